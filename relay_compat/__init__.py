@@ -1,0 +1,50 @@
+"""One observability document for every NeMo Relay release."""
+
+from importlib import import_module as _import_module
+
+TYPE_CHECKING = False  # importing `typing` would be most of this module's cost
+if TYPE_CHECKING:
+    from relay_compat._api import convert, load, validate
+    from relay_compat._detect import detect
+    from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
+    from relay_compat._manual import open_exporter
+    from relay_compat._runtime.activation import activate
+del TYPE_CHECKING
+
+__all__ = [
+    "ConfigError",
+    "DetectionError",
+    "RelayCompatError",
+    "activate",
+    "convert",
+    "detect",
+    "load",
+    "open_exporter",
+    "validate",
+]
+
+_HOMES = {
+    "ConfigError": "_errors",
+    "DetectionError": "_errors",
+    "RelayCompatError": "_errors",
+    "activate": "_runtime.activation",
+    "convert": "_api",
+    "detect": "_detect",
+    "load": "_api",
+    "open_exporter": "_manual",
+    "validate": "_api",
+}
+_SUBMODULES = ("config", "guardrails", "scope_local", "subscribers", "tools")
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return _import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES])

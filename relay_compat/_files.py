@@ -1,0 +1,100 @@
+"""Turns files into text and data, within limits. Every failure is an `UnreadableError` that names the cause."""
+
+import json
+import os
+import re
+import stat
+from collections import Counter
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import tomli
+
+from relay_compat._errors import UnreadableError
+from relay_compat._findings import error
+
+MIB = 1024 * 1024
+_TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
+_SYNTAX_HINTS = (
+    (re.compile(r"^(<{7}|={7}|>{7})"), "resolve the merge conflict"),
+    (re.compile(r"@@\w+@@|\{\{.*\}\}|\{%|\$\{\w+"), "this looks like a template; fill in its holes first"),
+    (re.compile("[\u2018\u2019\u201c\u201d]"), "replace the curly quotes with straight ones"),
+    (re.compile("[\u00a0\u200b\ufeff]"), "the line holds an invisible character, such as a no-break space; retype it"),
+)
+
+
+def read_text(path: str | os.PathLike[str], limit: int) -> str:
+    """The text of a UTF-8 file, less any BOM, with its line ends as they are."""
+    return decode(read_bytes(path, limit), os.fspath(path))
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
+    name = os.fspath(path)
+    try:
+        # Opening a pipe or a device could block for good.
+        mode = Path(name).stat().st_mode
+        if not stat.S_ISREG(mode):
+            cause = "is a directory, not a file" if stat.S_ISDIR(mode) else "is not a regular file"
+            raise UnreadableError([error("unreadable-file", cause, path=name)])
+        with Path(name).open("rb") as stream:
+            return read_stream(stream, name, limit)
+    except (OSError, ValueError) as problem:
+        cause = getattr(problem, "strerror", None) or str(problem)
+        raise UnreadableError([error("unreadable-file", cause.lower(), path=name)]) from None
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise UnreadableError([error("input-too-large", f"is larger than the limit of {limit / MIB:g} MiB", path=name)])
+    return data
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as problem:
+        line = data.count(b"\n", 0, problem.start) + 1
+        finding = error("unreadable-file", "is not UTF-8 text", path=name, line=line, hint="save it as UTF-8")
+        raise UnreadableError([finding]) from None
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomli.loads(text)
+    except RecursionError:
+        raise too_deep(name) from None
+    except ValueError as problem:
+        place = _TOML_PLACE.search(str(problem))
+        line = int(place[1] or text.count("\n") + 1) if place else None
+        raise _syntax_error("TOML", _TOML_PLACE.sub("", str(problem)), text, name, line) from None
+
+
+def parse_json(text: str, name: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise too_deep(name) from None
+    except json.JSONDecodeError as problem:
+        raise _syntax_error("JSON", problem.msg, text, name, problem.lineno) from None
+    except ValueError as problem:
+        raise _syntax_error("JSON", str(problem), text, name, None) from None
+
+
+def too_deep(name: str | None) -> UnreadableError:
+    return UnreadableError([error("input-too-deep", "is nested too deeply", path=name)])
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key '{key}' stands twice in one object")
+    return table
+
+
+def _syntax_error(syntax: str, cause: str, text: str, name: str, line: int | None) -> UnreadableError:
+    written = text.split("\n")[line - 1][:2000] if line else ""
+    hint = next((hint for pattern, hint in _SYNTAX_HINTS if pattern.search(written)), None)
+    message = f"is not valid {syntax}: {cause[:200]}"
+    return UnreadableError([error("syntax-error", message, path=name, line=line, hint=hint)])

@@ -1,0 +1,76 @@
+"""The table of Relay releases. Outside the adapters, nothing else knows a version number."""
+
+import re
+from typing import NamedTuple
+
+from relay_compat._errors import DetectionError
+from relay_compat._text import printable
+
+DISTRIBUTION = "nemo-relay"
+
+
+class Line(NamedTuple):
+    name: str
+    adapter: str
+    writes: int  # the config version that is its own
+    reads: tuple[int, ...]
+    patches: tuple[int, ...]
+
+
+LINES = {
+    line.name: line
+    for line in (
+        Line("0.6", "adapters_v06", 2, (2,), (0,)),
+        Line("0.7", "adapters_v07", 3, (3,), (0, 1, 2, 3)),
+        Line("0.8", "adapters_v08", 4, (3, 4), (0, 1, 2, 3, 4)),
+        Line("0.9", "adapters_v09", 4, (3, 4), (0, 1, 2, 3, 4)),
+        Line("0.10", "adapters_v09", 4, (4,), (0, 1, 2, 3, 4)),
+        Line("0.11", "adapters_v09", 4, (4,), (0, 2)),
+    )
+}
+SUPPORTED = f"{next(iter(LINES))} to {next(reversed(LINES))}"
+
+_VERSION = re.compile(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?((?:[-_.+]?[a-z]|[-.+]\d)[-_.+a-z\d]*)?", re.I | re.A)
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+class Release(NamedTuple):
+    """A supported release: `version` as it is installed or asked for, `patch` the known one that it behaves as."""
+
+    version: str
+    line: Line
+    patch: int
+
+    def __str__(self) -> str:
+        return self.version
+
+    def since(self, first: str) -> bool:
+        """Whether this release is `first` ("0.9" or "0.8.1") or a later one."""
+        return (*_numbers(self.line.name), self.patch) >= _numbers(first)
+
+
+def resolve(version: str | Release) -> Release:
+    """The release that `version` names. A bare line is its newest patch; a pre-release belongs to its line."""
+    if isinstance(version, Release):
+        return version
+    if not isinstance(version, str):
+        raise DetectionError(f'a Relay release is given as text, such as "0.10", not as {type(version).__name__}')
+    match = _VERSION.fullmatch(version.strip())
+    if not match:
+        raise DetectionError(f"'{printable(version[:40])}' is not a Relay release; write it like 0.7 or 0.7.3")
+    text = match[0].lstrip("vV")
+    line = LINES.get(f"{int(match[1])}.{int(match[2])}")
+    if line is None:
+        newer = (int(match[1]), int(match[2])) > _numbers(next(reversed(LINES)))
+        remedy = "upgrade relay-compat, or pin nemo-relay to one of those" if newer else "upgrade nemo-relay"
+        raise DetectionError(f"Relay {text} is not supported: relay-compat knows {SUPPORTED}; {remedy}")
+    if match[3] is None and match[4] is None:
+        return Release(f"{line.name}.{line.patches[-1]}", line, line.patches[-1])
+    return Release(text, line, max(patch for patch in line.patches if patch <= int(match[3] or 0)))
+
+
+def known_releases() -> list[Release]:
+    return [resolve(f"{line.name}.{patch}") for line in LINES.values() for patch in line.patches]

@@ -1,0 +1,24 @@
+"""Makes users' text safe to show."""
+
+import re
+
+MASK = "***"
+# Greedy up to the last "@": an unescaped password may hold "/", "?" or "@" itself.
+_USER_INFO = re.compile(r"(?<=://)[^\s'\"]*@")
+_QUERY = re.compile(r"(://[^\s?#]*[?#])[^\s'\"]+")
+
+
+def printable(text: str) -> str:
+    """One line, with every control or invisible character spelled as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def mask_urls(text: str) -> str:
+    """Hides the user info and the query of every URL in `text`; both carry credentials in practice."""
+    return _QUERY.sub(rf"\1{MASK}", _USER_INFO.sub(f"{MASK}@", text))
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
