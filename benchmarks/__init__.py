@@ -1,0 +1,1 @@
+"""Reproduces every figure in the docs: `python -m benchmarks`."""
