@@ -2,6 +2,8 @@
 
 from importlib import import_module as _import_module
 
+from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be watching before the first fork
+
 TYPE_CHECKING = False  # importing `typing` would be most of this module's cost
 if TYPE_CHECKING:
     from relay_compat._api import convert, load, validate

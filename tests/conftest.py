@@ -1,12 +1,30 @@
 import os
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from relay_compat._verify.cache import ensure
+from support.children import Relay
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
+RELEASE_CACHE = str(Path(__file__).parent.parent / ".cache")
 KEPT_VARIABLES = ("PATH", "LANG", "SYSTEMROOT", "PYTEST_CURRENT_TEST")
+INSTALLER_ENVIRONMENT = {**os.environ, "XDG_CACHE_HOME": RELEASE_CACHE}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--relay", action="append", help="a release for the contract suite; default: the installed one")
+
+
+def pytest_generate_tests(metafunc):
+    if "relay" in metafunc.fixturenames and metafunc.config.getoption("relay"):
+        metafunc.parametrize("relay", metafunc.config.getoption("relay"), indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -17,8 +35,45 @@ def scratch(tmp_path, monkeypatch):
     for folder in ("home", "work"):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", RELEASE_CACHE)
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "work"
+
+
+@pytest.fixture(scope="session")
+def release():
+    """`release("0.7.3")` is that real release, installed into the cache on first use."""
+
+    @cache
+    def get(wanted):
+        with patch.dict(os.environ, INSTALLER_ENVIRONMENT, clear=True):
+            return Relay(wanted, ensure(wanted))
+
+    return get
+
+
+@pytest.fixture
+def relay(request, release):
+    """The release under test."""
+    if hasattr(request, "param"):
+        return release(request.param)
+    try:
+        return Relay(version("nemo-relay"))
+    except PackageNotFoundError:
+        pytest.skip("needs nemo-relay installed, or --relay VERSION")
+
+
+@pytest.fixture
+def receiver(request):
+    """`receiver()` starts a loopback receiver: "http", "grpc", "websocket", or a port that is "down"."""
+    from support.receivers import KINDS
+
+    def start(kind="http", **behaviour):
+        started = KINDS[kind](**behaviour)
+        request.addfinalizer(started.close)
+        return started
+
+    return start
 
 
 @pytest.fixture

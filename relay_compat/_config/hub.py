@@ -1,0 +1,216 @@
+"""The hub: every field of config versions 1 to 4, in the newest shape, each with the release that introduced it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr
+
+from relay_compat._config.table import Count, PathText, Positive, Since, Table
+
+Projection = Literal["full", "gen_ai", "openinference"]
+Behaviour = Literal["ignore", "warn", "error"]
+FileMode = Literal["append", "overwrite"]
+UNKNOWN_SERVICE = "unknown_service"
+
+
+class Tagged(Table):
+    """A table whose `type` must be written, though code needn't pass it."""
+
+    def model_post_init(self, context: Any, /) -> None:
+        self.model_fields_set.add("type")
+
+
+class Remote(Table):
+    """A destination that takes headers."""
+
+    headers: dict[str, str] = {}
+    header_env: dict[str, str] = {}
+    header_file: Annotated[dict[str, PathText], Since("0.9", essential=True)] = {}
+
+
+class AtofFile(Tagged):
+    """ATOF events as JSON lines. Under `activate`, `{pid}` in `filename` becomes the process id."""
+
+    type: Literal["file"] = "file"
+    output_directory: PathText | None = None
+    filename: str | None = None
+    mode: FileMode = "append"
+
+
+class AtofStream(Tagged, Remote):
+    """ATOF events sent to a URL."""
+
+    type: Literal["stream"] = "stream"
+    url: str
+    transport: Literal["http_post", "websocket", "ndjson"] = "http_post"
+    timeout_millis: Positive = 3000
+    field_name_policy: Literal["preserve", "replace_dots"] = "preserve"
+    name: str | None = None
+
+
+class Atof(Table):
+    """The raw event stream."""
+
+    enabled: bool = False
+    sinks: list[Annotated[AtofFile | AtofStream, Field(discriminator="type")]] = []
+
+
+class HttpStorage(Tagged, Remote):
+    """ATIF trajectories posted to a URL."""
+
+    type: Literal["http"] = "http"
+    endpoint: str
+    timeout_millis: Positive = 3000
+
+
+class S3Storage(Tagged):
+    """ATIF trajectories put in a bucket."""
+
+    type: Literal["s3"] = "s3"
+    bucket: str
+    key_prefix: str | None = None
+    access_key_id: str | None = None
+    secret_access_key_var: str | None = None
+    session_token_var: str | None = None
+    region: str | None = None
+    endpoint_url: str | None = None
+    allow_http: bool | None = None
+
+
+class Atif(Table):
+    """One trajectory per top-level agent scope: in `storage` if there is any, else in `output_directory`."""
+
+    enabled: bool = False
+    agent_name: str = "NeMo Relay"
+    agent_version: str | None = None
+    model_name: str = "unknown"
+    tool_definitions: list[Any] | None = None
+    extra: Any = None
+    output_directory: PathText | None = None
+    filename_template: str = "nemo-relay-atif-{session_id}.json"
+    storage: list[Annotated[HttpStorage | S3Storage, Field(discriminator="type")]] = []
+    include_observed_events: Annotated[bool, Since("0.11", essential=True)] = True
+    include_llm_requests: Annotated[bool, Since("0.11", essential=True)] = True
+
+
+class Tls(Table):
+    """Paths of PEM files."""
+
+    certificate: PathText | None = None
+    client_certificate: PathText | None = None
+    private_key: PathText | None = None
+
+
+class AttributeMapping(Table):
+    key: str
+    alias: str
+
+
+class Resource(Table):
+    """How an OTLP output names its sender."""
+
+    service_name: str = UNKNOWN_SERVICE
+    service_namespace: str | None = None
+    service_version: str | None = None
+    instrumentation_scope: str = "opentelemetry"
+    resource_attributes: dict[str, str] = {}
+
+
+class Spans(Resource):
+    """How an output makes and batches spans."""
+
+    mark_projection: Literal["inherit", "event", "tool"] = "inherit"
+    mark_exclude_names: list[str] = ["llm.chunk"]
+    attribute_mappings: list[AttributeMapping] = []
+    promote_metadata_prefixes: Annotated[list[str], Since("0.8")] = []
+    promote_resource_metadata_prefixes: Annotated[list[str], Since("0.8.1")] = []
+    max_queue_size: Annotated[Positive | None, Since("0.8")] = None
+    max_export_batch_size: Annotated[Positive | None, Since("0.8")] = None
+    scheduled_delay_millis: Annotated[Positive | None, Since("0.8")] = None
+    completed_span_context_ttl_millis: Annotated[Positive | None, Since("0.8")] = None
+
+
+class Otlp(Remote, Resource):
+    """An OTLP collector."""
+
+    endpoint: str
+    transport: Literal["http_binary", "grpc"] = "http_binary"
+    timeout_millis: Count = 3000
+    tls: Annotated[Tls | None, Since("0.11", essential=True)] = None
+
+
+class Endpoint(Otlp, Spans):
+    """Spans in one projection, sent to an OTLP collector."""
+
+    type: Projection
+    header_env: Annotated[dict[str, str], Since("0.7", essential=True)] = {}
+
+    _switched_off: bool = PrivateAttr(False)  # only versions 1 and 2 have a switch for each
+
+
+class SpanFile(Spans):
+    """Spans in one projection, written to a file."""
+
+    type: Projection = "full"
+    output_directory: PathText
+    filename: str | None = None
+    format: Literal["json_lines", "proto"] = "json_lines"
+    mode: FileMode = "overwrite"
+
+
+class SignalEndpoint(Otlp):
+    """Logs or metrics, sent to an OTLP collector."""
+
+    promote_resource_metadata_prefixes: Annotated[list[str], Since("0.9.1")] = []
+
+
+class Signal(Table):
+    enabled: bool = False
+    endpoints: list[SignalEndpoint] | None = None
+
+
+class Logs(Signal):
+    """Marks as OTLP logs; with no `endpoints`, beside each trace endpoint."""
+
+    minimum_severity: Literal["trace", "debug", "info", "warn", "warning", "error"] = "info"
+    max_queue_size: Positive = 2048
+    max_export_batch_size: Positive = 512
+    scheduled_delay_millis: Positive = 1000
+    completed_span_context_ttl_millis: Positive = 60000
+
+
+class Metrics(Signal):
+    """OTLP metrics; with no `endpoints`, beside each trace endpoint."""
+
+    export_interval_millis: Positive = 60000
+    temporality: Literal["cumulative", "delta", "low_memory"] = "cumulative"
+    max_instruments: Positive = 256
+    cardinality_limit: Positive = 2000
+
+
+class OpenTelemetry(Table):
+    """Every OTLP output, OpenInference included."""
+
+    enabled: bool = False
+    endpoints: list[Endpoint] = []
+    file_sinks: Annotated[list[SpanFile], Since("0.10", essential=True)] = []
+    logs: Annotated[Logs | None, Since("0.8", essential=True)] = None
+    metrics: Annotated[Metrics | None, Since("0.8", essential=True)] = None
+
+
+class Policy(Table):
+    unknown_component: Behaviour = "warn"
+    unknown_field: Behaviour = "warn"
+    unsupported_value: Behaviour = "error"
+
+
+class Config(Table):
+    """The observability component's settings. A section is off unless it has `enabled = True`."""
+
+    atof: Atof | None = None
+    atif: Atif | None = None
+    opentelemetry: OpenTelemetry | None = None
+    policy: Policy | None = None
+    enable_full_payloads: Annotated[bool, Since("0.7.1")] = False
+    insecure_http_hosts: Annotated[list[str] | None, Since("0.11")] = None
+
+    _document: dict[str, Any] | None = PrivateAttr(None)  # as it was read, with everything that isn't ours

@@ -1,0 +1,61 @@
+"""The only way from the core to an adapter. A process binds the live half of one: the installed release's."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from relay_compat._errors import DetectionError, RelayCompatError
+from relay_compat._releases import DISTRIBUTION, SUPPORTED, Release, resolve
+
+if TYPE_CHECKING:
+    from relay_compat._config.dialect import Dialect
+
+
+def dialect(release: Release) -> Dialect:
+    """The pure half of a release's adapter."""
+    found: Dialect = _module(release.line.adapter, "dialect").DIALECT
+    return found
+
+
+def live(part: str) -> Any:
+    """A module of the installed release's live half, such as "lifecycle"."""
+    return _module(installed().line.adapter, part)
+
+
+@cache
+def installed() -> Release:
+    """The release that `import nemo_relay` gives."""
+    from importlib.metadata import distributions
+
+    spec = find_spec("nemo_relay")
+    if spec is None or spec.origin is None:
+        raise DetectionError(f"{DISTRIBUTION} is not installed in this interpreter; install a release of {SUPPORTED}")
+    # Several may be on the path, so the metadata beside the package counts first.
+    beside = [*distributions(name=DISTRIBUTION, path=[str(Path(spec.origin).parent.parent)])]
+    versions = sorted({str(found.version) for found in beside or distributions(name=DISTRIBUTION)})
+    if len(versions) != 1:
+        cause = f"has the metadata of {' and '.join(versions)}" if versions else "has no metadata"
+        raise DetectionError(f"the nemo_relay at {Path(spec.origin).parent} {cause}; install {DISTRIBUTION} afresh")
+    return resolve(versions[0])
+
+
+def bind(adapter: str | None) -> Any:
+    """Gives a live module `nemo_relay`, provided that its adapter is the installed release's."""
+    release = installed()
+    if adapter != release.line.adapter:
+        raise RelayCompatError(f"{adapter} can't drive Relay {release}: this process is for {release.line.adapter}")
+    return import_module("nemo_relay")
+
+
+@cache
+def _module(adapter: str, part: str) -> ModuleType:
+    package = import_module(adapter)
+    if getattr(package, "PART_OF", None) != "relay-compat":
+        place = next(iter(getattr(package, "__path__", ())), None) or package.__file__
+        raise RelayCompatError(f"{place} hides relay-compat's own package {adapter}; rename it")
+    return import_module(f"{adapter}.{part}")

@@ -1,0 +1,1 @@
+"""What runs beside an installed Relay, whichever release it is."""

@@ -1,0 +1,1 @@
+"""Runs a synthetic agent on real releases and compares what arrived."""

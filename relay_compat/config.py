@@ -1,0 +1,15 @@
+"""Typed models for config written in code. They have the shape of config version 4, and run on any release."""
+
+from relay_compat._config.hub import (
+    Atif,
+    Atof,
+    AtofFile,
+    AtofStream,
+    Config,
+    Endpoint,
+    HttpStorage,
+    OpenTelemetry,
+    S3Storage,
+)
+
+__all__ = ["Atif", "Atof", "AtofFile", "AtofStream", "Config", "Endpoint", "HttpStorage", "OpenTelemetry", "S3Storage"]

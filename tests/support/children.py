@@ -1,0 +1,73 @@
+"""Runs scripts on a real Relay release. The test process itself never imports Relay."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
+
+from relay_compat._releases import resolve
+
+PRELUDE = """\
+import asyncio, json, os, sys, time
+import nemo_relay, relay_compat
+given = json.loads({given!r})
+def answer(value):
+    print("ANSWER " + json.dumps(value, default=repr), flush=True)
+def emit(name="agent", children=0):
+    with nemo_relay.scope.scope(name, nemo_relay.ScopeType.Agent):
+        for index in range(children):
+            with nemo_relay.scope.scope("step", nemo_relay.ScopeType.Function):
+                pass
+def codes(report):
+    return [finding.code for finding in report.findings]
+"""
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def answers(self):
+        return [json.loads(line[7:]) for line in self.out.splitlines() if line.startswith("ANSWER ")]
+
+    @property
+    def answer(self):
+        return self.answers[-1]
+
+
+class Relay:
+    """One release: the installed one, or the one in `folder`."""
+
+    def __init__(self, version, folder=None):
+        self.version, self.folder = version, folder
+
+    def since(self, first):
+        return resolve(self.version).since(first)
+
+    def environment(self, env=None):
+        return {**os.environ, **({"PYTHONPATH": str(self.folder)} if self.folder else {}), **(env or {})}
+
+    def script(self, source, **given):
+        """Saves `source` after the prelude; it finds the keywords in `given`, and replies with `answer(value)`."""
+        path = Path.home() / f"script_{uuid4().hex}.py"
+        path.write_text(PRELUDE.format(given=json.dumps(given, default=str)) + textwrap.dedent(source))
+        return path
+
+    def run(self, source, *, env=None, check=True, timeout=90, **given):
+        return self.python(self.script(source, **given), env=env, check=check, timeout=timeout)
+
+    def python(self, *words, env=None, check=True, timeout=90):
+        command = [sys.executable, *map(str, words)]
+        done = subprocess.run(command, env=self.environment(env), capture_output=True, text=True, timeout=timeout)
+        assert not check or done.returncode == 0, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    def start(self, *words, env=None):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([sys.executable, *map(str, words)], env=self.environment(env), **pipes)
