@@ -1,0 +1,137 @@
+"""Which of a project's files can pin Relay, and everything that they say."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from relay_compat._detect import locks, manifests, node, rust, workspaces
+from relay_compat._detect.dockerfiles import dockerfile
+from relay_compat._detect.evidence import Clue, Evidence
+from relay_compat._detect.installed import in_environment, in_environments, is_environment
+from relay_compat._detect.requirements import requirements_file
+from relay_compat._errors import UnreadableError
+from relay_compat._findings import error
+
+Reader = Callable[[Path], Iterable[Clue]]
+
+# One of these makes its folder a project.
+_PROJECT_FILES: dict[str, Reader] = {
+    r"(uv|poetry|pdm)\.lock": locks.toml_lock,
+    r"pylock(\.[^.]+)?\.toml": partial(locks.toml_lock, array="packages"),
+    r"Pipfile\.lock": locks.pipfile_lock,
+    r"Cargo\.lock": partial(locks.toml_lock, ecosystem="rust"),
+    r"(package-lock|npm-shrinkwrap)\.json": node.package_lock,
+    r"pyproject\.toml": manifests.pyproject,
+    r"Pipfile": manifests.pipfile,
+    r"setup\.cfg": manifests.setup_cfg,
+    r"setup\.py": manifests.setup_py,
+    r"Cargo\.toml": rust.cargo_toml,
+    r"package\.json": node.package_json,
+}
+# These also stand in folders that are only a part of one.
+_LOOSE_FILES: dict[str, Reader] = {
+    r"(.*[-_.])?(requirements|constraints)([-_.].*)?\.(txt|in|lock)": requirements_file,
+    r"(?i:(?!.*\.(dockerignore|md|py)$)(.*\.)?(docker|container)file([-_.].*)?)": dockerfile,
+}
+_READERS = [(re.compile(pattern), reader) for pattern, reader in (_PROJECT_FILES | _LOOSE_FILES).items()]
+is_project_file = re.compile("|".join(_PROJECT_FILES)).fullmatch
+is_pin_file = re.compile("|".join(_PROJECT_FILES | _LOOSE_FILES)).fullmatch
+
+SIDE_FOLDERS = ("requirements", "constraints", "docker")  # their pins are those of the folder above
+_WORKSPACES = {
+    "pyproject.toml": ("uv.lock", workspaces.uv_member),
+    "Cargo.toml": ("Cargo.lock", workspaces.cargo_member),
+    "package.json": ("package-lock.json", workspaces.npm_member),
+}
+_MOST_CLUES = 200
+
+
+class Listing(NamedTuple):
+    folder: Path
+    files: list[str]
+    subfolders: list[str]
+
+    @property
+    def is_project(self) -> bool:
+        return ".git" in self.subfolders or ".git" in self.files or any(map(is_project_file, self.files))
+
+
+def list_folder(folder: Path) -> Listing:
+    listing = Listing(folder, [], [])
+    try:
+        with os.scandir(folder) as entries:
+            for entry in sorted(entries, key=lambda entry: entry.name):
+                # Unlike the entry's own test, this one doesn't raise for a link that loops.
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+                (listing.subfolders if is_folder else listing.files).append(entry.name)
+    except (OSError, ValueError) as problem:
+        cause = getattr(problem, "strerror", None) or str(problem)
+        raise UnreadableError([error("unreadable-file", cause.lower(), path=str(folder))]) from None
+    return listing
+
+
+def clues_at(path: Path) -> Iterable[Clue]:
+    """What a project's folder, a virtual environment or one file says."""
+    if os.path.isfile(path):  # noqa: PTH113 - pathlib's raises where it may not look
+        if reader := _reader(path):
+            return list(_limited(reader(path), path))
+        message = "is not a lockfile, manifest, requirements file or Dockerfile"
+        raise UnreadableError([error("unreadable-file", message, path=str(path), hint="pass the project's folder")])
+    listing = list_folder(path)
+    return in_environment(path) if is_environment(path) else clues_in(listing)
+
+
+def clues_around(folder: Path) -> list[Clue]:
+    """What the project that `folder` lies in says."""
+    for candidate in (folder, *workspaces.folders_above(folder)):
+        try:
+            listing = list_folder(candidate)
+        except UnreadableError:
+            break
+        if (clues := clues_in(listing)) or listing.is_project:
+            return clues
+    return []
+
+
+def clues_in(listing: Listing) -> list[Clue]:
+    clues: list[Clue] = list(in_environments(listing.folder, listing.subfolders))
+    for path in _pin_files(listing):
+        if reader := _reader(path):
+            try:
+                said = list(_limited(reader(path), path))
+                clues += said
+                lock, from_workspace = _WORKSPACES.get(path.name, ("", None))
+                if from_workspace and lock not in listing.files:
+                    clues += from_workspace(path, any(isinstance(clue, Evidence) for clue in said))
+            except UnreadableError as problem:
+                clues += problem.findings
+    return clues
+
+
+def _pin_files(listing: Listing) -> Iterator[Path]:
+    yield from (listing.folder / name for name in listing.files if is_pin_file(name))
+    for name in filter(listing.subfolders.__contains__, SIDE_FOLDERS):
+        try:
+            side = list_folder(listing.folder / name)
+        except UnreadableError:
+            yield listing.folder / name / "requirements.txt"  # reading it reports the cause
+        else:
+            yield from () if side.is_project else (side.folder / file for file in side.files)
+
+
+def _reader(path: Path) -> Reader | None:
+    names = (path.name, f"{path.parent.name}-{path.name}")  # requirements/base.txt is a requirements-base.txt
+    tried = names if path.parent.name in SIDE_FOLDERS else names[:1]
+    return next((reader for name in tried for pattern, reader in _READERS if pattern.fullmatch(name)), None)
+
+
+def _limited(clues: Iterable[Clue], path: Path) -> Iterator[Clue]:
+    remaining = iter(clues)
+    yield from islice(remaining, _MOST_CLUES)
+    if next(remaining, None):
+        message = f"holds more than {_MOST_CLUES} pins of Relay or unreadable includes"
+        raise UnreadableError([error("input-too-large", message, path=str(path))])

@@ -1,0 +1,117 @@
+"""Weighs the evidence: one version, one line, or a doubt that says what to fix."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+
+from packaging.version import Version
+
+from relay_compat._detect.claims import KNOWN, Claim, Versions, claims_of, lines_of
+from relay_compat._detect.evidence import Clue, Detection, Evidence
+from relay_compat._errors import DetectionError
+from relay_compat._findings import Finding, error, warning
+from relay_compat._releases import Release, resolve
+
+_PIN_IT = "pin one line, such as nemo-relay==0.7.*, or lock or install the project"
+
+
+def weigh(clues: Iterable[Clue], searched: str = "this project") -> Detection:
+    unique = dict.fromkeys(clues)
+    evidence = tuple(clue for clue in unique if isinstance(clue, Evidence))
+    library = [item for item in evidence if not item.is_gateway]
+    gateway = [item for item in evidence if item.is_gateway]
+    verdict = _verdict(library) if library else _absent(searched, bool(gateway))
+    return replace(
+        verdict,
+        gateway=(_verdict(gateway).version or gateway[0].says) if gateway else None,
+        evidence=evidence,
+        findings=(*(clue for clue in unique if isinstance(clue, Finding)), *verdict.findings),
+    )
+
+
+def gateway_releases(detection: Detection) -> tuple[Release, ...]:
+    gateway = [item for item in detection.evidence if item.is_gateway]
+    return _verdict(gateway).releases if gateway else ()
+
+
+def _absent(searched: str, has_gateway: bool) -> Detection:
+    message = f"found no nemo-relay in {searched}" + ", only the gateway nemo-relay-cli-bin" * has_gateway
+    hint = "install nemo-relay, add it to the dependencies, or pass the folder of a project that uses it"
+    return Detection("absent", findings=(error("relay-absent", message, hint=hint),))
+
+
+def _verdict(evidence: Sequence[Evidence]) -> Detection:
+    claims = list(claims_of(evidence))
+    disagreements = list(_disagreements(claims))
+    if conflicts := [finding for finding in disagreements if finding.severity == "error"]:
+        return Detection("conflict", findings=(conflicts[0],))
+    possible: Versions = frozenset()
+    for ecosystem in dict.fromkeys(item.ecosystem for item in evidence):
+        own = [item for item in evidence if item.ecosystem == ecosystem]
+        # What is installed outranks what is locked, and that outranks what is asked for.
+        best = [item for item in own if item.kind == "installed"] or [item for item in own if item.is_resolved] or own
+        if unversioned := next((item for item in best if item.source), None):
+            message = f"{unversioned.package} has {unversioned.says}"
+            return Detection("ambiguous", findings=(_at(unversioned, "relay-ambiguous", message, _PIN_IT),))
+        sets = [claim.versions for claim in claims if claim.narrows and claim.evidence[0] in best]
+        possible |= frozenset.intersection(*sets) or _on_shared_lines(sets)
+    if not possible:
+        message = f"no version satisfies all of these: {'; '.join(map(str, claims))}"
+        return Detection("conflict", findings=(_at(evidence[0], "relay-conflict", message, _PIN_IT),))
+    releases = _releases(possible)
+    if len(lines_of(possible)) > 1:
+        culprit = min(claims, key=lambda claim: (len(lines_of(claim.versions)) < 2, len(claim.versions))).evidence
+        message = f"several lines are possible with {' or '.join(dict.fromkeys(item.says for item in culprit))}"
+        hint = "install the project, so that its environment decides" if culprit[0].is_resolved else _PIN_IT
+        return Detection("ambiguous", findings=(_at(culprit[0], "relay-ambiguous", message, hint),), releases=releases)
+    return _one_line(max(possible), len(possible) == 1, evidence, releases, disagreements[:1])
+
+
+def _one_line(
+    newest: Version, alone: bool, evidence: Sequence[Evidence], releases: tuple[Release, ...], drift: list[Finding]
+) -> Detection:
+    version = str(newest) if alone and any(item.version == newest for item in evidence) else None
+    line = f"{newest.major}.{newest.minor}"
+    found = Detection("exact" if version else "range", version, line, findings=tuple(drift), releases=releases)
+    try:
+        return replace(found, adapter=resolve(version or line).line.adapter)
+    except DetectionError as refusal:
+        return replace(found, findings=(*drift, _at(evidence[0], "relay-unsupported", str(refusal), None)))
+
+
+def _disagreements(claims: list[Claim]) -> Iterator[Finding]:
+    for first, second in combinations(claims, 2):
+        if first.versions.isdisjoint(second.versions):
+            one, other = first.evidence[0], second.evidence[0]
+            kinds = {one.kind, other.kind}
+            is_drift = (
+                one.ecosystem != other.ecosystem
+                or "installed" in kinds
+                or bool(one.version and other.version and kinds.isdisjoint(("manifest", "constraint")))
+            )
+            if is_drift and lines_of(first.versions) & lines_of(second.versions):
+                yield warning("relay-patch-drift", f"{first}, but {second}", path=one.path, line=one.line)
+            else:
+                remedy = "reinstall" if "installed" in kinds else "lock again" if "lock" in kinds else None
+                hint = f"{remedy}, or correct the pin" if remedy else "make the two agree"
+                yield _at(one, "relay-conflict", f"{first}, but {second}", hint)
+
+
+def _on_shared_lines(sets: list[Versions]) -> Versions:
+    shared = set.intersection(*map(lines_of, sets))
+    return frozenset(version for versions in sets for version in versions if lines_of([version]) <= shared)
+
+
+def _releases(possible: Versions) -> tuple[Release, ...]:
+    """The newest of each supported line; one that is known to exist, if there is a choice."""
+    ranked = sorted(possible, key=lambda version: (version in KNOWN, version))
+    releases = []
+    for _, version in sorted({version.release[:2]: version for version in ranked}.items()):
+        with suppress(DetectionError):
+            releases.append(resolve(str(version)))
+    return tuple(releases)
+
+
+def _at(item: Evidence, code: str, message: str, hint: str | None) -> Finding:
+    return error(code, message, path=item.path, line=item.line, hint=hint)
