@@ -74,3 +74,9 @@ def resolve(version: str | Release) -> Release:
 
 def known_releases() -> list[Release]:
     return [resolve(f"{line.name}.{patch}") for line in LINES.values() for patch in line.patches]
+
+
+def written_for(config_version: int) -> Release:
+    """The release that gives a config version its meaning. Version 1's line is gone; the next one stands in."""
+    lines = [line for line in LINES.values() if line.writes == config_version]
+    return resolve(lines[-1].name if lines else next(iter(LINES)))

@@ -114,6 +114,10 @@ class Resource(Table):
     instrumentation_scope: str = "opentelemetry"
     resource_attributes: dict[str, str] = {}
 
+    @property
+    def _is_unnamed(self) -> bool:
+        return self.service_name == UNKNOWN_SERVICE and "service.name" not in self.resource_attributes
+
 
 class Spans(Resource):
     """How an output makes and batches spans."""
@@ -143,8 +147,6 @@ class Endpoint(Otlp, Spans):
 
     type: Projection
     header_env: Annotated[dict[str, str], Since("0.7", essential=True)] = {}
-
-    _switched_off: bool = PrivateAttr(False)  # only versions 1 and 2 have a switch for each
 
 
 class SpanFile(Spans):
@@ -196,6 +198,8 @@ class OpenTelemetry(Table):
     logs: Annotated[Logs | None, Since("0.8", essential=True)] = None
     metrics: Annotated[Metrics | None, Since("0.8", essential=True)] = None
 
+    _dormant: tuple[Endpoint, ...] = PrivateAttr(())  # disabled sections that `endpoints` can't hold
+
 
 class Policy(Table):
     unknown_component: Behaviour = "warn"
@@ -213,4 +217,4 @@ class Config(Table):
     enable_full_payloads: Annotated[bool, Since("0.7.1")] = False
     insecure_http_hosts: Annotated[list[str] | None, Since("0.11")] = None
 
-    _document: dict[str, Any] | None = PrivateAttr(None)  # as it was read, with everything that isn't ours
+    _document: dict[str, Any] = PrivateAttr({})  # as it was read, with everything that isn't ours

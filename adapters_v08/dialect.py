@@ -1,0 +1,6 @@
+"""Config version 4, with logs and metrics, and no project file."""
+
+from relay_compat._config import typed
+from relay_compat._config.dialect import Dialect
+
+DIALECT = Dialect(scopes=("user", "system"), adds_to=typed.adds_to_signals_too, steps=typed.STEPS)

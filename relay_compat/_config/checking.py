@@ -1,0 +1,44 @@
+"""Would this document work on that release? Answered with no Relay installed."""
+
+from collections.abc import Mapping
+
+from relay_compat._config import outer, versions
+from relay_compat._config.conversion import plan
+from relay_compat._config.credentials import resolve_credentials
+from relay_compat._config.draft import Draft
+from relay_compat._config.hub import Config
+from relay_compat._config.preparing import Setting, prepare
+from relay_compat._config.reading import from_data
+from relay_compat._findings import Finding, error
+from relay_compat._releases import Release
+
+_ABOUT_REWRITING = ("setting-rewritten", "default-written", "content-changes", "service-name-changes")
+
+
+def check_converted(config: Config, release: Release, environ: Mapping[str, str] | None = None) -> list[Finding]:
+    """The document by itself, as `activate` would run it."""
+    return prepare(config, release, Setting(environ)).findings
+
+
+def check_native(config: Config, release: Release, environ: Mapping[str, str] | None = None) -> list[Finding]:
+    """The document as it stands, given to Relay alone."""
+    if fault := wrong_version(config, release):
+        return [fault]
+    config = from_data(config._document, config.origin.path, version=_native_version(config, release))
+    findings = [finding for finding in plan(config, release).findings if finding.code not in _ABOUT_REWRITING]
+    draft = Draft(config, release)
+    resolve_credentials(draft, environ, "warning")
+    return findings + [finding for finding in draft.findings if finding.code != "header-file-read-once"]
+
+
+def wrong_version(config: Config, release: Release) -> Finding | None:
+    if not outer.component(config._document) or _native_version(config, release):
+        return None
+    reads = " or ".join(map(str, release.line.reads))
+    message = f"is in config version {config.origin.version}, and Relay {release} by itself takes version {reads}"
+    hint = f"load it with relay_compat.activate, or run `relay-compat migrate FILE --to {release.line.name} --write`"
+    return error("wrong-config-version", message, field="version", path=config.origin.path, hint=hint)
+
+
+def _native_version(config: Config, release: Release) -> int | None:
+    return max(set(versions.fitting(outer.settings(config._document))) & set(release.line.reads), default=None)

@@ -1,0 +1,52 @@
+"""Writes a config as a release takes it from a file, with no help from `activate`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from relay_compat import _registry
+from relay_compat._config import outer
+from relay_compat._config.changes import describe_changes
+from relay_compat._config.draft import Draft
+from relay_compat._config.hub import Config
+from relay_compat._config.narrowing import narrow
+from relay_compat._config.output_rules import check_outputs
+from relay_compat._config.plain import plain
+from relay_compat._config.table_rules import check_tables
+from relay_compat._config.unknown_keys import check_unknown_keys
+from relay_compat._findings import Finding
+from relay_compat._releases import Release
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A document for one release, and what it took to make it."""
+
+    document: dict[str, Any] = field(repr=False)
+    findings: tuple[Finding, ...]
+
+
+def plan(config: Config, release: Release, allow_loss: bool = False, *, is_layer: bool = False) -> Conversion:
+    """An error among the findings means that the document must not be used. A layer needn't be complete."""
+    draft = Draft(config.model_copy(deep=True), release, allow_loss)
+    check(draft, is_layer=is_layer)
+    narrow(draft)
+    document = write(draft)
+    describe_changes(draft)
+    return Conversion(plain(document), tuple(dict.fromkeys(draft.findings)))
+
+
+def check(draft: Draft, *, is_layer: bool = False) -> None:
+    """The rules that hold on every release."""
+    check_unknown_keys(draft)
+    check_tables(draft)
+    if not is_layer:
+        check_outputs(draft)
+
+
+def write(draft: Draft) -> outer.Document:
+    """Applies the release's own limits, and spells the result its way."""
+    dialect = _registry.dialect(draft.release)
+    for step in dialect.steps:
+        step(draft)
+    settings = {"version": draft.release.line.writes, **dialect.write(draft)}
+    return outer.with_component(draft.config._document, config=settings)

@@ -1,0 +1,76 @@
+"""Reads the headers and keys that a config only points to, before Relay can drop a destination over them."""
+
+from collections.abc import Mapping
+
+from relay_compat import _files
+from relay_compat._config import urls
+from relay_compat._config.destinations import URL_KEYS, live
+from relay_compat._config.draft import Draft
+from relay_compat._config.environment import OTLP_PREFIX
+from relay_compat._config.header_rules import is_variable_name, value_fault
+from relay_compat._config.hub import Otlp, Remote, S3Storage
+from relay_compat._config.narrowing import lacks
+from relay_compat._errors import UnreadableError
+from relay_compat._findings import Severity
+from relay_compat._text import MASK
+
+_MAX_HEADER_BYTES = 64 * 1024
+
+
+def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing: Severity) -> None:
+    """Moves into `headers` what the release can't read itself. With no `environ`, nothing is looked up."""
+    for table in {id(destination.table): destination.table for destination in live(draft.config)}.values():
+        _report_placeholders(draft, table, missing)
+        if isinstance(table, Remote):
+            _from_variables(draft, table, environ, missing)
+            _from_files(draft, table, environ is not None, missing)
+        elif isinstance(table, S3Storage) and environ is not None:
+            for key in ("secret_access_key_var", "session_token_var"):
+                variable = getattr(table, key)
+                if variable and is_variable_name(variable) and not environ.get(variable, "").strip():
+                    draft.note(missing, "credential-unavailable", table, key, f"{variable} is unset or blank")
+
+
+def _report_placeholders(draft: Draft, table: object, severity: Severity) -> None:
+    if not isinstance(table, Remote | S3Storage):
+        return
+    key = URL_KEYS[type(table)]
+    headers = table.headers if isinstance(table, Remote) else {}
+    for field, text in {key: getattr(table, key), **{f"headers.{name}": headers[name] for name in headers}}.items():
+        if text and urls.PLACEHOLDER.search(text):
+            message = "holds a ${...} placeholder, which Relay would take literally"
+            hint = "expand it first" if field == key else "expand it first, or name the variable in header_env"
+            draft.note(severity, "unexpanded-placeholder", table, field, message, hint)
+
+
+def _from_variables(draft: Draft, table: Remote, environ: Mapping[str, str] | None, missing: Severity) -> None:
+    for name, variable in list(table.header_env.items()):
+        value = MASK if environ is None or not is_variable_name(variable) else environ.get(variable, "")
+        if fault := value_fault(table, value) if value.strip() else "is unset or blank":
+            draft.note(missing, "credential-unavailable", table, f"header_env.{name}", f"{variable} {fault}")
+        if lacks(draft, table, "header_env") or variable.startswith(OTLP_PREFIX):  # those are hidden from Relay
+            table.headers = table.headers | {name: value}
+            del table.header_env[name]
+    if not table.header_env:
+        table.unset("header_env")
+
+
+def _from_files(draft: Draft, table: Remote, may_read: bool, missing: Severity) -> None:
+    is_carried = lacks(draft, table, "header_file")
+    for name, path in table.header_file.items():
+        field, value = f"header_file.{name}", MASK
+        try:
+            value = _files.read_text(path, _MAX_HEADER_BYTES).rstrip() if may_read else value
+            fault = value_fault(table, value) if value else "is empty"
+        except UnreadableError as problem:
+            fault = problem.findings[0].message
+        if fault:
+            draft.note(missing, "credential-unavailable", table, field, f"{path}: {fault}")
+        elif is_carried:
+            message = f"is read once, at activation; Relay {draft.release} won't see the file change"
+            draft.note("warning", "header-file-read-once", table, field, message)
+            # Relay percent-decodes an OTLP header's value over HTTP, but takes a file's as it is.
+            is_decoded = isinstance(table, Otlp) and table.transport != "grpc"
+            table.headers = table.headers | {name: value.replace("%", "%25") if is_decoded else value}
+    if is_carried:
+        table.unset("header_file")

@@ -1,0 +1,121 @@
+"""Lists the places that a config sends data to."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from relay_compat._config import outer, urls
+from relay_compat._config.hub import (
+    Atif,
+    AtofFile,
+    AtofStream,
+    Config,
+    Endpoint,
+    HttpStorage,
+    OpenTelemetry,
+    Otlp,
+    S3Storage,
+    SignalEndpoint,
+    SpanFile,
+)
+from relay_compat._config.table import Table
+from relay_compat._text import mask_urls
+
+SIGNALS = ("logs", "metrics")
+URL_KEYS: dict[type, str] = {
+    AtofStream: "url",
+    HttpStorage: "endpoint",
+    S3Storage: "endpoint_url",
+    Endpoint: "endpoint",
+    SignalEndpoint: "endpoint",
+}
+
+
+class Destination(NamedTuple):
+    kind: str  # atof, atif, a projection, logs or metrics
+    table: Any  # where it is described; for a signal that follows the traces, the trace endpoint
+    sections: tuple[Any, ...]  # the tables whose `enabled` it needs, outermost first
+    holder: list[Any] | None  # the list that it is an entry of, if it has an entry of its own
+    live: bool
+
+    @property
+    def url(self) -> str | None:
+        """Where it sends, with the path that Relay would add."""
+        url: str | None = getattr(self.table, URL_KEYS.get(type(self.table), ""), None)
+        if not isinstance(self.table, Otlp) or self.table.transport == "grpc":
+            return url
+        if self.kind in SIGNALS and self.holder is None:
+            return urls.beside_traces(self.table.endpoint, self.kind)
+        return urls.with_path(self.table.endpoint, f"/v1/{self.kind}" if self.kind in SIGNALS else urls.TRACES_PATH)
+
+    @property
+    def file(self) -> str | None:
+        if not isinstance(self.table, AtofFile | SpanFile | Atif):
+            return None
+        name = self.table.filename_template if isinstance(self.table, Atif) else self.table.filename
+        return os.path.join(self.table.output_directory or ".", name or "")  # noqa: PTH118 - keeps the spelling
+
+    @property
+    def target(self) -> str:
+        """Safe to show."""
+        if isinstance(self.table, S3Storage):
+            return f"s3://{self.table.bucket}/{self.table.key_prefix or ''}"
+        return self.file or mask_urls(self.url or "")
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Equal for two entries that would put the same data in the same place."""
+        if self.file:
+            return self.kind, os.path.realpath(self.file.replace("\0", ""))
+        bucket = self.target if isinstance(self.table, S3Storage) else ""
+        return self.kind, getattr(self.table, "transport", ""), urls.identity(self.url or ""), bucket
+
+    def depends_on(self, table: Table) -> bool:
+        return any(table is own for own in (self.table, *self.sections))
+
+
+def destinations(config: Config) -> list[Destination]:
+    """All of them, in disabled sections too."""
+    on = not config._document or outer.is_enabled(config._document)
+    return [
+        Destination(kind, table, sections, holder, on and all(section.enabled for section in sections))
+        for kind, table, sections, holder in _entries(config)
+    ]
+
+
+def live(config: Config) -> list[Destination]:
+    return [destination for destination in destinations(config) if destination.live]
+
+
+def leave_out(config: Config, gone: Destination) -> None:
+    """Removes one destination, and switches off each section that it leaves with nothing to do."""
+    if gone.holder is not None:
+        gone.holder[:] = [entry for entry in gone.holder if entry is not gone.table]
+    # With its last storage gone, ATIF would turn to the local disk.
+    if gone.live and not gone.holder and (gone.holder is None or gone.kind == "atif"):
+        gone.sections[-1].enabled = False
+    otlp = gone.sections[0] if isinstance(gone.sections[0], OpenTelemetry) else None
+    for section in filter(None, (otlp and otlp.logs, otlp and otlp.metrics, gone.sections[0])):
+        if gone.live and section.enabled and not any(other.depends_on(section) for other in live(config)):
+            section.enabled = False
+    if gone.kind in SIGNALS and gone.holder == []:
+        gone.sections[-1].unset("endpoints")
+
+
+def _entries(config: Config) -> Iterator[tuple[str, Table, tuple[Any, ...], list[Any] | None]]:
+    if atof := config.atof:
+        yield from (("atof", sink, (atof,), atof.sinks) for sink in atof.sinks)
+    if atif := config.atif:
+        yield from [("atif", place, (atif,), atif.storage) for place in atif.storage] or [("atif", atif, (atif,), None)]
+    if not (otlp := config.opentelemetry):
+        return
+    yield from ((endpoint.type, endpoint, (otlp,), otlp.endpoints) for endpoint in otlp.endpoints)
+    yield from ((sink.type, sink, (otlp,), otlp.file_sinks) for sink in otlp.file_sinks)
+    for kind in SIGNALS:
+        if signal := getattr(otlp, kind):
+            entries = _followed(otlp, kind) if signal.endpoints is None else signal.endpoints
+            yield from ((kind, entry, (otlp, signal), signal.endpoints) for entry in entries)
+
+
+def _followed(otlp: OpenTelemetry, signal: str) -> list[Endpoint]:
+    return [each for each in otlp.endpoints if each.transport == "grpc" or urls.beside_traces(each.endpoint, signal)]

@@ -1,0 +1,30 @@
+"""The pure half of an adapter: how its releases spell, merge and restrict a document."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from relay_compat._config.draft import Draft
+from relay_compat._config.hub import Endpoint
+
+Scope = Literal["system", "project", "user"]
+Step = Callable[[Draft], None]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    # The files that it discovers, weakest first.
+    scopes: tuple[Scope, ...]
+    # Whether a stronger layer adds to this list, given a component's kind and the list's dotted name, or replaces it.
+    adds_to: Callable[[str, str], bool]
+    # Its own limits, which repair or leave out what they must.
+    steps: tuple[Step, ...]
+    # The observability settings, less their version number.
+    write: Callable[[Draft], dict[str, Any]] = lambda draft: draft.config.written()
+    # Whether a file's disabled component is passed over, rather than switching off the weaker layers.
+    skips_disabled_files: bool = True
+    loads_dynamic_plugins: bool = False
+    # Takes out the endpoints that relay-compat runs itself, given the settings that Relay's own files force on it.
+    supply: Callable[[Draft, Mapping[str, Any]], list[Endpoint]] = lambda draft, forced: []
+    # The release from which it adds exporters, names the service and switches off by OTEL_* variables.
+    follows_environment_from: str | None = None

@@ -1,0 +1,43 @@
+"""Finds the plugins.toml files that a release reads of its own accord."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from relay_compat._config import outer
+from relay_compat._config.dialect import Dialect, Scope
+from relay_compat._config.reading import checked_document, read_data
+
+PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
+USER_VARIABLE = "XDG_CONFIG_HOME"
+_FILE = Path("nemo-relay", "plugins.toml")
+
+
+class Layer(NamedTuple):
+    document: outer.Document
+    path: str | None
+    scope: Scope | None = None  # None for what code passes
+
+
+def locate(scope: Scope, environ: Mapping[str, str], start: Path) -> Path | None:
+    """That scope's file, if it exists. Only the nearest project file counts."""
+    if scope == "project":
+        candidates = [folder / PROJECT_FILE for folder in (start, *start.parents)]
+    elif scope == "system":
+        candidates = [Path(environ.get("PROGRAMDATA", "/etc") if os.name == "nt" else "/etc", _FILE)]
+    else:
+        home = environ.get("HOME") or environ.get("USERPROFILE")
+        folder = environ.get(USER_VARIABLE) or (home and Path(home, ".config"))
+        candidates = [start / folder / _FILE] if folder else []
+    return next(filter(os.path.exists, candidates), None)
+
+
+def discover(dialect: Dialect, environ: Mapping[str, str], start: Path) -> list[Layer]:
+    """Weakest first."""
+    found = {path.resolve(): (path, scope) for scope in dialect.scopes if (path := locate(scope, environ, start))}
+    return [Layer(checked_document(read_data(path), str(path)), str(path), scope) for path, scope in found.values()]
+
+
+def same_file(one: str | Path | None, other: str | Path | None) -> bool:
+    return bool(one and other) and Path(str(one)).expanduser().resolve() == Path(str(other)).expanduser().resolve()

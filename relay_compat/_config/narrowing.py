@@ -1,0 +1,52 @@
+"""Takes out the fields that a release doesn't have yet."""
+
+from collections.abc import Collection
+
+from relay_compat._config.destinations import leave_out, live
+from relay_compat._config.draft import Draft
+from relay_compat._config.table import Since, Table
+
+BATCH_VARIABLES = {
+    "max_queue_size": "OTEL_BSP_MAX_QUEUE_SIZE",
+    "max_export_batch_size": "OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
+    "scheduled_delay_millis": "OTEL_BSP_SCHEDULE_DELAY",
+}
+CARRIED_BY_ACTIVATE = frozenset({"header_env", "header_file", *BATCH_VARIABLES})
+_NEEDLESS = {"insecure_http_hosts"}  # a release without it either allows all plain HTTP, or has a step that refuses it
+
+
+def narrow(draft: Draft, keep: Collection[str] = ()) -> None:
+    _narrow(draft, draft.config, keep)
+
+
+def lacks(draft: Draft, table: Table, name: str) -> bool:
+    since = table.introduced().get(name)
+    return since is not None and not draft.release.since(since.release)
+
+
+def _narrow(draft: Draft, table: Table, keep: Collection[str]) -> None:
+    for name, since in table.introduced().items():
+        if name in table.model_fields_set and name not in keep and not draft.release.since(since.release):
+            _explain(draft, table, name, since)
+            table.unset(name)
+    for _, child in list(table.children()):
+        _narrow(draft, child, keep)
+
+
+def _explain(draft: Draft, table: Table, name: str, since: Since) -> None:
+    value = getattr(table, name)
+    cause = f"needs Relay {since.release} or later, and this is for {draft.release}"
+    hint = "relay_compat.activate carries it on every release" if name in CARRIED_BY_ACTIVATE else None
+    if value == table.default(name) or name in _NEEDLESS or (isinstance(value, Table) and not value.written()):
+        draft.note("info", "setting-dropped", table, name, f"{cause}, where it makes no difference")
+        return
+    # Either the field holds destinations, or it is a setting of this table's.
+    inside = [child for key, child in table.children() if key.partition("[")[0] == name and name != "tls"]
+    affected = [each for each in live(draft.config) if any(map(each.depends_on, inside or [table]))]
+    if not (since.essential and affected):
+        draft.note("warning", "setting-dropped", table, name, f"{cause}; left out", hint)
+        return
+    draft.loss("unsupported-by-release", table, name, cause, hint)
+    for destination in affected:
+        if destination.holder is not None or destination.table is not table or destination.kind == "atif":
+            leave_out(draft.config, destination)

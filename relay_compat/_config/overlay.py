@@ -1,0 +1,101 @@
+"""Relay always merges the files that it discovers. This finds what code must pass for that merge to come out right."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from relay_compat._config import outer, versions
+from relay_compat._config.dialect import Dialect
+from relay_compat._config.discovery import Layer
+from relay_compat._config.merging import merge
+from relay_compat._findings import Finding, error
+from relay_compat._releases import Release
+
+_ALIAS = "traces"
+
+
+def overlay(wanted: outer.Document, forced: outer.Document, dialect: Dialect) -> outer.Document:
+    """`forced` is the merge of the files that can't be hidden."""
+    below = {part["kind"]: part.get("config", {}) for part in forced["components"]}
+    parts = []
+    for part in wanted["components"]:
+        config, base = part.get("config", {}), below.get(part["kind"], {})
+        if part["kind"] == outer.KIND:
+            config = _with_masks(_spelled_like(config, base), base)
+        parts.append(part | {"config": _without_forced_entries(config, base, partial(dialect.adds_to, part["kind"]))})
+    return wanted | {"components": parts}
+
+
+def conflicts(
+    wanted: outer.Document, passed: outer.Document, files: Sequence[Layer], release: Release, dialect: Dialect
+) -> Iterator[Finding]:
+    """What the files would still break or change, each blamed on a file that holds it."""
+    merged = outer.settings(merge([*files, Layer(passed, None)], dialect))
+    markers = versions.markers(merged, nulls=True)
+    if outdated := [field for field, having in markers if having[-1] < release.line.writes]:
+        fields, cause = outdated[:1], "is in an older config version, which stops it from starting whatever code passes"
+        fix = f"convert it with `relay-compat migrate FILE --to {release.line.name} --write`"
+    else:
+        fields = [*_differences(merged, _spelled_like(outer.settings(wanted), merged), "")]
+        cause = "would add a destination or a setting that doesn't belong in the result, and code can't take it out"
+        fix = "remove that entry, or make it equal to the one that you pass"
+    for field in fields:
+        section, _, key = field.partition(".")
+        holders = [file for file in files if _holds(outer.settings(file.document), section, key.partition(".")[0])]
+        message = f"Relay {release} always merges this file; it {cause}"
+        hint = f"move the file out of {'.nemo-relay' if holders[-1].scope == 'project' else 'its folder'} "
+        hint += f"and pass it to activate, or {fix}"
+        yield error("discovered-file-conflict", message, field=field, path=holders[-1].path, hint=hint)
+
+
+def _holds(settings: dict[str, Any], section: str, key: str) -> bool:
+    return section in settings and (not key or key in (settings[section] or ()))
+
+
+def _spelled_like(settings: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """Relay can't merge `traces` with `endpoints`, so a file that uses the alias decides the name."""
+    if not (settings.get("opentelemetry") and _holds(other, "opentelemetry", _ALIAS)):
+        return settings
+    otlp = {_ALIAS if key == "endpoints" else key: value for key, value in settings["opentelemetry"].items()}
+    return settings | {"opentelemetry": otlp}
+
+
+def _with_masks(wanted: Any, forced: Any, depth: int = 0) -> Any:
+    """A null hides a section or a section's key. Deeper down, or in place of a list, Relay would refuse it."""
+    if depth > 1 or not (isinstance(wanted, dict) and isinstance(forced, dict)):
+        return wanted
+    masks = {key: None for key, value in forced.items() if not (depth and _is_typed_list(key, value, wanted))}
+    return masks | {key: _with_masks(value, forced.get(key), depth + 1) for key, value in wanted.items()}
+
+
+def _is_typed_list(key: str, value: Any, section: dict[str, Any]) -> bool:
+    is_foreign = "endpoint" in section  # a version 2 section knows no list of tables, so any may be masked
+    return isinstance(value, list) and not is_foreign
+
+
+def _without_forced_entries(wanted: Any, forced: Any, adds_to: Callable[[str], bool], name: str = "") -> Any:
+    if not (isinstance(wanted, dict) and isinstance(forced, dict)):
+        return wanted
+    table = {}
+    for key, value in wanted.items():
+        field = f"{name}.{key}" if name else key
+        if not (isinstance(value, list) and isinstance(forced.get(key), list) and adds_to(field)):
+            table[key] = _without_forced_entries(value, forced.get(key), adds_to, field)
+        elif own := [entry for entry in value if entry not in forced[key]]:
+            table[key] = own
+    return table
+
+
+def _differences(merged: Any, wanted: Any, field: str) -> Iterator[str]:
+    if isinstance(merged, dict) and isinstance(wanted, dict):
+        for key, value in merged.items():
+            yield from _differences(value, wanted.get(key), f"{field}.{key}" if field else key)
+    elif _unordered(merged) != _unordered(wanted):
+        yield field
+
+
+def _unordered(value: Any) -> Any:
+    if isinstance(value, list):
+        return sorted(json.dumps(entry, sort_keys=True, default=str) for entry in value) or None
+    return value

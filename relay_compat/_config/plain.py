@@ -1,0 +1,36 @@
+"""Copies whatever a caller passes into plain data, within limits."""
+
+import os
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from relay_compat._config.table import Table
+from relay_compat._errors import ConfigError, UnreadableError
+from relay_compat._findings import error
+
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
+
+
+def plain(data: Any, path: str | None = None) -> Any:
+    seen = count()
+
+    def copy(value: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise UnreadableError([error("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", path=path)])
+        if next(seen) > MAX_VALUES:
+            raise UnreadableError([error("input-too-large", f"holds more than {MAX_VALUES} values", path=path)])
+        if isinstance(value, Table):
+            value = value.written()
+        elif hasattr(value, "to_dict"):
+            value = value.to_dict()
+        if isinstance(value, Mapping):
+            if not all(isinstance(key, str) for key in value):
+                raise ConfigError([error("invalid-value", "has a key that is not text", path=path)])
+            return {key: copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return copy(data, 0)

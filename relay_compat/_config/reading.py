@@ -1,0 +1,155 @@
+"""Reads a document of any config version into the hub."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+
+from relay_compat import _files
+from relay_compat._config import legacy, outer, versions
+from relay_compat._config.hub import Config
+from relay_compat._config.plain import plain
+from relay_compat._config.table import Origin, Table
+from relay_compat._errors import ConfigError
+from relay_compat._findings import Finding, error
+
+MAX_BYTES = _files.MIB
+_HOLE = re.compile(r"@@[A-Za-z_]\w*@@")
+_TABLE = "should be a table"
+_WORDING = {
+    "missing": "is missing",
+    "union_tag_not_found": "has no type",
+    "union_tag_invalid": "should have the type {expected_tags}",
+    "bool_type": "should be true or false, without quotes",
+    "int_type": "should be a whole number, without quotes",
+    "string_type": "should be text, in quotes",
+    "list_type": "should be a list; in TOML, a list of tables takes [[double brackets]]",
+    **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), _TABLE),
+}
+
+
+class HasToDict(Protocol):
+    def to_dict(self) -> Any: ...
+
+
+Source = str | os.PathLike[str] | Mapping[str, Any] | Config | HasToDict
+
+
+def load(source: Source) -> Config:
+    """Reads a path (TOML, or JSON by its suffix), a mapping, a `Config` or one of Relay's own config objects."""
+    if isinstance(source, str | os.PathLike):
+        return read_document(source)
+    if not isinstance(source, Config):
+        return from_data(source)
+    if source._document and (fresh := from_data(source._document, source.origin.path)).written() == source.written():
+        return fresh
+    # Built or changed in code, so its shape is the hub's.
+    document = source._document if outer.component(source._document) else outer.around({})
+    return from_data(outer.with_component(document, config=source.written()))
+
+
+def read_document(path: str | os.PathLike[str]) -> Config:
+    return from_data(read_data(path), os.fspath(path))
+
+
+def read_data(path: str | os.PathLike[str]) -> Any:
+    name = os.fspath(path)
+    if "\n" in name or name.lstrip().startswith("{"):  # it may hold secrets, so it isn't echoed as a file name
+        raise ConfigError([error("invalid-value", "the source is a document's text; pass a path or a mapping")])
+    parse = _files.parse_json if Path(name).suffix.lower() == ".json" else _files.parse_toml
+    return parse(_files.read_text(os.path.expanduser(name), MAX_BYTES), name)  # noqa: PTH111 - never raises
+
+
+def from_data(data: Any, path: str | None = None, *, version: int | None = None) -> Config:
+    """`version` is for a document that leaves its number out, and whose shape fits that one."""
+    document = checked_document(data, path)
+    settings = outer.settings(document)
+    version = version or versions.classify(settings, path)
+    fields = {key: value for key, value in settings.items() if key != "version"}
+    if holes := [*_holes(fields, Origin(path=path))]:
+        raise ConfigError(holes)
+    is_legacy = version < versions.FIRST_TYPED_VERSION
+    fields, places = legacy.lift(fields, version) if is_legacy else _without_aliases(fields, path)
+    try:
+        config = Config.model_validate(fields)
+    except ValidationError as problem:
+        raise ConfigError(_explained(fault, places, path) for fault in problem.errors()[:50]) from None
+    _note_origins(config, "", Origin("", path, version), places)
+    config._document = document
+    if is_legacy:
+        _check_switches(config)
+        legacy.settle(config)
+    return config
+
+
+def checked_document(data: Any, path: str | None) -> outer.Document:
+    data = plain(data, path)
+    if not isinstance(data, dict):
+        raise ConfigError([error("invalid-value", f"a document is a table, not {type(data).__name__}", path=path)])
+    document = outer.whole(data)
+    if faults := [*outer.faults(document, path)]:
+        raise ConfigError(faults)
+    return document
+
+
+def _without_aliases(fields: dict[str, Any], path: str | None) -> tuple[dict[str, Any], legacy.Places]:
+    fields.pop("openinference", None)  # only a null gets this far
+    otlp = fields.get("opentelemetry")
+    if not isinstance(otlp, dict) or "traces" not in otlp:
+        return fields, {}
+    if "endpoints" in otlp:
+        message = "has both `traces` and `endpoints`, two names for one list"
+        raise ConfigError([error("invalid-value", message, field="opentelemetry", path=path, hint="keep `endpoints`")])
+    renamed = {"endpoints" if key == "traces" else key: value for key, value in otlp.items()}
+    return fields | {"opentelemetry": renamed}, {"opentelemetry.endpoints": ("opentelemetry.traces", {})}
+
+
+def _as_written(field: str, places: legacy.Places) -> str:
+    for start in (field.partition("]")[0] + "]", field.partition("[")[0]):
+        if start in places:
+            return places[start][0] + field[len(start) :]
+    return field
+
+
+def _note_origins(table: Table, field: str, root: Origin, places: legacy.Places) -> None:
+    table._origin = root._replace(field=_as_written(field, places), written=places.get(field, ("", {}))[1])
+    for name, child in table.children():
+        _note_origins(child, Origin(field).key(name), root, places)
+
+
+def _explained(fault: Any, places: legacy.Places, path: str | None) -> Finding:
+    steps = list(fault["loc"])
+    if steps[1:2] in (["sinks"], ["storage"]):
+        del steps[3:4]  # pydantic names the union's tag as if it were a key
+    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)[1:]
+    wording = _WORDING.get(fault["type"])
+    message = wording.format(**fault.get("ctx", {})) if wording else fault["msg"].removeprefix("Input ")
+    return error("invalid-value", message, field=_as_written(field, places), path=path)
+
+
+def _check_switches(config: Config) -> None:
+    """A legacy section's switch and its lack of a type are the two things that the hub can't check."""
+    for endpoint in config.opentelemetry.endpoints if config.opentelemetry else ():
+        origin = endpoint.origin
+        if not isinstance(origin.written.get("enabled", False), bool):
+            field, code, message = "enabled", "invalid-value", _WORDING["bool_type"]
+        elif "type" in origin.written:
+            field, code, message = "type", "mixed-dialects", "belongs to an entry of version 3's `endpoints` list"
+        else:
+            continue
+        raise ConfigError([error(code, message, field=origin.key(field), path=origin.path)])
+
+
+def _holes(value: Any, origin: Origin) -> Iterator[Finding]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _holes(item, origin._replace(field=origin.key(key)))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _holes(item, origin._replace(field=f"{origin.field}[{index}]"))
+    elif isinstance(value, str) and _HOLE.search(value):
+        hint = "this looks like a template; fill in its holes first"
+        yield error("unfilled-template", "holds an @@NAME@@ hole", field=origin.field, path=origin.path, hint=hint)

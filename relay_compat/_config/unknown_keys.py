@@ -1,0 +1,54 @@
+"""Reports the keys that no release knows, as the document's policy asks. They are kept."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import get_args
+
+from relay_compat._config import outer
+from relay_compat._config.destinations import live
+from relay_compat._config.draft import Draft
+from relay_compat._config.hub import Behaviour, Config, Policy
+from relay_compat._config.table import Table
+from relay_compat._findings import Severity
+
+_SEVERITIES: dict[str, Severity] = {"warn": "warning", "error": "error"}
+_OUTER_KEYS = ("version", "components", "policy", "plugins", "diagnostics")
+_COMPONENT_KEYS = ("kind", "enabled", "config")
+_REMOVED = ("capture_content", "semantic_selector")
+
+
+def check_unknown_keys(draft: Draft) -> None:
+    config = draft.config
+    outer_policy = config._document.get("policy", {})
+    for key in Policy.model_fields.keys() & outer_policy.keys():
+        if outer_policy[key] not in get_args(Behaviour):
+            draft.refuse(config, f"policy.{key}", "should be 'ignore', 'warn' or 'error'")
+            return
+    behaviour = outer_policy.get("unknown_field", "warn")
+    if behaviour == "warn" and config.policy:  # the outer policy wins, unless it is the default
+        behaviour = config.policy.unknown_field
+
+    def report(table: Table, prefix: str, keys: Iterable[str], known: Iterable[str]) -> None:
+        for key in keys:
+            if key not in known and behaviour in _SEVERITIES:
+                near = get_close_matches(key.lower(), known, 1)
+                hint = f"did you mean `{near[0]}`?" if near else None
+                if not isinstance(table, Config) or key not in Config.model_fields:
+                    message = "is not a setting that Relay knows"
+                else:
+                    message, hint = "is ignored here", "move it under [components.config]"
+                draft.note(_SEVERITIES[behaviour], "unknown-field", table, prefix + key[:80], message, hint)
+
+    report(config, "", config._document, _OUTER_KEYS)
+    report(config, "components.", outer.component(config._document) or (), _COMPONENT_KEYS)
+    exporting = [destination.table for destination in live(config) if destination.holder is not None]
+    for table in config.tables():
+        keys = dict(table.unknown)
+        if keys.get("enabled") is False and any(table is each for each in exporting):
+            del keys["enabled"]
+            hint = "remove the entry, or disable its whole section"
+            draft.note("error", "ignored-switch", table, "enabled", "Relay ignores this, and would still export", hint)
+        for key in _REMOVED:
+            if keys.pop(key, None) is not None:
+                draft.refuse(table, key, "is refused by Relay; an endpoint's `type` decides what it carries")
+        report(table, "", keys, type(table).model_fields)
