@@ -1,0 +1,30 @@
+"""How Relay 0.6 takes calls and callbacks."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from adapters_v06 import sanitizers
+from relay_compat._calls.line import Calls
+from relay_compat._registry import bind
+from relay_compat._runtime import forks
+
+CALLS = Calls(
+    bind(__package__),
+    wraps_tool_results=False,
+    takes_tool_call_id=False,
+    uses_callers_loop=False,
+    fit_sanitizer=sanitizers.fit,
+)
+
+
+def _notice_dispatcher() -> None:
+    """The first event starts the thread that calls subscribers. Later lines restart it in a child; 0.6 doesn't."""
+    for name in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):
+            if name.read_bytes().startswith(b"nemo-relay-subs") and not forks.in_child():
+                forks.note_started()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_notice_dispatcher)

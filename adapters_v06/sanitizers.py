@@ -1,0 +1,114 @@
+"""Lets a sanitizer on Relay 0.6 leave a payload out, as later lines do.
+
+0.6 exports the raw payload when a tool or LLM sanitizer raises, and a null result lets the call's `data` and annotation
+through. But it runs those sanitizers and then the event's own on one thread, so a verdict kept for that thread lets an
+event sanitizer of ours finish the job.
+"""
+
+import logging
+import sys
+from enum import Enum, auto
+from functools import cache, partial
+from threading import get_ident
+from types import SimpleNamespace
+from typing import Any
+
+from relay_compat._calls.callbacks import as_json
+from relay_compat._calls.line import Callback
+from relay_compat._registry import bind
+
+relay = bind(__package__)
+_FIRST = -(2**31)
+
+
+class _Verdict(Enum):
+    OMIT = auto()
+    WANTED_CODEC = auto()  # told that there is none, the sanitizer left the payload as it was
+
+
+# By thread, category and phase. A threading.local wouldn't outlive one callback on a native thread.
+_verdicts: dict[tuple[int, str, str], _Verdict] = {}
+
+
+class _Context:
+    """Stands in for later lines' second argument. 0.6 doesn't tell a sanitizer the call's codec."""
+
+    consulted = False
+
+    @property
+    def codec(self) -> SimpleNamespace:
+        self.consulted = True
+        return SimpleNamespace(kind="none", id=None)
+
+    def resolve_codec(self) -> None:
+        self.consulted = True
+
+
+def fit(kind: str, sanitizer: Callback) -> Callback:
+    category, _, payload = kind.partition("_sanitize_")
+    if category not in ("tool", "llm"):
+        return sanitizer  # an event's own sanitizers fail closed already
+    phase = "start" if payload == "request" else "end"
+    _finish_events(phase)
+    return partial(_sanitize_tool if category == "tool" else _sanitize_llm, sanitizer, phase)
+
+
+def _sanitize_tool(sanitizer: Callback, phase: str, name: str, payload: Any) -> Any:
+    key = (get_ident(), "tool", phase)
+    try:
+        if key not in _verdicts:
+            return sanitizer(name, payload)
+    except BaseException:
+        _verdicts[key] = _Verdict.OMIT
+    return None
+
+
+def _sanitize_llm(sanitizer: Callback, phase: str, payload: Any) -> Any:
+    key, context = (get_ident(), "llm", phase), _Context()
+    try:
+        if _verdicts.get(key) is not _Verdict.OMIT:
+            before = payload.content if phase == "start" else as_json(relay, payload)
+            if (result := sanitizer(payload, context)) is not None:
+                if context.consulted and before == (result.content if phase == "start" else result):
+                    _verdicts[key] = _Verdict.WANTED_CODEC
+                return result
+    except BaseException:
+        pass  # it is logged, and must not reach Relay
+    _verdicts[key] = _Verdict.OMIT
+    return relay.LLMRequest({}, {}) if phase == "start" else None
+
+
+@cache
+def _finish_events(phase: str) -> None:
+    getattr(relay.guardrails, f"register_scope_sanitize_{phase}")("relay_compat.omit", _FIRST, partial(_finish, phase))
+
+
+def _finish(phase: str, event: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    verdict = _verdicts.pop((get_ident(), event.category, phase), None)
+    profile = fields["category_profile"] or {}
+    annotation = "annotated_request" if phase == "start" else "annotated_response"
+    if verdict is _Verdict.WANTED_CODEC and annotation in profile:
+        _warn_of_codec()
+        verdict = _Verdict.OMIT
+    if verdict is _Verdict.OMIT:
+        fields["data"] = None
+    if annotation in profile and (verdict is _Verdict.OMIT or _annotates_raw_response(fields["data"])):
+        del profile[annotation]
+    return fields
+
+
+def _annotates_raw_response(sanitized: Any) -> bool:
+    """Whether the annotation is one given to `llm.call_end`, for a response that a sanitizer has since changed."""
+    caller = sys._getframe(1).f_back
+    if caller is None or caller.f_code is not relay.llm.call_end.__code__:
+        return False
+    given = caller.f_locals
+    return given["annotated_response"] is not None and as_json(relay, given["response"]) != sanitized
+
+
+@cache
+def _warn_of_codec() -> None:
+    logging.getLogger("relay_compat").warning(
+        "an LLM sanitizer asked for the call's codec, which Relay 0.6 doesn't give, and changed nothing; "
+        "such payloads are left out"
+    )

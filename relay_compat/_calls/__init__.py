@@ -1,0 +1,1 @@
+"""What stands behind `guardrails`, `scope_local`, `subscribers` and `tools`."""
