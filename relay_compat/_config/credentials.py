@@ -1,5 +1,6 @@
 """Reads the headers and keys that a config only points to, before Relay can drop a destination over them."""
 
+import os
 from collections.abc import Mapping
 
 from relay_compat import _files
@@ -24,6 +25,10 @@ def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing
         if isinstance(table, Remote):
             _from_variables(draft, table, environ, missing)
             _from_files(draft, table, environ is not None, missing)
+            if isinstance(table, Otlp) and table.tls and environ is not None:
+                for key, path in table.tls.written().items():
+                    if isinstance(path, str) and not (os.path.isfile(path) and os.access(path, os.R_OK)):
+                        draft.note(missing, "credential-unavailable", table.tls, key, f"{path} can't be read")
         elif isinstance(table, S3Storage) and environ is not None:
             for key in ("secret_access_key_var", "session_token_var"):
                 variable = getattr(table, key)

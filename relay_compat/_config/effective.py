@@ -44,7 +44,8 @@ def combine(layers: Sequence[Layer], release: Release, dialect: Dialect) -> tupl
 
 def _active(layers: Sequence[Layer], dialect: Dialect) -> list[Layer]:
     """The layers whose observability settings count. Those of a disabled component never come alive."""
-    active, is_off = [], False
+    active: list[Layer] = []
+    is_off = False
     for layer in layers:
         if (part := outer.component(layer.document)) is None:
             continue

@@ -22,7 +22,7 @@ Variables = dict[str, str | None]  # what Relay sees in place of the real enviro
 
 def apply_to_legacy_sections(draft: Draft, environ: Mapping[str, str]) -> set[str]:
     """Versions 1 and 2 take a missing endpoint, and more headers, from the environment. Gives the variables used."""
-    used = set()
+    used: set[str] = set()
 
     def first_set(*names: str) -> str | None:
         name = next((OTLP_PREFIX + name for name in names if environ.get(OTLP_PREFIX + name, "").strip()), None)

@@ -8,7 +8,7 @@ from relay_compat._config.versions import V1_FILE_KEYS
 
 SECTIONS = {"full": "opentelemetry", "openinference": "openinference"}
 _SCOPES = {"full": "nemo-relay-otel", "openinference": "nemo-relay-openinference"}
-Places = dict[str, tuple[str, dict[str, Any]]]  # a hub field: where its table stood, and as it was written
+Places = dict[str, tuple[str, Any]]  # a hub field: where its table stood, and as it was written
 
 
 def defaults(projection: str, transport: object) -> dict[str, str]:

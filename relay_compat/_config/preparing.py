@@ -100,7 +100,7 @@ def _can_hide(file: Layer, dialect: Dialect) -> bool:
 def _report_files(
     draft: Draft, source: Config | None, files: Sequence[Layer], dialect: Dialect, setting: Setting
 ) -> None:
-    path = source and source.origin.path
+    path = source.origin.path if source else None
     others = [file for file in files if not same_file(file.path, path)]
     draft.findings += [
         info("file-merged", f"Relay discovers this {each.scope} file", path=each.path) for each in others

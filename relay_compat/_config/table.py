@@ -81,7 +81,7 @@ class Table(BaseModel):
             for name, value in self.__dict__.items()
             if name in self.model_fields_set or value != (defaults[name] if name in defaults else self.default(name))
         }
-        return table | _plain(self.unknown)
+        return {**table, **_plain(self.unknown)}
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         for name, value in self.__dict__.items():

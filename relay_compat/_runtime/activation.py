@@ -1,0 +1,54 @@
+"""`activate`: one document, on whichever release is installed, with one owner at a time."""
+
+import os
+import threading
+from pathlib import Path
+
+from relay_compat import _registry
+from relay_compat._config.preparing import Setting, prepare
+from relay_compat._config.reading import Source, load
+from relay_compat._errors import DetectionError
+from relay_compat._findings import warning
+from relay_compat._runtime import forks, reporting
+from relay_compat._runtime.handle import Activation, Running, checked_timeout
+from relay_compat._runtime.sigterm import SigtermHandler
+
+SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"
+_starting = threading.Lock()
+_latest: Running | None = None  # also keeps Relay's handle alive when the caller drops ours
+
+
+def activate(
+    source: Source | None = None,
+    *,
+    allow_loss: bool = False,
+    required: bool = True,
+    close_timeout: float = 10,
+    handle_sigterm: bool = False,
+    env_exporters: bool = False,
+    strip_credentials: bool = True,
+) -> Activation:
+    """Starts the installed Relay with a document of any config version, or raises before anything has started."""
+    global _latest
+    forks.refuse_in_child()
+    close_timeout = checked_timeout(close_timeout)
+    if handle_sigterm:
+        SigtermHandler.check_thread()
+    try:
+        release = _registry.installed()
+    except DetectionError as problem:
+        if required:
+            raise
+        finding = warning("relay-unavailable", f"{problem}; nothing is exported")
+        reporting.log.warning("%s", finding)
+        return Activation((finding,))
+    if source is None:
+        source = os.environ.get(SOURCE_VARIABLE) or None
+    setting = Setting(dict(os.environ), Path.cwd(), allow_loss, env_exporters, missing="error")
+    with _starting:
+        if _latest:
+            _latest.make_way()
+        prepared = prepare(None if source is None else load(source), release, setting)
+        session = _registry.live("lifecycle").Session(prepared, strip_credentials=strip_credentials)
+        _latest = Running(session, close_timeout, handle_sigterm)
+        return _latest

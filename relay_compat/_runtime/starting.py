@@ -1,0 +1,68 @@
+"""Starts a session, or raises with nothing left behind."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from relay_compat._config.preparing import Prepared
+from relay_compat._errors import ConfigError, RelayCompatError
+from relay_compat._findings import Finding, error, has_errors
+from relay_compat._runtime import forks, reporting, variables
+from relay_compat._runtime.session import Session
+from relay_compat._runtime.worker import Worker
+
+_START_SECONDS = 30
+
+
+def start(session: Session, worker: Worker) -> None:
+    prepared = session.prepared
+    findings = [*prepared.findings, *_unwritable_folders(prepared)]
+    if has_errors(findings):
+        raise ConfigError(findings)
+    forks.note_started()
+    variables.apply(prepared.variables)
+    starting = worker.submit(lambda: _start(session))
+    try:
+        starting.result(_START_SECONDS)
+    except BaseException as problem:
+        variables.restore(prepared.variables)
+        if starting.done() and starting.exception():
+            raise
+        worker.submit(lambda: starting.exception() or session.stop(_START_SECONDS))  # we were interrupted
+        if isinstance(problem, TimeoutError):
+            raise RelayCompatError(f"Relay didn't start within {_START_SECONDS} s") from None
+        raise
+    variables.restore(prepared.variables.keys() - prepared.lasting)
+
+
+def _start(session: Session) -> None:
+    prepared = session.prepared
+    try:
+        session.start()
+    except RelayCompatError:
+        raise
+    except Exception as problem:
+        raise ConfigError([*prepared.findings, _refusal(problem, prepared)]) from None
+    # A release that leaves a destination out and carries on has broken the promise already.
+    if skipped := [each for each in session.diagnostics() if "skipped" in each["code"]]:
+        with suppress(Exception):
+            session.stop(_START_SECONDS)
+        raise ConfigError([*prepared.findings, *(_refusal(each["message"], prepared) for each in skipped)])
+
+
+def _refusal(said: object, prepared: Prepared) -> Finding:
+    hint = f"Relay also merges {' and '.join(prepared.forced_files)}" if prepared.forced_files else None
+    return error("relay-refused", reporting.scrub(said, prepared), path=prepared.config.origin.path, hint=hint)
+
+
+def _unwritable_folders(prepared: Prepared) -> Iterator[Finding]:
+    """Some releases find this out only at the first write, and then say nothing."""
+    for destination in prepared.destinations:
+        if destination.file is None:
+            continue
+        folder = Path(destination.table.output_directory or ".").absolute()
+        nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            origin, message = destination.table.origin, f"{nearest} is not a folder that this process can write to"
+            yield error("unwritable-folder", message, field=origin.key("output_directory"), path=origin.path)
