@@ -1,13 +1,13 @@
 """The OTLP endpoints that Relay 0.6's plugin can't run: `gen_ai`, and further ones of a type that it has.
 
-Events become spans in a `Feed`, and each endpoint has its own `Outbox`, so that none can hold up another.
+Each has its own subscriber, queue and thread, so that none can hold up another.
 """
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 
-from adapters_v06.supplied.feed import Feed, shape
-from adapters_v06.supplied.outbox import Outbox
+from adapters_v06.supplied.exporter import Exporter
 from adapters_v06.supplied.transports import Grpc, Http, Transport
 from relay_compat._config import urls
 from relay_compat._config.hub import Endpoint
@@ -21,39 +21,36 @@ class Supplied:
     """Running endpoints. Flush Relay's subscribers before `flush` or `close`; neither starts a thread."""
 
     def __init__(self) -> None:
-        self._feeds: dict[Hashable, Feed] = {}
-        self._outboxes: list[Outbox] = []
+        self._exporters: list[Exporter] = []
 
     def findings(self) -> list[Finding]:
         """What has been lost so far."""
-        return [finding for outbox in self._outboxes for finding in outbox.findings()]
+        return [finding for exporter in self._exporters for finding in exporter.outbox.findings()]
 
     def flush(self, timeout: float) -> bool:
         """Sends what is queued, and tells whether that ended in time."""
         left = _countdown(timeout)
-        for outbox in self._outboxes:
-            outbox.hurry()
-        return all(outbox.wait(left()) for outbox in self._outboxes)
+        # Half, so that a stuck subscriber of the application's leaves time to send what we have.
+        _, stuck = wait([exporter.hop.flush() for exporter in self._exporters if exporter.hop], left() / 2)
+        for exporter in self._exporters:
+            exporter.outbox.hurry()
+        return all(exporter.outbox.wait(left()) for exporter in self._exporters) and not stuck
 
     def close(self, timeout: float) -> None:
         """Delivers what it can in the time, and counts the rest as lost."""
-        feeds, self._feeds = self._feeds.values(), {}
-        for feed in feeds:
-            feed.unsubscribe()
+        for exporter in self._exporters:
+            exporter.unsubscribe()
         self.flush(max(timeout - _THREAD_EXIT_SECONDS, timeout / 2))
         left = _countdown(_THREAD_EXIT_SECONDS)
-        for outbox in self._outboxes:
-            outbox.close(left())
-        for feed in feeds:
-            feed.close(left())
+        for exporter in self._exporters:
+            exporter.close(left)
 
     def _add(self, endpoint: Endpoint) -> None:
-        outbox = Outbox(endpoint, _transport(endpoint))
-        self._outboxes.append(outbox)
-        if (key := shape(endpoint)) not in self._feeds:
-            self._feeds[key] = Feed(endpoint)
-            self._feeds[key].subscribe()
-        self._feeds[key].outboxes.append(outbox)
+        try:
+            self._exporters.append(Exporter(endpoint, _transport(endpoint)))
+            self._exporters[-1].subscribe()
+        except (OSError, RuntimeError, ValueError) as problem:
+            raise _refusal(endpoint, "start-failed", f"can't be started: {problem}") from None
 
 
 def start(endpoints: Sequence[Endpoint]) -> Supplied:
@@ -61,10 +58,7 @@ def start(endpoints: Sequence[Endpoint]) -> Supplied:
     supplied = Supplied()
     try:
         for endpoint in endpoints:
-            try:
-                supplied._add(endpoint)
-            except (OSError, RuntimeError, ValueError) as problem:
-                raise _refusal(endpoint, "activation-failed", f"can't be started: {problem}") from None
+            supplied._add(endpoint)
     except BaseException:
         supplied.close(0)
         raise

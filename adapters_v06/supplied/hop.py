@@ -1,89 +1,75 @@
-"""Takes the spans of one of Relay's own manual subscribers, so that they are exactly the native ones.
+"""A loopback server between one of Relay's own subscribers and an outbox.
 
-Such a subscriber posts each span as it ends, and holds up every other output until it has an answer. So it posts to a
-loopback server in this process, which answers at once.
+The spans are then exactly the native ones, while we learn what becomes of them, and can stop in time.
 """
 
-import asyncio
-import os
-import re
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from http.client import parse_headers
+from io import BufferedReader
 from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from adapters_v06.supplied import native
+from adapters_v06.supplied.outbox import Outbox
 from relay_compat._config.hub import Endpoint
-from relay_compat._registry import bind
+from relay_compat._runtime.worker import Worker
 
-relay = bind("adapters_v06")
-
-_LOOPBACK = "127.0.0.1"
-_NATIVE = {
-    "full": (relay.OpenTelemetryConfig, relay.OpenTelemetrySubscriber),
-    "openinference": (relay.OpenInferenceConfig, relay.OpenInferenceSubscriber),
-}
-_PATIENCE_MILLIS = 600_000  # the answer needs the GIL, and a span that Relay gave up on would be lost uncounted
-_ACCEPTED = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n"
+_ACCEPTED = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+_SILENCE_SECONDS = 5  # after which a connection is given up
+_PATIENCE_SECONDS = 0.3  # spans come here in lumps, so a full outbox gets this long to make room for each lump
 
 
 class Hop:
-    def __init__(self, endpoint: Endpoint, take: Callable[[Span], None]) -> None:
-        self._take = take
-        path = f"/{secrets.token_hex()}"  # other local users can reach the port
-        self._head = re.compile(rb"POST %s .*\ncontent-length: (\d+)" % path.encode(), re.DOTALL)
-        with socket.create_server((_LOOPBACK, 0)) as listener:
-            self.subscriber = _native_subscriber(endpoint, f"http://{_LOOPBACK}:{listener.getsockname()[1]}{path}")
+    """`keep` may edit a span, and says whether it goes on."""
+
+    def __init__(self, endpoint: Endpoint, outbox: Outbox, keep: Callable[[Span], bool] | None = None) -> None:
+        self._outbox, self._keep = outbox, keep
+        self._path = f"/{secrets.token_hex()}"  # other local users can reach the port
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self._address = listener.getsockname()
+            self.subscriber = native.subscriber(endpoint, "http://{}:{}".format(*self._address) + self._path)
             self._listener = listener.dup()
-        self._loop = asyncio.SelectorEventLoop()
-        self._stopping = asyncio.Event()
-        self._thread = threading.Thread(target=self._run, name="relay-compat-hop", daemon=True)
-        self._thread.start()
+        self._stopped = False
+        self._server = threading.Thread(target=self._serve, name="relay-compat-hop", daemon=True)
+        self._server.start()
+        self._worker = Worker("relay-compat-hop-flush")  # Relay's flush and shutdown wait for every other subscriber
+
+    def flush(self) -> Future[Any]:
+        """Done once all of Relay's spans so far are in the outbox."""
+        return self._worker.submit(self.subscriber.force_flush)
 
     def close(self, timeout: float) -> None:
-        self._loop.call_soon_threadsafe(self._stopping.set)
-        self._thread.join(timeout)
+        self._worker.submit(self.subscriber.shutdown)
+        self._worker.submit(self._stop)
+        self._worker.retire(wait=timeout)
 
-    def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve())
-        with suppress(RuntimeError):
-            self.subscriber.shutdown()  # here, because it waits for every other subscriber
+    def _stop(self) -> None:
+        self._stopped = True
+        socket.create_connection(self._address).close()  # ends the wait in `accept`
+        self._server.join()
 
-    async def _serve(self) -> None:
-        with closing(await asyncio.start_server(self._converse, sock=self._listener)):
-            await self._stopping.wait()
+    def _serve(self) -> None:
+        with self._listener:
+            while not self._stopped:
+                with suppress(OSError), self._listener.accept()[0] as connection, connection.makefile("rb") as stream:
+                    connection.settimeout(_SILENCE_SECONDS)
+                    if stream.readline(256).split()[1:2] == [self._path.encode()]:
+                        self._receive(stream)
+                        connection.sendall(_ACCEPTED)
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with closing(writer), suppress(EOFError, OSError, asyncio.LimitOverrunError, asyncio.CancelledError):
-            while head := self._head.match(await reader.readuntil(b"\r\n\r\n")):
-                for sender in ExportTraceServiceRequest.FromString(
-                    await reader.readexactly(int(head[1]))
-                ).resource_spans:
-                    for span in sender.scope_spans[0].spans:
-                        self._take(span)
-                writer.write(_ACCEPTED)
-
-
-def _native_subscriber(endpoint: Endpoint, url: str) -> Any:
-    new_config, new_subscriber = _NATIVE[endpoint.type]
-    config = new_config()
-    config.endpoint, config.timeout_millis = url, _PATIENCE_MILLIS
-    config.attribute_mappings = [{"key": each.key, "alias": each.alias} for each in endpoint.attribute_mappings]
-    with _past_any_proxy():
-        return new_subscriber(config)
-
-
-@contextmanager
-def _past_any_proxy() -> Iterator[None]:
-    """Relay would send even a loopback request to `HTTP_PROXY`. It reads these variables as it builds a client."""
-    written = os.environ.get("NO_PROXY")
-    os.putenv("NO_PROXY", f"{_LOOPBACK},{written or os.environ.get('no_proxy', '')}")
-    try:
-        yield
-    finally:
-        os.unsetenv("NO_PROXY") if written is None else os.putenv("NO_PROXY", written)
+    def _receive(self, stream: BufferedReader) -> None:
+        request = ExportTraceServiceRequest.FromString(stream.read(int(parse_headers(stream)["content-length"])))
+        spans = [span for sender in request.resource_spans for scope in sender.scope_spans for span in scope.spans]
+        if len(spans) >= native.QUEUE_SIZE:
+            self._outbox.drop("Relay's own queue was full, and it doesn't say how many more it dropped")
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for span in filter(self._keep, spans):
+            self._outbox.put(span, patience=deadline - time.monotonic())

@@ -9,6 +9,7 @@ from relay_compat._config.hub import Endpoint
 
 _ORPHAN = "nemo_relay.mark.orphan"
 _HOOK_NAME = "hook_event_name"  # metadata that `mark_exclude_names` matches too
+_AS_FULL_TOOL = {"nemo_relay.scope_type": "tool"}
 _SESSION_KEYS = {"session_id": "session.id", "user_id": "user.id", "agent_kind": "nemo_relay.agent.kind"}
 
 
@@ -40,14 +41,14 @@ class MarkSpans:
         set_attributes(span, aliases | attributes)
         self._sink.put(span)
 
-    def take_native(self, span: Span) -> None:
-        if any(pair.key == _ORPHAN for pair in span.attributes) and not self._stays(span, span.name[len("mark:") :]):
-            return
+    def keep_native(self, span: Span) -> bool:
+        """Takes out the marks that are spans here, and says whether anything is left."""
         for index in reversed(range(len(span.events))):
             if not self._stays(span.events[index], span.events[index].name):
                 del span.events[index]
-                span.dropped_events_count = 0  # what Relay had no room for were marks that are spans here
-        self._sink.put(span)
+                span.dropped_events_count = 0  # what Relay had no room for were more of these
+        is_mark = any(pair.key == _ORPHAN for pair in span.attributes)
+        return not is_mark or self._stays(span, span.name.removeprefix("mark:"))
 
     def _stays(self, mark: Any, name: str) -> bool:
         texts = {pair.key: pair.value.string_value for pair in mark.attributes}
@@ -55,9 +56,6 @@ class MarkSpans:
 
     def _is_excluded(self, *names: Any) -> bool:
         return any(name in self._endpoint.mark_exclude_names for name in names)
-
-
-_AS_FULL_TOOL = {"nemo_relay.scope_type": "tool"}
 
 
 def _own_attributes(event: Any) -> Attributes:

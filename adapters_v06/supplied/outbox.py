@@ -8,6 +8,7 @@ from contextlib import suppress
 from google.protobuf.message import DecodeError
 from opentelemetry import context
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from adapters_v06.spans import set_attributes
 from adapters_v06.supplied.transports import Transport, Undelivered
@@ -36,17 +37,19 @@ class Outbox:
         self._thread = threading.Thread(target=self._serve, name="relay-compat-sender", daemon=True)
         self._thread.start()
 
-    def put(self, span: bytes) -> None:
-        """Never waits for the collector."""
+    def put(self, span: Span, patience: float = 0) -> None:
+        """Waits for room no longer than `patience`, in seconds."""
         with self._changed:
+            if len(self._queue) >= self._capacity and patience > 0:
+                self._changed.wait_for(lambda: len(self._queue) < self._capacity, patience)
             if self._closed:
-                return
-            if len(self._queue) >= self._capacity:
-                self.drop(_QUEUE_FULL)
-                return
-            self._queue.append(span)
-            if len(self._queue) == self._batch_size:
-                self._changed.notify_all()
+                self._losses[_FAILED, _OUT_OF_TIME] += 1
+            elif len(self._queue) >= self._capacity:
+                self._losses[_DROPPED, _QUEUE_FULL] += 1
+            else:
+                self._queue.append(span.SerializeToString())
+                if len(self._queue) == self._batch_size:
+                    self._changed.notify_all()
 
     def drop(self, cause: str) -> None:
         with self._changed:
@@ -106,6 +109,7 @@ class Outbox:
                     self._due = len(self._queue)
             self._sending = min(len(self._queue), self._batch_size)
             self._due = max(self._due - self._sending, 0)
+            self._changed.notify_all()
             return [self._queue.popleft() for _ in range(self._sending)]
 
     def _send(self, batch: list[bytes]) -> tuple[int, str]:

@@ -1,0 +1,56 @@
+"""One supplied endpoint: what makes its spans, and the outbox that they go to."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
+
+from adapters_v06.gen_ai import GenAi
+from adapters_v06.supplied.hop import Hop
+from adapters_v06.supplied.marks import MarkSpans
+from adapters_v06.supplied.outbox import Outbox
+from adapters_v06.supplied.transports import Transport
+from relay_compat._config.hub import Endpoint
+from relay_compat._registry import bind
+
+relay = bind("adapters_v06")
+
+
+class Exporter:
+    def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
+        self._endpoint = endpoint
+        self._names: list[str] = []
+        self.outbox = Outbox(endpoint, transport)
+        self.hop: Hop | None = None
+
+    def subscribe(self) -> None:
+        if self._endpoint.type == "gen_ai":
+            self._project_with(GenAi(self.outbox).take)
+            return
+        marks = MarkSpans(self._endpoint, self.outbox) if self._endpoint.mark_projection == "tool" else None
+        self.hop = Hop(self._endpoint, self.outbox, marks.keep_native if marks else None)
+        self.hop.subscriber.register(self._new_name())
+        if marks:
+            self._project_with(marks.take)
+
+    def unsubscribe(self) -> None:
+        while self._names:
+            relay.subscribers.deregister(self._names.pop())
+
+    def close(self, time_left: Callable[[], float]) -> None:
+        self.outbox.close(time_left())
+        if self.hop:
+            self.hop.close(time_left())
+            self.hop = None
+
+    def _project_with(self, projection: Callable[[Any], None]) -> None:
+        def take(event: Any) -> None:
+            try:
+                projection(event)
+            except Exception as problem:  # Relay would print its text, which may quote the event
+                self.outbox.drop(f"an event could not be projected ({type(problem).__name__})")
+
+        relay.subscribers.register(self._new_name(), take)
+
+    def _new_name(self) -> str:
+        self._names.append(f"relay_compat.supplied.{uuid4().hex}")
+        return self._names[-1]
