@@ -22,12 +22,16 @@ class Claim(NamedTuple):
     versions: Versions
     narrows: bool  # false for the extras beside a plain dependency: they must agree with it, but may not be installed
 
+    @property
+    def says(self) -> str:
+        return " or ".join(dict.fromkeys(item.says for item in self.evidence))
+
     def __str__(self) -> str:
-        return f"{self.evidence[0].place} has {' or '.join(dict.fromkeys(item.says for item in self.evidence))}"
+        return f"{self.evidence[0].place} has {self.says}"
 
 
-def claims_of(evidence: Sequence[Evidence]) -> Iterator[Claim]:
-    samples = _samples(frozenset(version for item in evidence for version in _named(item)))
+def claims_of(evidence: Sequence[Evidence], *of_interest: Version) -> Iterator[Claim]:
+    samples = _samples(frozenset(of_interest).union(*map(_named, evidence)))
     by_file = defaultdict(list)
     for item in evidence:
         if not item.source:

@@ -16,6 +16,7 @@ from relay_compat._files import read_text
 from relay_compat._findings import error
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")
+_BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")
 _INSTALLER = re.compile(r"(?:^|/)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$")
 _TAKES_A_PATH = ("-t", "--target", "--prefix", "--root", "-f", "--find-links", "-i", "--index-url", "--extra-index-url")
 _LONGEST_VALUE = 2000
@@ -25,7 +26,8 @@ _LONGEST_LINE = 65536
 def dockerfile(path: Path) -> Iterator[Evidence]:
     variables: dict[str, str] = {}
     stages = 0
-    for number, line in logical_lines(read_text(path, MANIFEST_LIMIT)):
+    text = _BLANK_LINE.sub("#", read_text(path, MANIFEST_LIMIT))  # to Docker, neither ends an instruction
+    for number, line in logical_lines(text):
         line = _expanded(line, variables) if len(line) <= _LONGEST_LINE else line
         if len(line) > _LONGEST_LINE:
             message = f"has an instruction longer than the limit of {_LONGEST_LINE} characters"

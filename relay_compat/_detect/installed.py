@@ -23,7 +23,7 @@ def in_this_interpreter() -> Iterator[Evidence]:
 
 def in_environments(folder: Path, subfolders: Iterable[str]) -> Iterator[Evidence]:
     """What the virtual environments in `folder` hold. Among several, one with a usual name is the project's own."""
-    names = [name for name in subfolders if name in _USUAL_NAMES or is_environment(folder / name)]
+    names = [name for name in subfolders if name in _USUAL_NAMES or _is_environment(folder / name)]
     for name in [name for name in _USUAL_NAMES if name in names][:1] or names:
         yield from in_environment(folder / name)
 
@@ -38,7 +38,7 @@ def in_environment(environment: Path) -> Iterator[Evidence]:
             yield _evidence(PathDistribution(record), package, str(environment))
 
 
-def is_environment(folder: Path) -> bool:
+def _is_environment(folder: Path) -> bool:
     return any(os.access(folder / mark, os.F_OK) for mark in ENVIRONMENT_MARKS)
 
 

@@ -12,10 +12,10 @@ from relay_compat._files import decode, parse_toml
 Entry = dict[str, Any]
 
 _WORTH_CUTTING = 16 * 1024
-# In a multi-line string a header is only text, and a merge conflict can stand anywhere.
-_NEEDS_FULL_PARSE = (b'"""', b"'''", b"<<<<<<<", b">>>>>>>")
 _CHARACTER_ESCAPE = re.compile(rb"\\[uUx]")
-_NAME_KEY = re.compile(rb"""[ \t]*["']?name["']?[ \t]*=""")
+# A name that may be Relay's, or a merge conflict. Each pass over a lock counts, so one pattern finds both.
+_TELLING_LINE = re.compile(rb"""\n[ \t"']*+(?:<<<<<<<|>>>>>>>|name[ \t"']*+=.*?(?:(?i:nemo)|"{3}|'{3}))""")
+_MULTI_LINE_QUOTES = (re.compile(b'"""'), re.compile(b"'''"))  # twice as fast as `bytes.find`
 
 
 def relay_entries(data: bytes, path: str, array: str) -> list[Entry]:
@@ -35,27 +35,28 @@ def by_full_parse(data: bytes, path: str, array: str) -> list[Entry]:
 def by_short_cut(data: bytes, array: str) -> list[Entry] | None:
     """None where only the full parse can tell."""
     header = f"\n[[{array}]]".encode()
-    if header not in data or any(mark in data for mark in _NEEDS_FULL_PARSE):
+    top = data.find(header) + 1
+    if not top or (b"\\" in data and _CHARACTER_ESCAPE.search(data)):
         return None
-    if b"\\" in data and _CHARACTER_ESCAPE.search(data):
+    spans = list(_telling_entries(data, header, top))
+    if spans and _may_be_quoted(data, spans[0].start, spans[-1].start):
         return None
     try:
         last_line = data[-4096:].rstrip().rpartition(b"\n")[2]
         if last_line != b"]":
             all_entries(last_line, "", array)  # raises if the file was cut short
-        return [entry for piece in _pieces(data, header) for entry in by_full_parse(piece, "", array)]
+        return [entry for span in (slice(top), *spans) for entry in by_full_parse(data[span], "", array)]
     except UnreadableError:
         return None
 
 
-def _pieces(data: bytes, header: bytes) -> Iterator[bytes]:
-    """The text above the first header, then each entry whose name holds "nemo"."""
-    lowered = data.lower()
-    end = data.find(header) + 1
-    yield data[:end]
-    while (found := lowered.find(b"nemo", end)) >= 0:
-        if _NAME_KEY.match(data, data.rfind(b"\n", 0, found) + 1):
-            end = data.find(header, found) + 1 or len(data)
-            yield data[data.rfind(header, 0, found) : end]
-        else:
-            end = data.find(b"\n", found) + 1 or len(data)
+def _telling_entries(data: bytes, header: bytes, position: int) -> Iterator[slice]:
+    while line := _TELLING_LINE.search(data, position):
+        position = data.find(header, line.end()) + 1 or len(data)
+        yield slice(data.rfind(header, 0, line.end()) + 1, position)
+
+
+def _may_be_quoted(data: bytes, first: int, last: int) -> bool:
+    """A header that is only text in a multi-line string has quotes on both sides, so the shorter side tells."""
+    side = (0, last) if last < len(data) - first else (first, len(data))
+    return any(quotes.search(data, *side) for quotes in _MULTI_LINE_QUOTES)

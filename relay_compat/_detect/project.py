@@ -11,7 +11,7 @@ from typing import NamedTuple
 from relay_compat._detect import locks, manifests, node, rust, workspaces
 from relay_compat._detect.dockerfiles import dockerfile
 from relay_compat._detect.evidence import Clue, Evidence
-from relay_compat._detect.installed import in_environment, in_environments, is_environment
+from relay_compat._detect.installed import ENVIRONMENT_MARKS, in_environment, in_environments
 from relay_compat._detect.requirements import requirements_file
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error
@@ -59,6 +59,10 @@ class Listing(NamedTuple):
     def is_project(self) -> bool:
         return ".git" in self.subfolders or ".git" in self.files or any(map(is_project_file, self.files))
 
+    @property
+    def is_environment(self) -> bool:
+        return any(mark in self.files or mark in self.subfolders for mark in ENVIRONMENT_MARKS)
+
 
 def list_folder(folder: Path) -> Listing:
     listing = Listing(folder, [], [])
@@ -76,13 +80,12 @@ def list_folder(folder: Path) -> Listing:
 
 def clues_at(path: Path) -> Iterable[Clue]:
     """What a project's folder, a virtual environment or one file says."""
-    if os.path.isfile(path):  # noqa: PTH113 - pathlib's raises where it may not look
+    if os.path.isfile(path):
         if reader := _reader(path):
             return list(_limited(reader(path), path))
         message = "is not a lockfile, manifest, requirements file or Dockerfile"
         raise UnreadableError([error("unreadable-file", message, path=str(path), hint="pass the project's folder")])
-    listing = list_folder(path)
-    return in_environment(path) if is_environment(path) else clues_in(listing)
+    return clues_in(list_folder(path))
 
 
 def clues_around(folder: Path) -> list[Clue]:
@@ -98,7 +101,12 @@ def clues_around(folder: Path) -> list[Clue]:
 
 
 def clues_in(listing: Listing) -> list[Clue]:
-    clues: list[Clue] = list(in_environments(listing.folder, listing.subfolders))
+    clues: list[Clue] = []
+    clues += (
+        in_environment(listing.folder)
+        if listing.is_environment
+        else in_environments(listing.folder, listing.subfolders)
+    )
     for path in _pin_files(listing):
         if reader := _reader(path):
             try:

@@ -30,11 +30,6 @@ def weigh(clues: Iterable[Clue], searched: str = "this project") -> Detection:
     )
 
 
-def gateway_releases(detection: Detection) -> tuple[Release, ...]:
-    gateway = [item for item in detection.evidence if item.is_gateway]
-    return _verdict(gateway).releases if gateway else ()
-
-
 def _absent(searched: str, has_gateway: bool) -> Detection:
     message = f"found no nemo-relay in {searched}" + ", only the gateway nemo-relay-cli-bin" * has_gateway
     hint = "install nemo-relay, add it to the dependencies, or pass the folder of a project that uses it"
@@ -45,7 +40,8 @@ def _verdict(evidence: Sequence[Evidence]) -> Detection:
     claims = list(claims_of(evidence))
     disagreements = list(_disagreements(claims))
     if conflicts := [finding for finding in disagreements if finding.severity == "error"]:
-        return Detection("conflict", findings=(conflicts[0],))
+        named = frozenset().union(*(claim.versions for claim in claims if len(lines_of(claim.versions)) == 1))
+        return Detection("conflict", findings=(conflicts[0],), releases=_releases(named))
     possible: Versions = frozenset()
     for ecosystem in dict.fromkeys(item.ecosystem for item in evidence):
         own = [item for item in evidence if item.ecosystem == ecosystem]
@@ -61,10 +57,11 @@ def _verdict(evidence: Sequence[Evidence]) -> Detection:
         return Detection("conflict", findings=(_at(evidence[0], "relay-conflict", message, _PIN_IT),))
     releases = _releases(possible)
     if len(lines_of(possible)) > 1:
-        culprit = min(claims, key=lambda claim: (len(lines_of(claim.versions)) < 2, len(claim.versions))).evidence
-        message = f"several lines are possible with {' or '.join(dict.fromkeys(item.says for item in culprit))}"
-        hint = "install the project, so that its environment decides" if culprit[0].is_resolved else _PIN_IT
-        return Detection("ambiguous", findings=(_at(culprit[0], "relay-ambiguous", message, hint),), releases=releases)
+        culprit = min(claims, key=lambda claim: (len(lines_of(claim.versions)) < 2, len(claim.versions)))
+        item = culprit.evidence[0]
+        message = f"{item.package} {culprit.says} leaves several lines possible"
+        hint = "install the project, so that its environment decides" if item.is_resolved else _PIN_IT
+        return Detection("ambiguous", findings=(_at(item, "relay-ambiguous", message, hint),), releases=releases)
     return _one_line(max(possible), len(possible) == 1, evidence, releases, disagreements[:1])
 
 

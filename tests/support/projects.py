@@ -30,3 +30,11 @@ def environment(version, folder=".venv", name="nemo_relay", site="lib/python3.11
         f"{folder}/pyvenv.cfg": "home = bin\n",
         f"{folder}/{site}/{name}-{version}.dist-info/METADATA": f"Name: {name}\nVersion: {version}\n",
     }
+
+
+def pinned(version, folder="."):
+    return {f"{folder}/requirements.txt": f"nemo-relay=={version}\n"}
+
+
+def plugins(version, body='atof = {enabled = true, sinks = [{type = "file"}]}'):
+    return f'version = 1\n[[components]]\nkind = "observability"\n[components.config]\nversion = {version}\n{body}\n'

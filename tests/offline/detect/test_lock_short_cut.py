@@ -23,6 +23,8 @@ BODIES = [
 TRAPS = [
     'text = """\n[[package]]\nname = "nemo-relay"\n"""',
     "text = '''\n[[package]]\nname = 'nemo-relay'\n'''",
+    'text = """\n[[package]]\nname = "nemo-relay"\n[[package]]\n"""',
+    "text = ['''\n[[package]]\nname = 'nemo-relay'\n[[package]]\n''']",
     '[[package]]\nname = "\\u006eemo-relay"',
     '[[package]]\nname = """\nnemo-relay"""',
 ]

@@ -11,6 +11,7 @@ WHEEL = "nemo_relay-0.7.3-cp311-abi3-manylinux_2_17_x86_64.whl"
 NODE = "nemo-relay-node"
 SAY_0_7_3 = [
     environment("0.7.3"),
+    environment("0.7.3", "."),
     environment("0.7.3", "py", site="Lib/site-packages"),
     environment("0.7.3") | environment("0.6.0", "old-env"),
     {"uv.lock": lock("0.7.3")},
@@ -44,7 +45,7 @@ SAY_0_7_3 = [
     {"requirements.in": "nemo-relay>=0.6", "requirements.txt": "nemo-relay==0.7.3"},
     {"dev-requirements.txt": "nemo-relay==0.7.3"},
     {"requirements/base.txt": "nemo-relay==0.7.3", "requirements/README.md": "nemo-relay==0.6.0"},
-    {"Dockerfile": "FROM a\nRUN apt-get update && pip3 install -U \\\n  # why\n  'nemo-relay[cli]==0.7.3' a; ls"},
+    {"Dockerfile": "FROM a\nRUN apt-get update && pip3 install -U \\\n  # why\n\n  'nemo-relay[cli]==0.7.3' a; ls"},
     {"Dockerfile": 'ARG V=0.7.3\nFROM a\nARG V\nrun --mount=type=cache python -m pip install "nemo-relay==${V}"'},
     {"Dockerfile.gpu": 'FROM a\nENV V 0.7.3\nRUN ["/opt/bin/pip", "install", "nemo-relay==$V"]'},
     {"docker/api.Dockerfile": "FROM a\nRUN <<EOF\n# don't\nuv pip install --system nemo_relay==${V:-0.7.3}\nEOF"},

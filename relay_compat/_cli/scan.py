@@ -1,0 +1,67 @@
+"""`relay-compat scan`: a fleet's releases, broken telemetry and upgrade blockers."""
+
+import argparse
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from relay_compat._cli import output
+from relay_compat._fleet.audit import audit_all
+from relay_compat._fleet.formats import FORMATS
+from relay_compat._fleet.walk import find_projects
+from relay_compat._text import counted
+
+_Item = TypeVar("_Item")
+_FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
+_SECONDS_BETWEEN_PROGRESS = 2.0
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("roots", nargs="+", type=Path, metavar="ROOT", help="a folder that holds projects")
+    parser.add_argument(
+        "--to", type=output.release_argument, metavar="V", help="also tell what stands between each project and V"
+    )
+    output.add_format(parser, "markdown", "github")
+    parser.add_argument(
+        "--fail-on", choices=_FAILING, default="error", help="the least severity that exits 1 (default: error)"
+    )
+    parser.add_argument(
+        "--ignore",
+        action="extend",
+        type=lambda codes: codes.replace(",", " ").split(),
+        default=[],
+        metavar="CODE",
+        help="leave out the findings with this code; repeat it, or separate codes with commas",
+    )
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        type=lambda glob: Path(glob).as_posix(),
+        default=[],
+        metavar="GLOB",
+        help="skip the files and folders with this name, or this path below a root; repeat it for more",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    projects = _with_progress(find_projects(arguments.roots, arguments.exclude), "found")
+    audits = _with_progress(audit_all(projects, arguments.to, arguments.ignore), "checked")
+    failed = any(finding.severity in _FAILING[arguments.fail_on] for audit in audits for finding in audit.findings)
+    if arguments.format == "json":
+        target = arguments.to and str(arguments.to)
+        output.print_json(ok=not failed, target=target, projects=[audit.to_dict() for audit in audits])
+    else:
+        for line in FORMATS[arguments.format](audits, arguments.to):
+            print(line)
+    return int(failed)
+
+
+def _with_progress(projects: Iterable[_Item], verb: str) -> list[_Item]:
+    done, last = [], time.monotonic()
+    for project in projects:
+        done.append(project)
+        if time.monotonic() - last >= _SECONDS_BETWEEN_PROGRESS:
+            output.status(f"{verb} {counted(len(done), 'project')}...")
+            last = time.monotonic()
+    return done

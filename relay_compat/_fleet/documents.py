@@ -1,0 +1,83 @@
+"""Judges a project's plugin documents. This machine's own config and environment play no part."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from relay_compat import _registry
+from relay_compat._config.checking import check_converted, check_native
+from relay_compat._config.conversion import plan
+from relay_compat._config.discovery import PROJECT_FILE, Layer
+from relay_compat._config.hub import Config, Remote
+from relay_compat._config.merging import merge
+from relay_compat._config.overlay import conflicts, overlay
+from relay_compat._config.reading import MAX_BYTES, from_data
+from relay_compat._files import parse_json, parse_toml, read_text
+from relay_compat._findings import Finding, error, has_errors, warning
+from relay_compat._releases import Release
+
+_SECRET_NAME = re.compile(
+    r"authorization|authentication|cookie|secret|passw|credential|(?:key|token|auth)(?![a-z])", re.I
+)
+_PLACEHOLDER = re.compile(r"\$\{|\$[A-Z_]{2}|\{\{|<[^<>]+>|^\s*$")
+
+
+class Document(NamedTuple):
+    path: str
+    config: Config
+    through_compat: bool  # the project loads it with relay-compat
+    by_name: bool  # the project names it, so it doesn't rely on Relay to discover it
+
+    @classmethod
+    def read(cls, path: str, through_compat: bool, by_name: bool) -> "Document":
+        # Not `read_document`, which is for what users type: it expands "~" and refuses a folder like "{{name}}".
+        parse = parse_json if path.lower().endswith(".json") else parse_toml
+        return cls(path, from_data(parse(read_text(path, MAX_BYTES), path), path), through_compat, by_name)
+
+    def faults(self, release: Release) -> list[Finding]:
+        return [*self._place_faults(release), *self._content_faults(release)]
+
+    def upgrade_faults(self, target: Release) -> list[Finding]:
+        """As `faults`, but with one `needs-migration` in place of the errors that `migrate` would fix."""
+        faults = self._content_faults(target)
+        if has_errors(faults):
+            conversion = plan(self.config, target)
+            after = [*conversion.findings]
+            if not has_errors(after):
+                after += check_native(from_data(conversion.document, self.path), target)
+            if not has_errors(after):
+                faults = [*after, error("needs-migration", f"must be rewritten for Relay {target}", path=self.path)]
+            elif not self.through_compat:
+                faults = after
+        return [*self._place_faults(target), *faults]
+
+    def credentials(self) -> Iterator[Finding]:
+        for table in self.config.tables():
+            for name, value in table.headers.items() if isinstance(table, Remote) else ():
+                if _SECRET_NAME.search(name) and not _PLACEHOLDER.search(value):
+                    hint = "replace the credential, and name its environment variable under header_env"
+                    field = table.origin.key(f"headers.{name}")
+                    yield warning(
+                        "literal-credential", "holds a literal credential", field=field, path=self.path, hint=hint
+                    )
+
+    @property
+    def _is_project_file(self) -> bool:
+        return Path(self.path).parts[-2:] == PROJECT_FILE.parts
+
+    def _place_faults(self, release: Release) -> Iterator[Finding]:
+        if self._is_project_file and not self.by_name and "project" not in _registry.dialect(release).scopes:
+            message = f"Relay {release} does not look in {PROJECT_FILE.parent}/, so this file has no effect"
+            yield error("project-file-ignored", message, path=self.path, hint="pass the file to relay_compat.activate")
+
+    def _content_faults(self, release: Release) -> list[Finding]:
+        if not self.through_compat:
+            return check_native(self.config, release)
+        faults, dialect = check_converted(self.config, release), _registry.dialect(release)
+        is_outdated = self.config.origin.version < release.line.writes
+        if is_outdated and self._is_project_file and "project" in dialect.scopes and not has_errors(faults):
+            # Relay merges the file as it stands under whatever relay-compat makes of it.
+            wanted, files = plan(self.config, release).document, [Layer(self.config._document, self.path, "project")]
+            faults += conflicts(wanted, overlay(wanted, merge(files, dialect), dialect), files, release, dialect)
+        return faults

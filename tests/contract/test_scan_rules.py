@@ -1,0 +1,97 @@
+"""`scan` flags a piece of code on a release exactly if that release fails to run it."""
+
+from relay_compat._fleet.api_rules import RULES
+from support.projects import pinned, write
+
+LLM = "nemo_relay.LLMRequest({}, {'secret': 1})"
+SANITIZED = """
+def clean({parameters}): return nemo_relay.LLMRequest({{}}, {{}})
+seen = []
+nemo_relay.subscribers.register("s", lambda event: seen.append(event.data))
+try:
+    nemo_relay.guardrails.register_llm_sanitize_request("g", 1, clean)
+    nemo_relay.llm.call_end(nemo_relay.llm.call("m", {llm}), {{}})
+    nemo_relay.subscribers.flush()
+finally:
+    nemo_relay.guardrails.deregister_llm_sanitize_request("g"), nemo_relay.subscribers.deregister("s")
+assert seen and "secret" not in str(seen)
+"""
+REJECTED = """
+nemo_relay.guardrails.register_tool_conditional_execution("g", 1, lambda name, args: "no")
+async def main():
+    try: nemo_relay.tools.conditional_execution("t", {})
+    except RuntimeError: return
+    finally: nemo_relay.guardrails.deregister_tool_conditional_execution("g")
+    raise AssertionError
+asyncio.run(main())
+"""
+DISCARDED = """
+import gc, os, time
+sinks = [{"type": "file", "filename": "kept.jsonl"}]
+config = {"components": [{"kind": "observability", "config": {"atof": {"enabled": True, "sinks": sinks}}}]}
+asyncio.run(nemo_relay.plugin.initialize(config))
+time.sleep(0.3)  # one of Relay's threads holds the result a moment longer
+gc.collect()
+nemo_relay.scope.event("mark")
+nemo_relay.subscribers.flush()
+assert os.path.getsize("kept.jsonl")
+"""
+INTERCEPTED = """
+called = []
+async def around({parameters}):
+    called.append(1)
+    raise ValueError
+async def main():
+    try: {call}
+    except Exception: pass
+nemo_relay.intercepts.register_{kind}_execution("i", 1, around)
+asyncio.run(main())
+nemo_relay.intercepts.deregister_{kind}_execution("i")
+assert called
+"""
+CALLS = {
+    "tool": ("await nemo_relay.tools.execute('t', {}, print)", "ab", "abc"),
+    "llm": (f"await nemo_relay.llm.execute('m', {LLM}, print)", "abc", "abcd"),
+    "llm_stream": (
+        f"[c async for c in await nemo_relay.llm.stream_execute('m', {LLM}, print, print, dict)]",
+        "ab",
+        "abcd",
+    ),
+}
+PIECES = [
+    *dict.fromkeys(f"nemo_relay.{name}" for rule in RULES if not rule.applies for name in rule.names.split()),
+    "nemo_relay.observability.AtofConfig(enabled=True, filename='a')",
+    "nemo_relay.OpenTelemetryConfig()",
+    "nemo_relay.OpenTelemetryConfig('full', 'https://example.invalid')",
+    *(SANITIZED.format(parameters=each, llm=LLM) for each in ("request", "request, context", "request, context=None")),
+    "async def main(): nemo_relay.subscribers.flush()\nasyncio.run(main())",
+    "async def main(): nemo_relay.plugin.clear()\nasyncio.run(main())",
+    "async def main(): await nemo_relay.tools.conditional_execution('t', {})\nasyncio.run(main())",
+    REJECTED,
+    "async def main(): await nemo_relay.tools.execute('t', {}, lambda args: {'a': 1})\nasyncio.run(main())",
+    *(
+        INTERCEPTED.format(kind=kind, call=call, parameters=", ".join(letters))
+        for kind, (call, *signatures) in CALLS.items()
+        for letters in signatures
+    ),
+    DISCARDED,
+    "nemo_relay.tools.call_end(nemo_relay.tools.call('t', {}), {'a': 1})",
+]
+RUN_EACH = """
+    failed = []
+    for number, piece in enumerate(given["pieces"]):
+        try:
+            exec(piece, {})
+        except Exception:
+            failed.append(number)
+    answer(failed)
+    os._exit(0)  # raw Relay may crash while the interpreter shuts down
+"""
+
+
+def test_the_table_is_true(relay, scratch, cli):
+    pieces = [f"import asyncio, nemo_relay\n{piece}" for piece in PIECES]
+    write(scratch, pinned(relay.version) | {f"{number}.py": piece for number, piece in enumerate(pieces)})
+    [project] = cli("scan", ".", "--format", "json").json["projects"]
+    flagged = {PIECES[int(finding["path"].removesuffix(".py"))] for finding in project["findings"]}
+    assert flagged == {PIECES[number] for number in relay.run(RUN_EACH, pieces=pieces).answer}
