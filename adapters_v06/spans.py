@@ -57,7 +57,7 @@ class Scopes:
         span = Span(
             trace_id=trace.id,
             span_id=own_id[8:],
-            parent_span_id=_uuid_bytes(parent)[8:] if known else None,
+            parent_span_id=_uuid_bytes(parent)[8:] if known else b"",
             start_time_unix_nano=nanoseconds(event.timestamp),
             kind=Span.SPAN_KIND_INTERNAL,
             flags=_SAMPLED_WITH_LOCAL_PARENT,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from adapters_v06.gen_ai import status
 from adapters_v06.gen_ai.operations import OPERATIONS
+from adapters_v06.gen_ai.status import record_status
 from adapters_v06.spans import Scopes, Sink, set_attributes
 
 
@@ -33,5 +33,5 @@ class GenAi:
             return
         if (operation := OPERATIONS.get(event.category)) and operation.end:
             set_attributes(scope.span, operation.end(event))
-        status.record(event, scope, self._scopes.open.get(event.parent_uuid))
+        record_status(event, scope, self._scopes.open.get(event.parent_uuid))
         self._sink.put(scope.span)

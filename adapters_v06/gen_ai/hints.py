@@ -26,7 +26,9 @@ _INNER_TABLES = ("usage", "request", "response")
 # The first of these words that a scope's name holds tells its provider.
 _PROVIDERS = {
     "azure_ai_inference": "azure.ai.inference",
+    "azure ai inference": "azure.ai.inference",
     "azure_openai": "azure.ai.openai",
+    "azure openai": "azure.ai.openai",
     "anthropic": "anthropic",
     "claude": "anthropic",
     "bedrock": "aws.bedrock",
@@ -49,12 +51,13 @@ def find(wanted: tuple[str, ...], *sources: Any) -> Attributes:
     for source in sources:
         if type(source) is not dict:
             continue
-        tables = [source, *(source[name] for name in _INNER_TABLES if type(source.get(name)) is dict)]
+        table = source
+        for inner in map(source.get, _INNER_TABLES):
+            table = inner | table if type(inner) is dict else table
         for attribute in wanted:
             for name in (attribute, *_SHORT_NAMES[attribute]):
-                for table in tables:
-                    if name in table and (value := _typed(attribute, table[name])) is not None:
-                        found.setdefault(attribute, value)
+                if name in table and (value := _typed(attribute, table[name])) is not None:
+                    found.setdefault(attribute, value)
     return found
 
 

@@ -6,7 +6,8 @@ from adapters_v06.gen_ai import decoding, hints, messages
 from adapters_v06.gen_ai.hints import integer
 from adapters_v06.spans import Attributes
 
-_HINTED = (*hints.SERVER, "gen_ai.conversation.id", "gen_ai.request.model")
+_PROVIDER, _MODEL = "gen_ai.provider.name", "gen_ai.request.model"
+_HINTED = (*hints.SERVER, "gen_ai.conversation.id", _MODEL)
 _API_PROVIDERS = {"openai_chat": "openai", "openai_responses": "openai", "anthropic_messages": "anthropic"}
 _FINISH_REASONS = {"complete": "stop", "tool_use": "tool_call"}
 
@@ -15,16 +16,16 @@ def start(event: Any) -> tuple[str, str | None, Attributes]:
     name, request = event.name, event.annotated_request
     data = None if request else event.data  # costly, and the annotation says it all
     request = request or decoding.request(name, data)
-    attributes = {"gen_ai.provider.name": hints.provider_named(name)} | hints.find(_HINTED, event.metadata, data)
+    attributes = {_PROVIDER: hints.provider_named(name)} | hints.find(_HINTED, event.metadata, data)
     model = request and request.model
     if model is None:
         model = (event.category_profile or {}).get("model_name")
-    subject = attributes.get("gen_ai.request.model") if model is None else model
-    attributes["gen_ai.request.model"] = model if request else subject
+    subject = attributes.get(_MODEL) if model is None else model
+    attributes[_MODEL] = model if request else subject
     if request:
         specific = request.api_specific or {}
-        if attributes["gen_ai.provider.name"] is None:
-            attributes["gen_ai.provider.name"] = _API_PROVIDERS.get(specific.get("api", ""))
+        if attributes[_PROVIDER] is None:
+            attributes[_PROVIDER] = _API_PROVIDERS.get(specific.get("api", ""))
         attributes |= _request(request, specific)
     return _operation(name.lower()), subject, attributes
 
@@ -40,7 +41,7 @@ def end(event: Any) -> Attributes:
         "gen_ai.response.model": response.model,
         "gen_ai.response.finish_reasons": None if reason is None else [reason],
         "gen_ai.output.messages": messages.output(response, "unknown" if reason is None else reason),
-        **_usage(response),
+        **_usage(event, response),
     }
 
 
@@ -68,11 +69,11 @@ def _request(request: Any, specific: dict[str, Any]) -> Attributes:
     }
 
 
-def _usage(response: Any) -> Attributes:
+def _usage(event: Any, response: Any) -> Attributes:
     usage = response.usage or {}
     tokens, read, written = map(usage.get, ("prompt_tokens", "cache_read_tokens", "cache_write_tokens"))
     # The conventions count cached tokens as input, and Anthropic doesn't.
-    if tokens is not None and (read or written) and (response.api_specific or {}).get("api") == "anthropic_messages":
+    if tokens is not None and (read or written) and _is_from_anthropic(event, response):
         tokens += (read or 0) + (written or 0)
     return {
         "gen_ai.usage.input_tokens": integer(tokens),
@@ -80,3 +81,10 @@ def _usage(response: Any) -> Attributes:
         "gen_ai.usage.cache_read.input_tokens": integer(read),
         "gen_ai.usage.cache_creation.input_tokens": integer(written),
     }
+
+
+def _is_from_anthropic(event: Any, response: Any) -> bool:
+    if (response.api_specific or {}).get("api") == "anthropic_messages":
+        return True
+    hinted = hints.find((_PROVIDER,), event.metadata, event.data)
+    return str(hinted.get(_PROVIDER, hints.provider_named(event.name))).lower() == "anthropic"

@@ -45,7 +45,7 @@ def _message(message: Json) -> Json | None:
             parts = _parts(content)
             for call in message.get("tool_calls") or ():
                 parts.append(_call(call["id"], call["function"]["name"], _parsed(call["function"]["arguments"])))
-            if role == "user" and parts and all(part["type"] == "tool_call_response" for part in parts):
+            if role == "user" and type(content) is list and {part["type"] for part in content} == {"tool_result"}:
                 role = "tool"  # Anthropic has the user hand in tool results
     return {"parts": parts, "role": role} if name is None else {"name": name, "parts": parts, "role": role}
 

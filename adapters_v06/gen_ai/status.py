@@ -14,7 +14,7 @@ _CALL_FAILURE = re.compile(r"internal error: (?:(?:[\w<>]+\.)*(\w+): (?!Failed t
 _COLLECTOR_FAILURE = re.compile(r"(?<=^internal error: )Python collector error: ")
 
 
-def record(event: Any, scope: Scope, parent: Scope | None) -> None:
+def record_status(event: Any, scope: Scope, parent: Scope | None) -> None:
     """A failed scope that names no types of its own takes those of its first failed child."""
     metadata, span = event.metadata, scope.span
     texts = {key: text for key, text in metadata.items() if type(text) is str} if type(metadata) is dict else {}

@@ -25,7 +25,7 @@ class Supplied:
 
     def findings(self) -> list[Finding]:
         """What has been lost so far."""
-        return [finding for exporter in self._exporters for finding in exporter.outbox.findings()]
+        return [finding for exporter in self._exporters for finding in exporter.outbox.losses.findings()]
 
     def flush(self, timeout: float) -> bool:
         """Sends what is queued, and tells whether that ended in time."""

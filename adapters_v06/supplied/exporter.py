@@ -33,6 +33,7 @@ class Exporter:
             self._project_with(marks.take)
 
     def unsubscribe(self) -> None:
+        self.outbox.losses.is_quiet = True  # the final report follows
         while self._names:
             relay.subscribers.deregister(self._names.pop())
 

@@ -53,7 +53,8 @@ class Hop:
 
     def _stop(self) -> None:
         self._stopped = True
-        socket.create_connection(self._address).close()  # ends the wait in `accept`
+        with suppress(OSError):
+            socket.create_connection(self._address).close()  # ends the wait in `accept`
         self._server.join()
 
     def _serve(self) -> None:
@@ -66,10 +67,14 @@ class Hop:
                         connection.sendall(_ACCEPTED)
 
     def _receive(self, stream: BufferedReader) -> None:
-        request = ExportTraceServiceRequest.FromString(stream.read(int(parse_headers(stream)["content-length"])))
+        try:
+            request = ExportTraceServiceRequest.FromString(stream.read(int(parse_headers(stream)["content-length"])))
+        except Exception as problem:
+            self._outbox.drop(f"and more, in a batch of Relay's that could not be read: {type(problem).__name__}")
+            return
         spans = [span for sender in request.resource_spans for scope in sender.scope_spans for span in scope.spans]
         if len(spans) >= native.QUEUE_SIZE:
-            self._outbox.drop("Relay's own queue was full, and it doesn't say how many more it dropped")
+            self._outbox.drop("and more, which Relay doesn't count: its own queue was full")
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for span in filter(self._keep, spans):
             self._outbox.put(span, patience=deadline - time.monotonic())

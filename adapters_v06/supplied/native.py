@@ -5,16 +5,16 @@ Relay gives it a queue and a thread only if it is built on a thread of Relay's a
 """
 
 import asyncio
+import ctypes
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 from relay_compat._config.hub import Endpoint
 from relay_compat._registry import bind
-from relay_compat._runtime import exits, forks
+from relay_compat._runtime import exits, forks, variables
 
 relay = bind("adapters_v06")
 
@@ -33,14 +33,18 @@ def subscriber(endpoint: Endpoint, url: str) -> Any:
     config = new_config()
     config.endpoint, config.timeout_millis = url, _TIMEOUT_MILLIS
     config.attribute_mappings = [{"key": each.key, "alias": each.alias} for each in endpoint.attribute_mappings]
-    variables = {
-        "OTEL_BSP_MAX_QUEUE_SIZE": QUEUE_SIZE,
-        "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": QUEUE_SIZE,
-        "OTEL_BSP_SCHEDULE_DELAY": _DELAY_MILLIS,
+    settings = {
+        "OTEL_BSP_MAX_QUEUE_SIZE": str(QUEUE_SIZE),
+        "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": str(QUEUE_SIZE),
+        "OTEL_BSP_SCHEDULE_DELAY": str(_DELAY_MILLIS),
         "NO_PROXY": urlsplit(url).hostname,  # Relay would send even this request to HTTP_PROXY
     }
-    with _native_environment(variables):
+    before = {name: _native_variable(name) for name in settings}
+    variables.apply(settings)
+    try:
         return _on_runtime_thread(lambda: new_subscriber(config))
+    finally:
+        variables.apply(before)
 
 
 def _on_runtime_thread(job: Callable[[], Any]) -> Any:
@@ -65,16 +69,9 @@ def _on_runtime_thread(job: Callable[[], Any]) -> Any:
     return outcome.result()
 
 
-@contextmanager
-def _native_environment(variables: Mapping[str, object]) -> Iterator[None]:
-    """Sets them for native code alone: `os.environ` doesn't change."""
-    try:
-        for name, value in variables.items():
-            os.putenv(name, str(value))
-        yield
-    finally:
-        for name in variables:
-            if name in os.environ:
-                os.putenv(name, os.environ[name])
-            else:
-                os.unsetenv(name)
+def _native_variable(name: str) -> str | None:
+    """Not from `os.environ`, which lacks what an activation has set for Relay's plugin alone."""
+    getenv = ctypes.CDLL("ucrtbase" if os.name == "nt" else None).getenv
+    getenv.restype = ctypes.c_char_p
+    value = getenv(name.encode())
+    return None if value is None else os.fsdecode(value)

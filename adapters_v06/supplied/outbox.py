@@ -1,8 +1,8 @@
-"""One endpoint's bounded queue of spans, the thread that sends them in batches, and the count of what was lost."""
+"""One endpoint's bounded queue of spans, and the thread that sends them in batches."""
 
 import os
 import threading
-from collections import Counter, deque
+from collections import deque
 from contextlib import suppress
 
 from google.protobuf.message import DecodeError
@@ -11,29 +11,26 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from adapters_v06.spans import set_attributes
+from adapters_v06.supplied.losses import Losses
 from adapters_v06.supplied.transports import Transport, Undelivered
 from relay_compat._config.hub import Endpoint
-from relay_compat._findings import Finding, error
-from relay_compat._text import counted
 
-_FAILED, _DROPPED = "delivery-failed", "telemetry-dropped"
-_VERBS = {_FAILED: "not delivered", _DROPPED: "dropped"}
-_QUEUE_FULL = "the queue was full (see max_queue_size)"
 _OUT_OF_TIME = "closing ran out of time"
 
 
 class Outbox:
     def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
+        self.losses = Losses(endpoint)
+        self.drop = self.losses.drop
         self._endpoint, self._transport = endpoint, transport
         self._capacity = endpoint.max_queue_size or _setting("MAX_QUEUE_SIZE", 2048)
         self._batch_size = min(endpoint.max_export_batch_size or _setting("MAX_EXPORT_BATCH_SIZE", 512), self._capacity)
         self._delay = _seconds(endpoint.scheduled_delay_millis or _setting("SCHEDULE_DELAY", 5000))
         self._changed = threading.Condition()  # guards all below
         self._queue: deque[bytes] = deque()
-        self._sending = 0  # spans in the request under way
-        self._due = 0  # queued spans that won't wait for a full batch
+        # Running totals: spans that were queued, that won't wait for a full batch, and whose fate is known.
+        self._queued = self._due = self._settled = 0
         self._closed = False
-        self._losses: Counter[tuple[str, str]] = Counter()
         self._thread = threading.Thread(target=self._serve, name="relay-compat-sender", daemon=True)
         self._thread.start()
 
@@ -43,85 +40,69 @@ class Outbox:
             if len(self._queue) >= self._capacity and patience > 0:
                 self._changed.wait_for(lambda: len(self._queue) < self._capacity, patience)
             if self._closed:
-                self._losses[_FAILED, _OUT_OF_TIME] += 1
+                self.losses.fail(_OUT_OF_TIME)
             elif len(self._queue) >= self._capacity:
-                self._losses[_DROPPED, _QUEUE_FULL] += 1
+                self.drop(f"the queue was full at max_queue_size = {self._capacity}")
             else:
                 self._queue.append(span.SerializeToString())
+                self._queued += 1
                 if len(self._queue) == self._batch_size:
                     self._changed.notify_all()
 
-    def drop(self, cause: str) -> None:
-        with self._changed:
-            self._losses[_DROPPED, cause] += 1
-
     def hurry(self) -> None:
-        """Sends all that is queued, without waiting for it."""
+        """Has all that is queued sent now."""
         with self._changed:
-            self._due = len(self._queue)
+            self._due = self._queued
             self._changed.notify_all()
 
     def wait(self, timeout: float) -> bool:
         """Whether all that was hurried has been dealt with in time."""
         with self._changed:
-            return self._changed.wait_for(lambda: not (self._due or self._sending), timeout)
+            due = self._due
+            return self._changed.wait_for(lambda: self._settled >= due, timeout)
 
     def close(self, timeout: float) -> None:
         """Gives up whatever is left, and waits for the thread."""
         with self._changed:
-            self._losses[_FAILED, _OUT_OF_TIME] += len(self._queue) + self._sending
+            self.losses.fail(_OUT_OF_TIME, self._queued - self._settled)
             self._queue.clear()
-            self._closed, self._due, self._sending = True, 0, 0
+            self._closed, self._settled = True, self._queued
             self._changed.notify_all()
         self._transport.close()
         self._thread.join(timeout)
-
-    def findings(self) -> list[Finding]:
-        with self._changed:
-            losses = +self._losses
-        origin, destination = self._endpoint.origin, f"{self._endpoint.type} endpoint {self._endpoint.endpoint}"
-        return [
-            error(
-                code,
-                f"{counted(number, 'span')} for the {destination} {'was' if number == 1 else 'were'} "
-                f"{_VERBS[code]}: {cause}",
-                field=origin.field or None,
-                path=origin.path,
-            )
-            for (code, cause), number in losses.items()
-        ]
 
     def _serve(self) -> None:
         # An application that instruments its HTTP or gRPC client shouldn't get spans of our requests.
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         while batch := self._next_batch():
-            lost, cause = self._send(batch)
+            cause, lost = self._send(batch)
             with self._changed:
-                self._losses[_FAILED, cause] += min(lost, self._sending)  # `close` may have counted them
-                self._sending = 0
+                if self._closed:
+                    return
+                self.losses.fail(cause, lost)
+                self._settled += len(batch)
                 self._changed.notify_all()
+            self.losses.log_new()
 
     def _next_batch(self) -> list[bytes]:
         """Empty once closed."""
         with self._changed:
-            while not (self._closed or self._due or len(self._queue) >= self._batch_size):
+            while not (self._closed or self._settled < self._due or len(self._queue) >= self._batch_size):
                 if not self._changed.wait(self._delay):
-                    self._due = len(self._queue)
-            self._sending = min(len(self._queue), self._batch_size)
-            self._due = max(self._due - self._sending, 0)
+                    self._due = self._queued
             self._changed.notify_all()
-            return [self._queue.popleft() for _ in range(self._sending)]
+            return [self._queue.popleft() for _ in range(min(len(self._queue), self._batch_size))]
 
-    def _send(self, batch: list[bytes]) -> tuple[int, str]:
-        """How many spans were lost, and why."""
+    def _send(self, batch: list[bytes]) -> tuple[str, int]:
+        """Why spans were lost, and how many."""
         try:
             answer = self._transport.send(self._request(batch), _seconds(self._endpoint.timeout_millis or 1))
         except Exception as problem:  # the text of any other may quote a header
-            return len(batch), str(problem) if isinstance(problem, Undelivered) else type(problem).__name__
+            return str(problem) if isinstance(problem, Undelivered) else type(problem).__name__, len(batch)
         rejected = 0
         with suppress(DecodeError):  # not every collector answers in protobuf
             rejected = service.ExportTraceServiceResponse.FromString(answer).partial_success.rejected_spans
-        return max(rejected, 0), "the collector rejected them"
+        return "rejected by the collector", max(rejected, 0)
 
     def _request(self, batch: list[bytes]) -> bytes:
         endpoint, request = self._endpoint, service.ExportTraceServiceRequest()
@@ -135,7 +116,7 @@ class Outbox:
         spans = sender.scope_spans.add(scope={"name": endpoint.instrumentation_scope}).spans
         for span in batch:
             spans.add().MergeFromString(span)
-        return request.SerializeToString()
+        return bytes(request.SerializeToString())
 
 
 def _setting(name: str, default: int) -> int:
