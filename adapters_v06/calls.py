@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from adapters_v06 import sanitizers
+from adapters_v06 import credentials, sanitizers
 from relay_compat._calls.line import Calls
-from relay_compat._registry import bind
+from relay_compat._registry import bind, live
 from relay_compat._runtime import forks
 
 CALLS = Calls(
@@ -15,6 +15,8 @@ CALLS = Calls(
     takes_tool_call_id=False,
     uses_callers_loop=False,
     fit_sanitizer=sanitizers.fit,
+    strip_credentials=credentials.strip,
+    span_session=lambda *arguments: live("manual").SpanSession(*arguments),  # late, as it loads protobuf
 )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from concurrent import futures
 from contextvars import copy_context
 from functools import cache
@@ -22,7 +23,7 @@ abandoned = threading.Event()  # exit has run out of time, so subscribers are to
 
 def wait(timeout: float) -> str | None:
     """Why events are still queued, if any are."""
-    blocks_needed_loop = calls().uses_callers_loop and _on_a_loop()
+    blocks_needed_loop = _may_block_relay()
     drained = _start()
     if futures.wait([drained], min(timeout, _SHORT_TIMEOUT) if blocks_needed_loop else timeout).done:
         return drained.result()
@@ -32,6 +33,14 @@ def wait(timeout: float) -> str | None:
 async def wait_async(timeout: float) -> str | None:
     drained = _start()
     return drained.result() if await finished(drained, timeout) else _BUSY
+
+
+def worth_blocking(timeout: float) -> float:
+    """How long this thread should wait for a job that needs the queue drained: not at all, if it is what stops that."""
+    if not _may_block_relay():
+        return timeout
+    deadline = time.monotonic() + timeout
+    return 0 if wait(timeout) else round(max(deadline - time.monotonic(), 0), 2)
 
 
 @cache
@@ -67,6 +76,10 @@ def _new_worker() -> Worker | None:
         return Worker("relay-compat-flush")
     except RuntimeError:
         return None  # early patches of Python 3.12 start no thread during exit
+
+
+def _may_block_relay() -> bool:
+    return calls().uses_callers_loop and _on_a_loop()
 
 
 def _on_a_loop() -> bool:

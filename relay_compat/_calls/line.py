@@ -18,6 +18,10 @@ class Calls(NamedTuple):
     uses_callers_loop: bool  # for guardrails, which may then be async
     # Given the kind, makes a sanitizer that raises to omit its payload into one that the line can register.
     fit_sanitizer: Callable[[str, Callback], Callback] = lambda _kind, sanitizer: sanitizer
+    # Keeps credential headers out of events, on a line that doesn't itself, and gives the undoing.
+    strip_credentials: Callable[[], Callable[[], None]] = lambda: lambda: None
+    # In place of `_manual.native.SpanSession`.
+    span_session: Callback | None = None
 
 
 def calls() -> Calls:

@@ -1,0 +1,22 @@
+"""`open_exporter`: one of Relay's manual exporters, started and closed as an activation is."""
+
+from uuid import uuid4
+
+from relay_compat._calls.line import Callback, calls
+from relay_compat._errors import RelayCompatError
+from relay_compat._manual.exporter import Exporter
+from relay_compat._manual.native import AtofSession, SpanSession
+from relay_compat._manual.reading import Described, prepare_alone
+from relay_compat._manual.trajectory import AtifSession
+
+_SESSIONS: dict[str, Callback] = {"atof": AtofSession, "atif": AtifSession}
+
+
+def open_exporter(destination: Described, *, name: str | None = None) -> Exporter:
+    """Exports every event from now until it is closed to one destination, beside any activation."""
+    line = calls()
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise RelayCompatError("an exporter's name is text that isn't blank")
+    prepared = prepare_alone(destination)
+    session = _SESSIONS.get(prepared.destinations[0].kind) or line.span_session or SpanSession
+    return Exporter(session(prepared, name or f"relay_compat.exporter.{uuid4().hex}"))
