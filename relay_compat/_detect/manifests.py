@@ -49,8 +49,8 @@ def pyproject(path: Path) -> Iterator[Clue]:
         yield item.unversioned(source) if source else item
     yield from _dependency_tables(path, text, data, _POETRY_TABLES)
     for _, files, condition in _sections(data, _FILE_LISTS):
-        for file in listed(files):
-            yield from requirements_file(path.parent / str(file), condition)
+        for file in filter(str.isprintable, map(str, listed(files))):
+            yield from requirements_file(path.parent / file, condition)
 
 
 def pipfile(path: Path) -> Iterator[Evidence]:

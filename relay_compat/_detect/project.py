@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -82,7 +83,7 @@ def clues_at(path: Path) -> Iterable[Clue]:
     """What a project's folder, a virtual environment or one file says."""
     if os.path.isfile(path):
         if reader := _reader(path):
-            return list(_limited(reader(path), path))
+            return _read(reader, path)
         message = "is not a lockfile, manifest, requirements file or Dockerfile"
         raise UnreadableError([error("unreadable-file", message, path=str(path), hint="pass the project's folder")])
     return clues_in(list_folder(path))
@@ -101,34 +102,31 @@ def clues_around(folder: Path) -> list[Clue]:
 
 
 def clues_in(listing: Listing) -> list[Clue]:
+    folder = listing.folder
     clues: list[Clue] = []
-    clues += (
-        in_environment(listing.folder)
-        if listing.is_environment
-        else in_environments(listing.folder, listing.subfolders)
-    )
-    for path in _pin_files(listing):
-        if reader := _reader(path):
-            try:
-                said = list(_limited(reader(path), path))
-                clues += said
-                lock, from_workspace = _WORKSPACES.get(path.name, ("", None))
-                if from_workspace and lock not in listing.files:
-                    clues += from_workspace(path, any(isinstance(clue, Evidence) for clue in said))
-            except UnreadableError as problem:
-                clues += problem.findings
+    clues += in_environment(folder) if listing.is_environment else in_environments(folder, listing.subfolders)
+    paths = [folder / name for name in listing.files if is_pin_file(name)]
+    for name in filter(listing.subfolders.__contains__, SIDE_FOLDERS):
+        with noting_faults(clues):
+            side = list_folder(folder / name)
+            paths += () if side.is_project else (side.folder / file for file in side.files)
+    for path in paths:
+        with noting_faults(clues):
+            said = _read(reader, path) if (reader := _reader(path)) else []
+            clues += said
+            lock, from_workspace = _WORKSPACES.get(path.name, ("", None))
+            if from_workspace and lock not in listing.files:
+                clues += from_workspace(path, any(isinstance(clue, Evidence) for clue in said))
     return clues
 
 
-def _pin_files(listing: Listing) -> Iterator[Path]:
-    yield from (listing.folder / name for name in listing.files if is_pin_file(name))
-    for name in filter(listing.subfolders.__contains__, SIDE_FOLDERS):
-        try:
-            side = list_folder(listing.folder / name)
-        except UnreadableError:
-            yield listing.folder / name / "requirements.txt"  # reading it reports the cause
-        else:
-            yield from () if side.is_project else (side.folder / file for file in side.files)
+@contextmanager
+def noting_faults(clues: list[Clue]) -> Iterator[None]:
+    """A file that can't be read is one more clue, and no reason to stop."""
+    try:
+        yield
+    except UnreadableError as problem:
+        clues += problem.findings
 
 
 def _reader(path: Path) -> Reader | None:
@@ -137,9 +135,9 @@ def _reader(path: Path) -> Reader | None:
     return next((reader for name in tried for pattern, reader in _READERS if pattern.fullmatch(name)), None)
 
 
-def _limited(clues: Iterable[Clue], path: Path) -> Iterator[Clue]:
-    remaining = iter(clues)
-    yield from islice(remaining, _MOST_CLUES)
-    if next(remaining, None):
+def _read(reader: Reader, path: Path) -> list[Clue]:
+    clues = list(islice(reader(path), _MOST_CLUES + 1))
+    if len(clues) > _MOST_CLUES:
         message = f"holds more than {_MOST_CLUES} pins of Relay or unreadable includes"
         raise UnreadableError([error("input-too-large", message, path=str(path))])
+    return clues

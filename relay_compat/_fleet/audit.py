@@ -58,7 +58,7 @@ def _audit(project: Project, paths: list[str], target: Release | None, silence: 
     if not (detection.evidence or paths or any(source.uses_relay for source in sources)):
         # Nothing says that it uses Relay, so its broken files shouldn't fail a fleet's check.
         doubts = silence(replace(finding, severity="warning") for finding in unread)
-        return Audit(project, detection, doubts, None) if doubts else None
+        return Audit(project, detection, doubts, target and Upgrade("person", None, doubts)) if doubts else None
 
     documents = _documents(paths, Loading(sources, project.launchers), unread) if paths else []
     if target:  # a project isn't ready while a file of it is unchecked

@@ -50,7 +50,8 @@ class Document(NamedTuple):
                 faults = [*after, error("needs-migration", f"must be rewritten for Relay {target}", path=self.path)]
             elif not self.through_compat:
                 faults = after
-        return [*self._place_faults(target), *faults]
+        # `migrate` itself lists each setting that it rewrites.
+        return [*self._place_faults(target), *(fault for fault in faults if fault.severity != "info")]
 
     def credentials(self) -> Iterator[Finding]:
         for table in self.config.tables():

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from relay_compat._detect.evidence import Clue, Evidence
-from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder
+from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder, noting_faults
 from relay_compat._detect.texts import LOCK_LIMIT
 from relay_compat._errors import UnreadableError
 from relay_compat._files import read_bytes
@@ -21,7 +21,7 @@ _NOT_OURS = re.compile(
 _BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
 _LAUNCHER = re.compile(r".*\.(sh|ya?ml|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
 _MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
-_KIND = re.compile(rb"""kind["']?\s*[=:]\s*["']observability["']""")
+_KIND = re.compile(rb"""kind["']?\s*[=:]\s*["']observability["']""", re.I)
 
 
 @dataclass(slots=True)
@@ -110,7 +110,7 @@ def _subfolders(listing: Listing, real: str, is_root: bool) -> Iterator[tuple[Pa
 
 def _sort_files(listing: Listing, project: Project) -> None:
     for name in listing.files:
-        try:
+        with noting_faults(project.clues):
             if name.endswith(".py"):
                 data = read_bytes(listing.folder / name, LOCK_LIMIT)
                 if b"nemo_relay" in data or b"relay_compat" in data:
@@ -118,17 +118,13 @@ def _sort_files(listing: Listing, project: Project) -> None:
             elif is_pin_file(name) or _LAUNCHER.fullmatch(name):
                 if "lock" not in name:
                     project.launchers.append(str(listing.folder / name))
-            elif _MAY_BE_DOCUMENT.fullmatch(name) and _is_document(listing.folder / name):
+            elif _MAY_BE_DOCUMENT.fullmatch(name) and _is_document(listing.folder / name, project):
                 project.documents.append(str(listing.folder / name))
-        except UnreadableError as problem:
-            project.clues += problem.findings
 
 
-def _is_document(path: Path) -> bool:
+def _is_document(path: Path, project: Project) -> bool:
     """Told without parsing, so that a broken one is found too. Other tools have a plugins.toml of their own."""
-    if path.name == PROJECT_FILE.name and path.parent.name.lstrip(".") == "nemo-relay":
+    if path.name == PROJECT_FILE.name and (project.pins_relay or path.parent.name.lstrip(".") == "nemo-relay"):
         return True
     text = read_bytes(path, LOCK_LIMIT).replace(b"\0", b"")  # so that one saved as UTF-16 is reported
-    return b"components" in text and (
-        b"observability" in text if path.name == PROJECT_FILE.name else bool(_KIND.search(text))
-    )
+    return b"components" in text and bool(_KIND.search(text))

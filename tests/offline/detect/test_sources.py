@@ -61,6 +61,7 @@ SAY_NOTHING = [
     {},
     environment("0.7.3", name="nemo_relay_plugin"),
     {"uv.lock": lock()},
+    {"pyproject.toml": '[tool.setuptools.dynamic]\ndependencies.file = "\\u0000"'},
     {"pyproject.toml": pyproject("nemo-relay-plugin==0.7.3", "other[nemo-relay]>=1", "relay-compat")},
     {"pyproject.toml": '[project.optional-dependencies]\nnemo-relay = ["anyio"]'},
     {"pyproject.toml": "project = 3\ndependency-groups = [1]\ntool.poetry.group = 'nemo-relay'"},

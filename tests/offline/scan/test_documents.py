@@ -31,6 +31,11 @@ def errors(project):
             ["wrong-config-version"],
         ),
         ("0.7.3", {"plugins.toml": plugins(3, "")}, ["exports-nothing"]),
+        (
+            "0.7.3",
+            {"plugins.toml": plugins(3).replace("observability", "observabilty")},
+            ["exports-nothing"],
+        ),
         ("0.8.4", {DISCOVERED: plugins(4)}, ["project-file-ignored"]),
         ("0.8.4", {DISCOVERED: plugins(4), "a.py": f"import nemo_relay\nopen('{DISCOVERED}')"}, []),
         ("0.8.4", {DISCOVERED: plugins(4), "Dockerfile": f"COPY {DISCOVERED} /etc/nemo-relay/"}, []),
