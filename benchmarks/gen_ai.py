@@ -50,7 +50,7 @@ def _cpu_seconds(kind: str, url: str) -> float:
     from nemo_relay import LLMRequest, ScopeType, llm, scope, tools
 
     endpoint = {"type": kind, "endpoint": url, "max_queue_size": 32768}
-    config = {"version": 4, "opentelemetry": {"enabled": True, "endpoints": [endpoint]}}
+    config = {"version": 3, "opentelemetry": {"enabled": True, "endpoints": [endpoint]}}
     document = {"version": 1, "components": [{"kind": "observability", "config": config}]}
     with relay_compat.activate(document, strip_credentials=False):
         started = time.process_time()

@@ -1,6 +1,8 @@
 """One supplied endpoint: what makes its spans, and the outbox that they go to."""
 
+import ctypes
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -45,6 +47,7 @@ class Exporter:
 
     def _project_with(self, projection: Callable[[Any], None]) -> None:
         def take(event: Any) -> None:
+            _keep_thread_state()
             try:
                 projection(event)
             except Exception as problem:  # Relay would print its text, which may quote the event
@@ -55,3 +58,9 @@ class Exporter:
     def _new_name(self) -> str:
         self._names.append(f"relay_compat.supplied.{uuid4().hex}")
         return self._names[-1]
+
+
+@cache
+def _keep_thread_state() -> None:
+    """Relay's one dispatcher thread would make and free a Python thread state for each event, doubling our cost."""
+    ctypes.pythonapi.PyGILState_Ensure()

@@ -7,7 +7,7 @@ and don't say why they failed.
 import re
 import socket
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 from weakref import WeakSet
@@ -20,6 +20,7 @@ from relay_compat._config.hub import Endpoint
 _GRPC_METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 # Like Relay's gRPC client, this one knows no proxy, and doesn't stay away for minutes after an outage.
 _GRPC_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 1000))
+_LINE_END = re.compile(r"[\r\n]")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
@@ -37,7 +38,9 @@ class Transport(Protocol):
 class Http:
     def __init__(self, endpoint: Endpoint) -> None:
         self._url = urls.with_path(endpoint.endpoint, urls.TRACES_PATH)
-        self._headers: dict[str, Any] = {name.lower(): _decoded(value) for name, value in endpoint.headers.items()}
+        self._headers = {name.lower(): _decoded(value) for name, value in endpoint.headers.items()}
+        if any(_LINE_END.search(value) for value in self._headers.values()):
+            raise ValueError("a header's value has a percent-encoded line end")
         # No second attempt, as in Relay. A redirect is followed, but takes no header to another host.
         self._retries = urllib3.Retry(
             connect=False, read=False, other=0, redirect=5, remove_headers_on_redirect=[*self._headers]
@@ -108,11 +111,11 @@ def _pools(url: str) -> urllib3.PoolManager:
     return urllib3.ProxyManager(address.url, proxy_headers=login)
 
 
-def _decoded(value: str) -> bytes:
+def _decoded(value: str) -> str:
     """Relay percent-decodes a header's value, if all of it can be decoded."""
     with suppress(UnicodeDecodeError):
         value = value if _STRAY_PERCENT.search(value) else unquote(value, errors="strict")
-    return value.encode()
+    return value.encode().decode("latin-1")  # UTF-8 on the wire
 
 
 def _cause(problem: BaseException) -> str:
