@@ -6,7 +6,9 @@ and don't say why they failed.
 
 import re
 import socket
+import ssl
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -83,7 +85,9 @@ class Grpc:
         url = urlsplit(endpoint.endpoint)
         target = url.netloc.rpartition("@")[2]
         if url.scheme == "https":
-            self._channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(), _GRPC_OPTIONS)
+            roots = ssl.get_default_verify_paths().cafile  # the system's, as over HTTP, and not those in grpcio
+            trust = grpc.ssl_channel_credentials(Path(roots).read_bytes() if roots else None)
+            self._channel = grpc.secure_channel(target, trust, _GRPC_OPTIONS)
         else:
             self._channel = grpc.insecure_channel(target if url.port else f"{target}:80", _GRPC_OPTIONS)
         self._export = self._channel.unary_unary(_GRPC_METHOD)
@@ -119,8 +123,8 @@ def _decoded(value: str) -> str:
 
 
 def _cause(problem: BaseException) -> str:
-    """The innermost error, since the outer ones quote the URL."""
-    while inner := problem.__cause__ or problem.__context__:
+    """In the system's words, since those of urllib3 quote the URL."""
+    while not isinstance(problem, OSError) and (inner := problem.__cause__ or problem.__context__):
         problem = inner
     if isinstance(problem, TimeoutError):
         return "no answer in time"
