@@ -1,12 +1,16 @@
 """The public functions that need no Relay."""
 
 import os
+from collections.abc import Iterable
 
-from relay_compat._config.checking import check_converted
+from relay_compat import _registry
+from relay_compat._config import outer
+from relay_compat._config.checking import setting_for
 from relay_compat._config.conversion import Conversion, plan
+from relay_compat._config.preparing import Prepared, prepare
 from relay_compat._config.reading import Source, load
 from relay_compat._errors import ConfigError
-from relay_compat._findings import Report, has_errors
+from relay_compat._findings import Finding, Report, error, has_errors
 from relay_compat._releases import resolve
 
 __all__ = ["convert", "load", "validate"]
@@ -22,13 +26,28 @@ def convert(source: Source, to: str, *, allow_loss: bool = False) -> Conversion:
 
 def validate(source: Source, relay: str | None = None) -> Report:
     """Whether `activate` would take the document on that release, by default the detected one."""
-    if relay is None:
-        from relay_compat._detect import detected_release
+    from relay_compat._detect import detected_release
 
-        release = detected_release(None)
-    else:
-        release = resolve(relay)
+    release = detected_release(None if relay is None else resolve(relay))
     try:
-        return Report(tuple(check_converted(load(source), release, os.environ)))
+        config = load(source)
+        prepared = prepare(config, release, setting_for(config, os.environ))
     except ConfigError as problem:
         return Report(problem.findings)
+    if has_errors(prepared.findings) or not _registry.is_installed(release):
+        return Report(tuple(prepared.findings))
+    return Report((*prepared.findings, *_of_other_components(prepared)))
+
+
+def _of_other_components(prepared: Prepared) -> Iterable[Finding]:
+    """Only Relay knows their rules."""
+    from relay_compat._runtime import forks, reporting
+
+    others = [part for part in prepared.document["components"] if part["kind"] != outer.KIND]
+    if not others or forks.in_child():
+        return ()
+    try:
+        said = _registry.live("lifecycle").Session.validate(prepared.document | {"components": others})
+    except (RuntimeError, TypeError, ValueError) as problem:
+        return [error("relay-refused", reporting.scrub(problem, prepared), path=prepared.config.origin.path)]
+    return reporting.from_diagnostics(said, prepared)

@@ -32,12 +32,14 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     name = os.fspath(path)
     try:
         # Opening a pipe or a device could block for good.
-        mode = Path(name).stat().st_mode
+        status = Path(name).stat()
+        mode = status.st_mode
         if not stat.S_ISREG(mode):
             cause = "is a directory, not a file" if stat.S_ISDIR(mode) else "is not a regular file"
             raise UnreadableError([error("unreadable-file", cause, path=name)])
         with Path(name).open("rb") as stream:
-            return read_stream(stream, name, limit)
+            # A read of the limit's size would first allocate that much.
+            return stream.read() if 0 < status.st_size <= limit else read_stream(stream, name, limit)
     except (OSError, ValueError) as problem:
         cause = getattr(problem, "strerror", None) or str(problem)
         raise UnreadableError([error("unreadable-file", cause.lower(), path=name)]) from None

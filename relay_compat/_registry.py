@@ -44,6 +44,13 @@ def installed() -> Release:
     return resolve(versions[0])
 
 
+def is_installed(release: Release) -> bool:
+    try:
+        return installed().version == release.version
+    except DetectionError:
+        return False
+
+
 def bind(adapter: str | None) -> Any:
     """Gives a live module `nemo_relay`, provided that its adapter is the installed release's."""
     release = installed()

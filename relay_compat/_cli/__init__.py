@@ -4,7 +4,7 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from relay_compat._cli import output
@@ -25,12 +25,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[:1]).parse_args(words)
     try:
-        return _run(arguments)
+        outcome = _run(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush fails again
         return 1
+    if callable(outcome):  # a user's program, whose exceptions aren't ours to explain
+        outcome()
+        return 0
+    return outcome
 
 
 def _parser(chosen: list[str]) -> argparse.ArgumentParser:
@@ -49,11 +53,12 @@ def _parser(chosen: list[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def _run(arguments: argparse.Namespace) -> int | Callable[[], object]:
     if "format" in arguments and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(arguments.run(arguments))
+        outcome: int | Callable[[], object] = arguments.run(arguments)
+        return outcome
     except ConfigError as problem:
         findings, code = problem.findings, 2 if isinstance(problem, UnreadableError) else 1
     except output.UsageError as problem:

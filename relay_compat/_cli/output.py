@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,8 @@ from relay_compat._findings import Finding
 from relay_compat._releases import Release, resolve
 from relay_compat._text import printable
 
+# A CI runner obeys these in any output: "::" at the start of a line, "##[" or "##vso[" anywhere.
+_RUNNER_COMMAND = re.compile(r"(?m)^ *:(?=:)|#(?=#(?:vso)?\[)")
 _COLOURS = {"error": "31", "warning": "33", "info": "36", "ok": "32", "heading": "1"}
 
 
@@ -32,11 +35,11 @@ def release_argument(text: str) -> Release:
 
 
 def print_json(**keys: Any) -> None:
-    print(json.dumps({"schema": 1, **keys}, indent=2, default=str))
+    print(json.dumps({"schema": 1, **keys}, indent=2, default=str).replace("##", "#\\u0023"))  # no runner command
 
 
 def status(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(inert(printable(text)), file=sys.stderr, flush=True)
 
 
 def paint(text: str, style: str, stream: TextIO) -> str:
@@ -46,13 +49,21 @@ def paint(text: str, style: str, stream: TextIO) -> str:
 
 def print_findings(findings: Iterable[Finding], stream: TextIO) -> None:
     for finding in findings:
-        label = f"{finding.severity} [{finding.code}]"
-        print(str(finding).replace(label, paint(label, finding.severity, stream), 1), file=stream)
+        print(painted_finding(finding, stream), file=stream)
+
+
+def painted_finding(finding: Finding, stream: TextIO) -> str:
+    label = f"{finding.severity} [{finding.code}]"
+    return inert(str(finding)).replace(label, paint(label, finding.severity, stream), 1)
+
+
+def inert(text: str) -> str:
+    return _RUNNER_COMMAND.sub(r"\g<0>\\", text)
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> list[str]:
     """One line per row, in columns."""
-    cells = [[printable(cell) for cell in row] for row in rows]
+    cells = [[inert(printable(cell)) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     return [
         "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()

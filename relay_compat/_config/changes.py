@@ -36,7 +36,7 @@ def _describe_endpoint(draft: Draft, destination: Destination, to_typed: bool) -
     endpoint: Endpoint = destination.table
     if (endpoint.origin.version >= FIRST_TYPED_VERSION) == to_typed:
         return
-    new = f"a {endpoint.type} entry of opentelemetry.endpoints" if to_typed else f"[{legacy.SECTIONS[endpoint.type]}]"
+    new = f"the {endpoint.type} entry of opentelemetry.endpoints" if to_typed else f"[{legacy.SECTIONS[endpoint.type]}]"
     draft.note("info", "setting-rewritten", endpoint, "", f"becomes {new}")
     for key in ("service_name", "instrumentation_scope"):
         if key not in endpoint.model_fields_set:

@@ -1,10 +1,13 @@
 """Would this document work on that release? Answered with no Relay installed."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
+from relay_compat import _registry
 from relay_compat._config import outer, versions
 from relay_compat._config.conversion import plan
 from relay_compat._config.credentials import resolve_credentials
+from relay_compat._config.discovery import PROJECT_FILE, ignored_project_file
 from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Config
 from relay_compat._config.preparing import Setting, prepare
@@ -17,7 +20,23 @@ _ABOUT_REWRITING = ("setting-rewritten", "default-written", "content-changes", "
 
 def check_converted(config: Config, release: Release, environ: Mapping[str, str] | None = None) -> list[Finding]:
     """The document by itself, as `activate` would run it."""
-    return prepare(config, release, Setting(environ)).findings
+    return prepare(config, release, setting_for(config, environ)).findings
+
+
+def setting_for(config: Config, environ: Mapping[str, str] | None) -> Setting:
+    """No other file plays a part; but one that lies where Relay finds it is also read by Relay as it stands."""
+    return Setting(environ, _project_of(config), scopes=("project",))
+
+
+def check_placement(config: Config, release: Release) -> list[Finding]:
+    if not _project_of(config) or "project" in _registry.dialect(release).scopes:
+        return []
+    return [ignored_project_file(release, config.origin.path)]
+
+
+def _project_of(config: Config) -> Path | None:
+    path = Path(config.origin.path or "").absolute()
+    return path.parent.parent if path.match(str(PROJECT_FILE)) else None
 
 
 def check_native(config: Config, release: Release, environ: Mapping[str, str] | None = None) -> list[Finding]:

@@ -23,6 +23,7 @@ class Conversion:
 
     document: dict[str, Any] = field(repr=False)
     findings: tuple[Finding, ...]
+    _kept: frozenset[str] = field(default=frozenset(), repr=False, compare=False)  # the source's tables, by field
 
 
 def plan(config: Config, release: Release, allow_loss: bool = False, *, is_layer: bool = False) -> Conversion:
@@ -32,7 +33,8 @@ def plan(config: Config, release: Release, allow_loss: bool = False, *, is_layer
     narrow(draft)
     document = write(draft)
     describe_changes(draft)
-    return Conversion(plain(document), tuple(dict.fromkeys(draft.findings)))
+    kept = frozenset(table.origin.field for table in draft.config.tables())
+    return Conversion(plain(document), tuple(dict.fromkeys(draft.findings)), kept)
 
 
 def check(draft: Draft, *, is_layer: bool = False) -> None:

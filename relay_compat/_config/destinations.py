@@ -106,7 +106,9 @@ def _entries(config: Config) -> Iterator[tuple[str, Table, tuple[Any, ...], list
     if atof := config.atof:
         yield from (("atof", sink, (atof,), atof.sinks) for sink in atof.sinks)
     if atif := config.atif:
-        yield from (("atif", place, (atif,), atif.storage or None) for place in atif.storage or [atif])
+        yield from (("atif", place, (atif,), atif.storage) for place in atif.storage)
+        if not atif.storage:
+            yield "atif", atif, (atif,), None
     if not (otlp := config.opentelemetry):
         return
     yield from ((endpoint.type, endpoint, (otlp,), otlp.endpoints) for endpoint in otlp.endpoints)

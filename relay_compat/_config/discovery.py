@@ -8,6 +8,8 @@ from typing import NamedTuple
 from relay_compat._config import outer
 from relay_compat._config.dialect import Dialect, Scope
 from relay_compat._config.reading import checked_document, read_data
+from relay_compat._findings import Finding, warning
+from relay_compat._releases import Release
 
 PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
 USER_VARIABLE = "XDG_CONFIG_HOME"
@@ -39,5 +41,10 @@ def discover(dialect: Dialect, environ: Mapping[str, str], start: Path) -> list[
     return [Layer(checked_document(read_data(path), str(path)), str(path), scope) for path, scope in found.values()]
 
 
+def ignored_project_file(release: Release, path: str | None) -> Finding:
+    message = f"Relay {release} doesn't read this file of its own accord"
+    return warning("project-file-ignored", message, path=path, hint="pass it to relay_compat.activate, or delete it")
+
+
 def same_file(one: str | Path | None, other: str | Path | None) -> bool:
-    return bool(one and other) and Path(str(one)).expanduser().resolve() == Path(str(other)).expanduser().resolve()
+    return bool(one and other) and Path(str(one)).resolve() == Path(str(other)).resolve()

@@ -31,8 +31,9 @@ def lift(settings: dict[str, Any], version: int) -> tuple[dict[str, Any], Places
     if version == 1 and isinstance(lifted.get("atof"), dict):
         lifted["atof"] = _lift_atof(lifted["atof"], places)
     endpoints: list[Any] = []
-    for projection, name in SECTIONS.items():
-        if (section := lifted.pop(name, None)) is None:
+    projections = {name: projection for projection, name in SECTIONS.items()}
+    for name in settings:  # in the document's order, so that a migration moves no section
+        if not (projection := projections.get(name)) or (section := lifted.pop(name)) is None:
             continue
         places[f"opentelemetry.endpoints[{len(endpoints)}]"] = (name, section)
         if isinstance(section, dict):

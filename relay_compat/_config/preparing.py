@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import get_args
 from uuid import uuid4
 
 from relay_compat import _registry
@@ -11,8 +12,8 @@ from relay_compat._config import conversion, environment, outer
 from relay_compat._config.changes import PID
 from relay_compat._config.credentials import resolve_credentials
 from relay_compat._config.destinations import Destination, live
-from relay_compat._config.dialect import Dialect
-from relay_compat._config.discovery import USER_VARIABLE, Layer, discover, locate, same_file
+from relay_compat._config.dialect import Dialect, Scope
+from relay_compat._config.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
 from relay_compat._config.draft import Draft
 from relay_compat._config.effective import combine
 from relay_compat._config.hub import AtofFile, Config, Endpoint, Resource
@@ -35,6 +36,7 @@ class Setting:
     allow_loss: bool = False
     env_exporters: bool = False
     missing: Severity = "warning"  # for a variable or file that may well be there at run time
+    scopes: tuple[Scope, ...] = get_args(Scope)  # the discovered files that count
 
 
 @dataclass(repr=False)
@@ -52,7 +54,8 @@ class Prepared:
 def prepare(source: Config | None, release: Release, setting: Setting) -> Prepared:
     """Raises only for a document that can't be read; any other fault is an error among the findings."""
     dialect, environ = _registry.dialect(release), setting.environ or {}
-    files = discover(dialect, environ, setting.folder) if setting.folder else []
+    scopes = tuple(scope for scope in dialect.scopes if scope in setting.scopes)
+    files = discover(replace(dialect, scopes=scopes), environ, setting.folder) if setting.folder else []
     forced_files = [file for file in files if not _can_hide(file, dialect)]
     forced = merge(forced_files, dialect)
     layers = [file for file in files if not (source and same_file(file.path, source.origin.path))]
@@ -107,8 +110,7 @@ def _report_files(
     ]
     project_file = setting.folder and "project" not in dialect.scopes and locate("project", {}, setting.folder)
     if project_file and not same_file(project_file, path):
-        message, hint = f"Relay {draft.release} doesn't read this file", "pass it to activate, or delete it"
-        draft.findings.append(warning("project-file-ignored", message, path=str(project_file), hint=hint))
+        draft.findings.append(ignored_project_file(draft.release, str(project_file)))
     unloaded = [] if dialect.loads_dynamic_plugins else others
     if source and not (dialect.loads_dynamic_plugins and len(others) < len(files)):
         unloaded = [*unloaded, Layer(source._document, path)]

@@ -57,10 +57,11 @@ def read_document(path: str | os.PathLike[str]) -> Config:
 
 def read_data(path: str | os.PathLike[str]) -> Any:
     name = os.fspath(path)
-    if "\n" in name or name.lstrip().startswith("{"):  # it may hold secrets, so it isn't echoed as a file name
+    # A document's text may hold secrets, so it isn't echoed as a file's name.
+    if ("\n" in name or name.lstrip().startswith('{"')) and not os.path.isfile(name):
         raise ConfigError([error("invalid-value", "the source is a document's text; pass a path or a mapping")])
     parse = _files.parse_json if Path(name).suffix.lower() == ".json" else _files.parse_toml
-    return parse(_files.read_text(os.path.expanduser(name), MAX_BYTES), name)  # noqa: PTH111 - never raises
+    return parse(_files.read_text(name, MAX_BYTES), name)
 
 
 def from_data(data: Any, path: str | None = None, *, version: int | None = None) -> Config:

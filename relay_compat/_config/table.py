@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 from relay_compat._text import MASK, mask_urls
 
 NEWEST_VERSION = 4
+_LEADING_KEYS = ("type", "endpoint", "url")
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Positive = Annotated[int, Field(gt=0, lt=2**63)]
@@ -81,7 +82,8 @@ class Table(BaseModel):
             for name, value in self.__dict__.items()
             if name in self.model_fields_set or value != (defaults[name] if name in defaults else self.default(name))
         }
-        return {**table, **_plain(self.unknown)}
+        leading = {name: table[name] for name in _LEADING_KEYS if name in table}
+        return {**leading, **table, **_plain(self.unknown)}
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         for name, value in self.__dict__.items():

@@ -1,6 +1,5 @@
 """The lockfiles of Python's tools and of Cargo."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,7 +14,7 @@ _MARKER_KEYS = ("resolution-markers", "marker", "markers")
 
 
 def toml_lock(path: Path, array: str = "package", ecosystem: Ecosystem = "python") -> Iterator[Evidence]:
-    for entry in relay_entries(_read(path), str(path), array):
+    for entry in relay_entries(read_bytes(path, LOCK_LIMIT), str(path), array):
         yield _locked(Evidence("lock", str(path), package=canonical(entry["name"]), ecosystem=ecosystem), entry)
 
 
@@ -28,12 +27,6 @@ def pipfile_lock(path: Path) -> Iterator[Evidence]:
                 yield _locked(item.when(category != "default" and f"group {category}"), table(lock, category, name))
 
 
-def _read(path: Path) -> bytes:
-    """Asking for no more than there is spares a fresh buffer of the limit's size, a third of a lock's cost."""
-    size = os.path.getsize(path) if os.access(path, os.R_OK) else 0  # noqa: PTH202
-    return read_bytes(path, min(size or LOCK_LIMIT, LOCK_LIMIT))
-
-
 def _locked(item: Evidence, entry: Entry) -> Evidence:
     markers = (marker for key in _MARKER_KEYS for marker in listed(entry.get(key)) if isinstance(marker, str))
     source = source_of(entry | table(entry, "source")) or "none recorded"
@@ -42,7 +35,7 @@ def _locked(item: Evidence, entry: Entry) -> Evidence:
 
 def leads_to_relay(path: Path, member: object) -> bool:
     """Whether a workspace's lock has `member` depend on Relay, through any number of other packages."""
-    return canonical(member) in _dependents(_read(path), str(path))
+    return canonical(member) in _dependents(read_bytes(path, LOCK_LIMIT), str(path))
 
 
 @lru_cache(maxsize=2)  # a workspace's members are asked about one after another

@@ -8,12 +8,9 @@ from typing import NamedTuple
 from relay_compat import _registry
 from relay_compat._config.checking import check_converted, check_native
 from relay_compat._config.conversion import plan
-from relay_compat._config.discovery import PROJECT_FILE, Layer
+from relay_compat._config.discovery import PROJECT_FILE
 from relay_compat._config.hub import Config, Remote
-from relay_compat._config.merging import merge
-from relay_compat._config.overlay import conflicts, overlay
-from relay_compat._config.reading import MAX_BYTES, from_data
-from relay_compat._files import parse_json, parse_toml, read_text
+from relay_compat._config.reading import from_data, read_document
 from relay_compat._findings import Finding, error, has_errors, warning
 from relay_compat._releases import Release
 
@@ -31,9 +28,7 @@ class Document(NamedTuple):
 
     @classmethod
     def read(cls, path: str, through_compat: bool, by_name: bool) -> "Document":
-        # Not `read_document`, which is for what users type: it expands "~" and refuses a folder like "{{name}}".
-        parse = parse_json if path.lower().endswith(".json") else parse_toml
-        return cls(path, from_data(parse(read_text(path, MAX_BYTES), path), path), through_compat, by_name)
+        return cls(path, read_document(path), through_compat, by_name)
 
     def faults(self, release: Release) -> list[Finding]:
         return [*self._place_faults(release), *self._content_faults(release)]
@@ -73,12 +68,4 @@ class Document(NamedTuple):
             yield error("project-file-ignored", message, path=self.path, hint="pass the file to relay_compat.activate")
 
     def _content_faults(self, release: Release) -> list[Finding]:
-        if not self.through_compat:
-            return check_native(self.config, release)
-        faults, dialect = check_converted(self.config, release), _registry.dialect(release)
-        is_outdated = self.config.origin.version < release.line.writes
-        if is_outdated and self._is_project_file and "project" in dialect.scopes and not has_errors(faults):
-            # Relay merges the file as it stands under whatever relay-compat makes of it.
-            wanted, files = plan(self.config, release).document, [Layer(self.config._document, self.path, "project")]
-            faults += conflicts(wanted, overlay(wanted, merge(files, dialect), dialect), files, release, dialect)
-        return faults
+        return (check_converted if self.through_compat else check_native)(self.config, release)

@@ -11,8 +11,6 @@ from relay_compat._fleet.summary import project_table, totals
 from relay_compat._releases import Release
 from relay_compat._text import printable
 
-# A CI runner obeys these in any output: "::" at the start of a line, "##[" or "##vso[" anywhere.
-_RUNNER_COMMAND = re.compile(r"(?m)^ *:(?=:)|#(?=#(?:vso)?\[)")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_~\[\]<>|&$#@]|:(?=[:/])|(?<=www)\.")
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "info": "notice"}
 
@@ -20,16 +18,13 @@ _GITHUB_LEVELS = {"error": "error", "warning": "warning", "info": "notice"}
 def text(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
     for audit in audits:
         for finding in audit.findings:
-            label = f"{finding.severity} [{finding.code}]"
-            yield _inert(str(finding)).replace(label, output.paint(label, finding.severity, sys.stdout), 1)
+            yield output.painted_finding(finding, sys.stdout)
         if audit.upgrade and audit.upgrade.command:
-            yield _inert(f"  run: {printable(audit.upgrade.command)}")
+            yield output.inert(f"  run: {printable(audit.upgrade.command)}")
         if audit.findings:
             yield ""
     if audits:
-        heading, *rows = output.aligned(
-            [_inert(printable(cell)) for cell in row] for row in project_table(audits, target)
-        )
+        heading, *rows = output.aligned(project_table(audits, target))
         yield output.paint(heading, "heading", sys.stdout)
         for audit, row in zip(audits, rows, strict=True):
             worst = {"error", "warning"}.intersection(finding.severity for finding in audit.findings)
@@ -49,7 +44,7 @@ def markdown(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
             place = f"{finding.path}:{finding.line}" if finding.line else finding.path
             yield f"- **{finding.severity}** `{finding.code}` {_escaped(f'{place}: {_sentence(finding)}')}"
         if audit.upgrade and audit.upgrade.command:
-            yield from ("", "Run:", "", f"    {_inert(printable(audit.upgrade.command))}")
+            yield from ("", "Run:", "", f"    {output.inert(printable(audit.upgrade.command))}")
 
 
 def github(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
@@ -72,10 +67,6 @@ FORMATS: dict[str, Callable[[Sequence[Audit], Release | None], Iterator[str]]] =
 
 def _sentence(finding: Finding) -> str:
     return ": ".join(filter(None, (finding.field, finding.message))) + (f" ({finding.hint})" if finding.hint else "")
-
-
-def _inert(line: str) -> str:
-    return _RUNNER_COMMAND.sub(r"\g<0>\\", line)
 
 
 def _escaped(value: str) -> str:

@@ -13,13 +13,14 @@ from typing import Any
 from relay_compat._errors import RelayCompatError
 from relay_compat._runtime import forks
 
-_SUDDEN_ENDS = (os._exit, os.abort, os.kill, signal.raise_signal)
+_SUDDEN_ENDS = (os._exit, os.abort)
+_SIGNAL_SENDERS = (os.kill, signal.raise_signal)
 
 
 class SigtermHandler:
     def __init__(self, close: Callable[[], object]) -> None:
         self._close = close
-        self._previous = signal.signal(signal.SIGTERM, self)
+        self._previous: Any = signal.signal(signal.SIGTERM, self)
 
     @staticmethod
     def check_thread() -> None:
@@ -28,7 +29,8 @@ class SigtermHandler:
 
     def remove(self) -> None:
         """Off the main thread it has to stay; it then only passes the signal on."""
-        if signal.getsignal(signal.SIGTERM) is self and threading.current_thread() is threading.main_thread():
+        current: object = signal.getsignal(signal.SIGTERM)
+        if current is self and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, self._previous or signal.SIG_DFL)
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
@@ -41,7 +43,9 @@ class SigtermHandler:
         """The application decides when it ends, and may emit until then; but we close before it ends abruptly."""
 
         def watch(frame: FrameType, event: str, called: Any) -> None:
-            if event == "c_call" and called in _SUDDEN_ENDS:
+            if event != "c_call":
+                return
+            if called in _SUDDEN_ENDS or (called in _SIGNAL_SENDERS and signal.getsignal(number) is not self):
                 self._close()
 
         if sys.getprofile() is not None:

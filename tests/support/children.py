@@ -68,6 +68,6 @@ class Relay:
         assert not check or done.returncode == 0, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return Finished(done.returncode, done.stdout, done.stderr)
 
-    def start(self, *words, env=None):
+    def start(self, *words, env=None, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([sys.executable, *map(str, words)], env=self.environment(env), **pipes)
+        return subprocess.Popen([sys.executable, *map(str, words)], env=self.environment(env), **pipes, **options)

@@ -1,0 +1,125 @@
+"""Runs the tests on the built wheel, beside real Relay releases. With no arguments: the quick matrix."""
+
+import os
+import shutil
+import subprocess
+import tomllib
+from functools import cache
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent.parent
+RELEASES = tomllib.loads((ROOT / "matrix" / "releases.toml").read_text())
+QUICK = RELEASES["quick"]
+OLDEST, NEWEST = QUICK[0], QUICK[-1]
+PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
+BACKENDS = ["phoenix", "moto", "ray", "langgraph"]
+WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most tests wait on a child or a timeout
+
+nox.options.default_venv_backend = "uv"
+nox.options.envdir = str(ROOT / ".nox")
+nox.options.sessions = ["no_relay", "contract", "lowest", "exits", "from_git"]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of children would each compile pydantic anew
+
+
+@cache
+def wheel() -> Path:
+    folder = ROOT / ".nox" / "wheel"
+    shutil.rmtree(folder, ignore_errors=True)
+    subprocess.run([nox.virtualenv.UV, "build", "--quiet", "--wheel", "--out-dir", folder, ROOT], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def install(session: nox.Session, *more: str) -> None:
+    session.chdir(ROOT)
+    session.install("--quiet", f"{wheel()}[grpc]", "--group", "test", *more)
+
+
+def pytest(session: nox.Session, *words: str, **env: str) -> None:
+    # Not `python -m pytest`, which would put the checkout on the path, ahead of the wheel.
+    session.run("pytest", "-q", *words, *session.posargs, env=env)
+
+
+@cache
+def interpreter(version: str) -> str | None:
+    """On PATH, or among pyenv's, whose shims answer only for the selected version."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    for found in filter(None, (shutil.which(f"python{version}"), *pyenv.glob(f"versions/{version}.*/bin/python"))):
+        if subprocess.run([found, "-c", ""], capture_output=True).returncode == 0:
+            return str(found)
+    return None
+
+
+@nox.session
+def no_relay(session: nox.Session) -> None:
+    """With no Relay installed: the offline suite, and the comparisons that fetch releases as `verify` does."""
+    install(session)
+    pytest(session, *WORKERS, "tests/offline", "tests/cross")
+
+
+@nox.session
+@nox.parametrize("relay", QUICK, ids=QUICK)
+def contract(session: nox.Session, relay: str) -> None:
+    """The contract suite on one real release."""
+    install(session, f"nemo-relay=={relay}")
+    pytest(session, *WORKERS, "tests/contract")
+
+
+@nox.session
+def lowest(session: nox.Session) -> None:
+    """Our dependencies at their floors, on the release where we do the most ourselves."""
+    session.chdir(ROOT)
+    session.install("--quiet", "--resolution", "lowest-direct", "-r", "pyproject.toml", "--extra", "grpc")
+    install(session, f"nemo-relay=={OLDEST}")
+    pytest(session, *WORKERS, "tests/offline", "tests/contract", "tests/cross/test_verify.py")
+
+
+@nox.session(python=interpreter("3.12") or False, name="exits")
+def exits(session: nox.Session) -> None:
+    """Python 3.12 starts no thread at exit."""
+    if not session.python:
+        session.skip("Python 3.12 is not at hand")
+    install(session)
+    pytest(session, *WORKERS, "-m", "exits", "tests/contract", *(f"--relay={each}" for each in (*QUICK[:3:2], NEWEST)))
+
+
+@nox.session
+def from_git(session: nox.Session) -> None:
+    """The last commit, installed from a git URL, does the main job away from the checkout."""
+    if not (ROOT / ".git").exists():
+        session.skip("this is no git checkout")
+    session.install("--quiet", f"git+{ROOT.as_uri()}")
+    with session.chdir(home := Path(session.create_tmp()).resolve()):
+        env = {"HOME": str(home), "XDG_CONFIG_HOME": str(home), "XDG_CACHE_HOME": str(ROOT / ".cache")}
+        session.run("relay-compat", "verify", ROOT / "examples" / "v2.toml", "--relay=0.6", "--relay=0.7", env=env)
+
+
+@nox.session(python=[*filter(None, map(interpreter, PYTHONS))])
+def full(session: nox.Session) -> None:
+    """Every test, on every patch that can be installed, on every Python at hand."""
+    install(session)
+    every = (f"--relay={relay}" for relay in (*QUICK, *RELEASES["other_patches"]))
+    pytest(session, *WORKERS, "tests/offline", "tests/cross", "tests/contract", *every)
+
+
+@nox.session
+def crashes(session: nox.Session) -> None:
+    """300 short runs a release, under load."""
+    install(session)
+    pytest(session, "-k", "short_runs", "tests/contract", *(f"--relay={relay}" for relay in QUICK), SHORT_RUNS="300")
+
+
+@nox.session
+@nox.parametrize("backend", BACKENDS, ids=BACKENDS)
+def real(session: nox.Session, backend: str) -> None:
+    """A real backend or framework, which the tests start on loopback."""
+    install(session, "--group", backend)
+    pytest(session, f"tests/real/test_{backend}.py")
+
+
+@nox.session
+def benchmarks(session: nox.Session) -> None:
+    """Every figure in docs/performance.md."""
+    install(session, "--compile-bytecode")
+    session.run("python", "-m", "benchmarks", *session.posargs)

@@ -1,0 +1,66 @@
+"""The OTEL_* variables mean what the document's own version says, on every release."""
+
+from support.documents import atof, document, endpoint, section, traces
+
+SCRIPT = """
+import subprocess
+def environments():
+    return dict(os.environ), sorted(subprocess.check_output(["env"]).splitlines())
+before = environments()
+for whole in given["documents"]:
+    with relay_compat.activate(whole, **given.get("options", {})) as activation:
+        with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent, metadata={"deploy.zone": "a"}):
+            pass
+    answer(codes(activation.report))
+assert environments() == before
+"""
+
+
+def test_ambient_endpoints_and_headers_reach_only_version_2_sections(relay, receiver):
+    ambient, named, typed, promoting = (receiver() for _ in range(4))
+    documents = [
+        document(2, opentelemetry={"enabled": True}, openinference=section(named.url, headers={"X-Key": "own"})),
+        document(3, opentelemetry=traces(endpoint(typed.url))),
+        document(
+            4,
+            opentelemetry=traces(
+                endpoint(promoting.url, promote_resource_metadata_prefixes=["deploy."], max_queue_size=9000)
+            ),
+        ),
+        document(4, atof=atof()),
+    ]
+    env = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"{ambient.url}/base/",
+        "OTEL_EXPORTER_OTLP_HEADERS": "x-key=a%20b, x-other=c",
+        "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
+    }
+    said = relay.run(SCRIPT, documents=documents, env=env).answers
+    assert all("environment-hidden" in codes for codes in said)
+    assert [each.span_names for each in (ambient, named, typed, promoting)] == [["agent"]] * 4
+    assert ambient.paths == {"/base/v1/traces"}
+    assert ambient.header("x-key") == named.header("x-key") == {"a b"}
+    assert typed.header("x-key") == promoting.header("x-key") == {None}
+
+
+def test_only_version_4_takes_its_identity_from_the_environment(relay, receiver):
+    older, newest = receiver(), receiver()
+    documents = [document(version, opentelemetry=traces(endpoint(to.url))) for version, to in ((3, older), (4, newest))]
+    relay.run(SCRIPT, documents=documents, env={"OTEL_SERVICE_NAME": "shop", "OTEL_RESOURCE_ATTRIBUTES": "team=a"})
+    identities = [(each.spans[0].service, each.spans[0].resource.get("team")) for each in (older, newest)]
+    assert identities == [("unknown_service", None), ("shop", "a")]
+
+
+def test_environment_exporters_run_only_when_asked_for(relay, receiver):
+    ambient, configured = receiver(), receiver()
+    documents = [document(4, opentelemetry=traces(endpoint(configured.url))), document(4, atof=atof())]
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": ambient.url}
+    said = relay.run(SCRIPT, documents=documents, options={"env_exporters": True}, env=env).answers
+    assert all("environment-exporters" in codes for codes in said)
+    assert (len(configured.spans), len(ambient.spans)) == (1, 2 if relay.since("0.10") else 0)
+
+
+def test_a_disabled_sdk_is_reported(relay, receiver):
+    collector = receiver()
+    documents = [document(4, opentelemetry=traces(endpoint(collector.url)))]
+    assert relay.run(SCRIPT, documents=documents, env={"OTEL_SDK_DISABLED": "true"}).answer == ["otel-sdk-disabled"]
+    assert len(collector.spans) == (0 if relay.since("0.10") else 1)

@@ -1,0 +1,56 @@
+"""`relay-compat run` leaves the program as it is."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.documents import document, save, section
+
+PROGRAM = """
+import sys, time, nemo_relay, sibling
+with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent):
+    pass
+print(__name__, sys.argv[1:], flush=True)
+if "wait" in sys.argv:
+    time.sleep(600)
+raise SystemExit(5) if "--config" in sys.argv else OSError("the program's own")
+"""
+
+
+@pytest.fixture
+def collector(receiver):
+    started = receiver()
+    save("a.toml", document(2, opentelemetry=section(started.url)))
+    Path("program.py").write_text(PROGRAM)
+    Path("sibling.py").touch()
+    return started
+
+
+RUN = ("-m", "relay_compat", "run", "--config", "a.toml")
+
+
+def test_a_script_gets_its_arguments_and_gives_its_exit_code(relay, collector):
+    done = relay.python(*RUN, "program.py", "--config", "x", "--", "-h", "-m", check=False)
+    assert done == (5, "__main__ ['--config', 'x', '--', '-h', '-m']\n", "")
+    assert collector.span_names == ["agent"]
+
+
+def test_a_module_keeps_its_traceback(relay, collector):
+    done = relay.python(*RUN, "-m", "program", "-v", check=False)
+    assert (done.code, done.out, done.err.splitlines()[-1]) == (1, "__main__ ['-v']\n", "OSError: the program's own")
+    assert collector.span_names == ["agent"]
+
+
+@pytest.mark.exits
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_it_as_it_would_end_the_program(relay, collector, number):
+    with relay.start(*RUN, "program.py", "wait", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as child:
+        child.stdout.readline()
+        child.send_signal(number)
+        assert child.wait(60) == -number
+    assert collector.span_names == ["agent"]
+
+
+def test_a_missing_program_starts_nothing(cli):
+    assert [cli("run", *words).code for words in ([], ["missing.py"], ["-m", "missing"])] == [2, 2, 2]

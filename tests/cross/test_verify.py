@@ -1,0 +1,122 @@
+"""`verify` on real releases, side by side."""
+
+from pathlib import Path
+
+import pytest
+
+from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def verify(cli, release):
+    def run(source, *versions, options=("--format", "json")):
+        words = [save("a.toml", source) if isinstance(source, dict) else source] if source else []
+        return cli("verify", *words, *(f"--relay={release(each).version}" for each in versions), *options)
+
+    return run
+
+
+def received(outcome):
+    return [[(each["kind"], each["received"]) for each in run["destinations"]] for run in outcome.json["runs"]]
+
+
+def errors(outcome):
+    return [finding["code"] for finding in outcome.json["findings"] if finding["severity"] == "error"]
+
+
+@pytest.mark.parametrize(("example", "spans"), [("v1", "full"), ("v2", "full"), ("v3", "full"), ("v4", "gen_ai")])
+def test_each_example_delivers_alike(verify, example, spans):
+    outcome = verify(EXAMPLES / f"{example}.toml", "0.6.0", "0.7.3", "0.11.2")
+    assert (outcome.code, outcome.json["ok"]) == (0, True)
+    assert received(outcome) == [[("atof", 11), ("atif", 1), (spans, 5), ("openinference", 5)]] * 3
+    assert not [*Path().iterdir()]
+
+
+def test_with_no_file_it_proves_one_atof_file(verify):
+    lines = verify(None, "0.6.0", "0.7.3", options=()).out.splitlines()
+    assert lines[1].split() == ["atof", "./events.jsonl", "11", "events", "11", "events"]
+    assert lines[-1] == "verified on Relay 0.6.0, 0.7.3"
+
+
+def test_every_kind_of_destination_is_redirected_and_no_secret_is_shown(verify, receiver, monkeypatch):
+    real = receiver()
+    for variable in ("OTEL_EXPORTER_OTLP_ENDPOINT", "HTTP_PROXY", "http_proxy"):
+        monkeypatch.setenv(variable, real.url)
+    monkeypatch.setenv("TOKEN", "CANARY")
+    url, secrets = real.url.replace("://", "://me:CANARY@"), {"headers": {"a": "CANARY"}, "header_env": {"b": "TOKEN"}}
+    save("~/.config/nemo-relay/plugins.toml", document(2, openinference=section(f"{real.url}/discovered")))
+    whole = document(
+        4,
+        atof=atof(
+            file_sink(str(Path("absolute.jsonl").absolute())),
+            {"type": "stream", "url": f"{url}/e?key=CANARY", **secrets},
+            {"type": "stream", "transport": "websocket", "url": real.url.replace("http", "ws")},
+        ),
+        atif=atif(
+            storage=[{"type": "http", "endpoint": real.url}, {"type": "s3", "bucket": "b", "endpoint_url": real.url}]
+        ),
+        opentelemetry=traces(
+            endpoint(real.url, transport="grpc", **secrets),
+            logs={"enabled": True},
+            metrics={"enabled": True, "endpoints": [{"endpoint": real.url}]},
+            file_sinks=[{"output_directory": "s"}, {"output_directory": "s", "filename": "b", "format": "proto"}],
+        ),
+    )
+    whole["components"].append({"kind": "not-started"})
+    outcome = verify(whole, "0.11.2")
+    assert (outcome.code, real.requests, [path.name for path in Path().iterdir()]) == (0, [], ["a.toml"])
+    spans = [("full", 5), ("openinference", 5), ("full", 5), ("full", 5)]
+    assert received(outcome) == [[*[("atof", 12)] * 3, *[("atif", 1)] * 2, *spans, ("logs", 1), ("metrics", 1)]]
+    assert "CANARY" not in outcome.out + outcome.err
+
+
+def test_what_relay_itself_changed_is_listed_as_known(verify):
+    outcome = verify(document(3, opentelemetry=traces(endpoint("https://a.invalid", "gen_ai"))), "0.7.0", "0.7.3")
+    assert (outcome.code, received(outcome)) == (0, [[("gen_ai", 4)], [("gen_ai", 5)]])
+    assert any(
+        each["code"] == "known-difference" and "gen_ai.input.messages" in each["message"]
+        for each in outcome.json["findings"]
+    )
+
+
+def test_missing_telemetry_fails(verify, monkeypatch):
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+    outcome = verify(document(3, opentelemetry=traces(endpoint("https://a.invalid"))), "0.7.3", "0.11.2")
+    assert (outcome.code, errors(outcome), received(outcome)) == (
+        1,
+        ["telemetry-missing"],
+        [[("full", 5)], [("full", 0)]],
+    )
+
+
+def test_the_rules_see_the_real_urls_before_anything_is_redirected(verify):
+    one_url = document(2, opentelemetry=section("https://a.invalid/t"), openinference=section("https://a.invalid/t"))
+    outcome = verify(one_url, "0.7.3")
+    assert (outcome.code, errors(outcome), received(outcome)) == (1, ["destination-collision"], [[]])
+    assert errors(verify(document(3), "0.7.3")) == ["telemetry-missing"]
+
+
+def test_live_sends_once_to_each_real_destination(verify, receiver, monkeypatch):
+    monkeypatch.setenv("TOKEN", "real")
+    http, grpc, socket = receiver(), receiver("grpc"), receiver("websocket")
+    secret = {"header_env": {"x-key": "TOKEN"}}
+    whole = document(
+        3,
+        atof=atof({"type": "stream", "transport": "websocket", "url": socket.url, **secret}),
+        opentelemetry=traces(
+            endpoint(http.url, **secret), endpoint(grpc.url, "openinference", transport="grpc", **secret)
+        ),
+    )
+    assert verify(whole, "0.6.0", options=["--live"]).code == 0
+    assert (len(http.spans), http.paths, len(grpc.spans), len(socket.events)) == (5, {"/v1/traces"}, 5, 11)
+    assert http.header("x-key") == grpc.header("x-key") == socket.header("x-key") == {"real"}
+
+
+def test_live_shows_a_bad_collector_even_on_0_6(verify, receiver):
+    bad = (receiver("down"), receiver(status=401), receiver(delay=None))
+    whole = document(3, opentelemetry=traces(*(endpoint(each.url, timeout_millis=1000) for each in bad)))
+    outcome = verify(whole, "0.6.0", options=["--live"])
+    assert outcome.code == 1
+    assert all(cause in outcome.out for cause in ("can't be reached", "answered HTTP 401", "gave no answer"))
