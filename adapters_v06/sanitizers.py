@@ -7,6 +7,7 @@ event sanitizer of ours finish the job.
 
 import logging
 import sys
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache, partial
 from threading import get_ident
@@ -80,7 +81,9 @@ def _sanitize_llm(sanitizer: Callback, phase: str, payload: Any) -> Any:
 
 @cache
 def _finish_events(phase: str) -> None:
-    getattr(relay.guardrails, f"register_scope_sanitize_{phase}")("relay_compat.omit", _FIRST, partial(_finish, phase))
+    register = getattr(relay.guardrails, f"register_scope_sanitize_{phase}")
+    with suppress(RuntimeError):  # another thread has just done it
+        register("relay_compat.omit", _FIRST, partial(_finish, phase))
 
 
 def _finish(phase: str, event: Any, fields: dict[str, Any]) -> dict[str, Any]:

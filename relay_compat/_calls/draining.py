@@ -19,13 +19,14 @@ _BUSY = f"{_STILL_QUEUED}: a subscriber, a sanitizer or a managed call hasn't re
 _BLOCKED = f"{_STILL_QUEUED}: Relay may be waiting for the event loop that this call blocks; await the async form"
 
 abandoned = threading.Event()  # exit has run out of time, so subscribers are to skip what is left
+_unfinished: set[futures.Future[None]] = set()
 
 
 def wait(timeout: float) -> str | None:
     """Why events are still queued, if any are."""
     blocks_needed_loop = _may_block_relay()
     drained = _start()
-    if futures.wait([drained], min(timeout, _SHORT_TIMEOUT) if blocks_needed_loop else timeout).done:
+    if futures.wait([drained], min(timeout, _SHORT_TIMEOUT if blocks_needed_loop else threading.TIMEOUT_MAX)).done:
         return drained.result()
     return _BLOCKED if blocks_needed_loop else _BUSY
 
@@ -45,7 +46,7 @@ def worth_blocking(timeout: float) -> float:
 
 @cache
 def at_exit() -> None:
-    """Relay's thread crashes the interpreter if it is still calling back at the end."""
+    """The interpreter crashes if, at its end, Relay is still calling back, or a wait of ours comes out of Relay."""
     exits.at_exit(_finish)
 
 
@@ -53,7 +54,7 @@ def _finish() -> None:
     if wait(DEFAULT_TIMEOUT):
         logging.getLogger("relay_compat").warning("at exit, %s; subscribers won't get them", _STILL_QUEUED)
         abandoned.set()
-        wait(_SHORT_TIMEOUT)
+    futures.wait(_unfinished.copy(), _SHORT_TIMEOUT)
 
 
 def _start() -> futures.Future[None]:
@@ -63,6 +64,9 @@ def _start() -> futures.Future[None]:
     if worker := _new_worker():
         outcome: futures.Future[None] = worker.submit(lambda: context.run(flush))
         worker.retire()
+        _unfinished.add(outcome)
+        outcome.add_done_callback(_unfinished.discard)
+        at_exit()
     else:
         outcome = futures.Future()
         outcome.set_result(flush())

@@ -3,8 +3,10 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from relay_compat._errors import DetectionError
 from relay_compat._registry import live
 from relay_compat._runtime import exits, forks
 
@@ -40,8 +42,10 @@ def other_names(namespace: dict[str, Any]) -> tuple[Callable[[str], Any], Callab
         return getattr(live("calls").CALLS.relay, module)
 
     def names() -> list[str]:
-        ours = (name for name, value in namespace.items() if getattr(value, "__module__", "") == namespace["__name__"])
-        return sorted({name for name in (*theirs().__all__, *ours) if not name.startswith("_")})
+        found = {name for name, value in namespace.items() if getattr(value, "__module__", "") == namespace["__name__"]}
+        with suppress(DetectionError):  # `help` works without Relay
+            found.update(theirs().__all__)
+        return sorted(name for name in found if not name.startswith("_"))
 
     def lookup(name: str) -> Any:
         if name == "__all__":
