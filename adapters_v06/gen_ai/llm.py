@@ -21,7 +21,7 @@ def start(event: Any) -> tuple[str, str | None, Attributes]:
     if model is None:
         model = (event.category_profile or {}).get("model_name")
     subject = attributes.get(_MODEL) if model is None else model
-    attributes[_MODEL] = model if request else subject
+    attributes[_MODEL] = model if request else subject  # beside a decoded request, a hint only names the span
     if request:
         specific = request.api_specific or {}
         if attributes[_PROVIDER] is None:

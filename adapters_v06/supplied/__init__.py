@@ -14,7 +14,8 @@ from relay_compat._config.hub import Endpoint
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 
-_THREAD_EXIT_SECONDS = 0.2
+_THREAD_EXIT_SECONDS = 0.2  # kept back from a close's time for delivering
+_UNDO_SECONDS = 2
 
 
 class Supplied:
@@ -38,10 +39,10 @@ class Supplied:
 
     def close(self, timeout: float) -> None:
         """Delivers what it can in the time, and counts the rest as lost."""
+        left = _countdown(max(timeout, _THREAD_EXIT_SECONDS))
         for exporter in self._exporters:
             exporter.unsubscribe()
         self.flush(max(timeout - _THREAD_EXIT_SECONDS, timeout / 2))
-        left = _countdown(_THREAD_EXIT_SECONDS)
         for exporter in self._exporters:
             exporter.close(left)
 
@@ -60,7 +61,7 @@ def start(endpoints: Sequence[Endpoint]) -> Supplied:
         for endpoint in endpoints:
             supplied._add(endpoint)
     except BaseException:
-        supplied.close(0)
+        supplied.close(_UNDO_SECONDS)
         raise
     return supplied
 
