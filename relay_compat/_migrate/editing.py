@@ -1,0 +1,89 @@
+"""Makes a tree hold given data, touching only the keys that differ."""
+
+import datetime
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from relay_compat._migrate.syntax.parsing import decode
+from relay_compat._migrate.syntax.tree import Form, Node
+
+_FIRST_KEYS = ("version", "enabled", "type")
+
+
+def fields(node: Node, field: str = "") -> Iterator[tuple[str, Node]]:
+    """Every node, by the name that findings give it."""
+    yield field, node
+    for index, child in enumerate(node.members):
+        yield from fields(child, f"{field}[{index}]" if node.is_list else f"{field}.{child.name}".removeprefix("."))
+
+
+def canonical(data: Any) -> str:
+    """Equal for equal data. Python's own == takes true for 1, and no NaN for itself."""
+    return json.dumps(data, sort_keys=True, default=repr)
+
+
+class Editor:
+    def __init__(self, settings: Node, is_json: bool) -> None:
+        self.is_json = is_json
+        self.orphans: list[float] = []  # where comments have lost what they were about
+        quotes = [node.text[0] for node in settings.walk() if node.text.startswith(("'", '"'))]
+        self.quote = "'" if quotes.count("'") > quotes.count('"') else '"'
+
+    def remove(self, node: Node) -> None:
+        if node.has_comments():
+            self.orphans.append(node.place)
+        node.erase()
+
+    def update(self, node: Node, wanted: Any) -> None:
+        if node.form is Form.VALUE:
+            if canonical(decode(node.text, self.is_json)) != canonical(wanted):
+                self.fill(node, wanted)
+        elif node.is_list:
+            self.update_list(node, wanted)
+        else:
+            self.update_table(node, wanted)
+
+    def update_list(self, node: Node, wanted: list[Any]) -> None:
+        entries = node.members
+        for entry, value in zip(entries, wanted, strict=False):
+            self.update(entry, value)
+        for value in wanted[len(entries) :]:
+            entry = self.fill(Node(Form.VALUE), value)
+            node.children.append(entry)
+
+    def update_table(self, table: Node, wanted: dict[str, Any]) -> None:
+        kept = {child.name: child for child in table.members if _can_hold(child, wanted.get(child.name or "", ...))}
+        unwanted = [child for child in table.members if child.name not in kept]
+        for name, value in wanted.items():
+            if name in kept:
+                self.update(kept[name], value)
+            else:
+                table.add(self.fill(Node(Form.VALUE, name), value), first=name in _FIRST_KEYS)
+        for child in unwanted:
+            self.remove(child)
+
+    def fill(self, node: Node, value: Any) -> Node:
+        if isinstance(value, dict | list):
+            named = value.items() if isinstance(value, dict) else ((None, entry) for entry in value)
+            node.form, node.is_list = Form.BRACKETS, isinstance(value, list)
+            node.children = [self.fill(Node(Form.VALUE, name, node.place), item) for name, item in named]
+        elif isinstance(value, datetime.date | datetime.time):
+            node.text = value.isoformat()
+        elif (
+            isinstance(value, str) and (node.text[:1] or self.quote) == "'" and value.isprintable() and "'" not in value
+        ):
+            node.text = f"'{value}'"
+        else:
+            node.text = json.dumps(value, ensure_ascii=not str(value).isprintable())
+        return node
+
+
+def _can_hold(node: Node, value: Any) -> bool:
+    if value is ...:
+        return False
+    if node.form is Form.VALUE:
+        return True
+    # With nothing in it, a table or list that only its children name would no longer be there.
+    is_named = node.form in (Form.BRACKETS, Form.HEADER) or bool(value)
+    return is_named and isinstance(value, list if node.is_list else dict)

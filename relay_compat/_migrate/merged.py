@@ -1,0 +1,111 @@
+"""What a stack of layers amounts to on a release, and how two such results differ."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from relay_compat import _registry
+from relay_compat._config import outer, versions
+from relay_compat._config.conversion import plan
+from relay_compat._config.destinations import SIGNALS, Destination, live
+from relay_compat._config.dialect import Scope
+from relay_compat._config.discovery import Layer
+from relay_compat._config.hub import Config
+from relay_compat._config.merging import merge
+from relay_compat._config.plain import plain
+from relay_compat._config.reading import from_data
+from relay_compat._errors import ConfigError
+from relay_compat._migrate.editing import canonical
+from relay_compat._releases import Release, written_for
+
+_CREDENTIALS = {"headers", "header_env", "header_file", "tls"}
+# Keys that hold, allow or switch destinations; what they do shows in the destinations themselves.
+_STRUCTURE = {"atof", "atif", "opentelemetry", "sinks", "storage", "endpoints", "file_sinks", *SIGNALS}
+_STRUCTURE |= {"enabled", "policy", "insecure_http_hosts"}
+
+
+class Difference(NamedTuple):
+    effect: Literal["stops", "starts", "doubles", "changes"]
+    destination: Destination
+    keys: tuple[str, ...] = ()  # the settings that change
+
+    @property
+    def is_unsafe(self) -> bool:
+        """Whether data would go where, as often as, or with credentials that nobody asked for."""
+        return self.effect in ("starts", "doubles") or not _CREDENTIALS.isdisjoint(self.keys)
+
+
+def merged(documents: Mapping[Scope, outer.Document], release: Release) -> outer.Document:
+    dialect = _registry.dialect(release)
+    return merge((Layer(documents[scope], None, scope) for scope in dialect.scopes if scope in documents), dialect)
+
+
+def converted(config: Config, release: Release) -> outer.Document:
+    return plan(config, release, allow_loss=True, is_layer=True).document
+
+
+def read_as(document: outer.Document, allowed: Collection[int]) -> Config | None:
+    """None if a merge has made something that is in none of those config versions."""
+    fitting = set(versions.fitting(outer.settings(document))).intersection(allowed)
+    with suppress(ConfigError):
+        return from_data(document, version=max(fitting)) if fitting else None
+    return None
+
+
+def as_it_runs(layers: Mapping[Scope, Config]) -> tuple[Release, Config]:
+    """The line that the layers were written for, and their merge there."""
+    documents = {scope: config._document for scope, config in layers.items()}
+    shared = set.intersection(*(set(versions.fitting(outer.settings(each))) for each in documents.values()))
+    own = {config.origin.version for config in layers.values()}
+
+    def likelihood(version: int) -> tuple[bool, int]:
+        return layers.keys() <= set(_registry.dialect(written_for(version)).scopes), version
+
+    for version in sorted(shared or own, key=likelihood, reverse=True):
+        if config := read_as(merged(documents, written_for(version)), [version]):
+            return written_for(version), config
+    # Half migrated, so that no release runs them. They last ran together on the oldest one's line.
+    oldest = written_for(min(own))
+    documents = {scope: converted(config, oldest) for scope, config in layers.items()}
+    return oldest, from_data(merged(documents, oldest), version=oldest.line.writes)
+
+
+def differences(expected: Config, actual: Config) -> Iterator[Difference]:
+    wanted, found = _by_identity(expected), _by_identity(actual)
+    for identity in wanted | found:
+        before, after = wanted.get(identity, []), found.get(identity, [])
+        if len(after) > len(before):
+            yield from (Difference("doubles" if before else "starts", each) for each in after[len(before) :])
+        elif len(after) < len(before):
+            yield Difference("stops", before[0])
+        elif keys := _settings(expected, before) - _settings(actual, after):
+            yield Difference("changes", after[0], tuple(dict.fromkeys(key for key, _ in keys)))
+
+
+def other_differences(expected: Config, actual: Config) -> list[str]:
+    """The other components, and the dynamic plugins, that come out differently."""
+    before, after = _others(expected._document), _others(actual._document)
+    return [name for name in before | after if canonical(before.get(name)) != canonical(after.get(name))]
+
+
+def _by_identity(config: Config) -> dict[tuple[str, ...], list[Destination]]:
+    grouped: dict[tuple[str, ...], list[Destination]] = {}
+    for destination in live(config):
+        grouped.setdefault(destination.identity, []).append(destination)
+    return grouped
+
+
+def _settings(config: Config, destinations: list[Destination]) -> Counter[tuple[str, str]]:
+    return Counter(
+        (key, canonical(plain(getattr(table, key))))
+        for destination in destinations
+        for table in (config, *destination.sections, destination.table)
+        for key in type(table).model_fields
+        if key not in _STRUCTURE
+    )
+
+
+def _others(document: outer.Document) -> dict[str, Any]:
+    parts = (part for part in document["components"] if part["kind"] != outer.KIND and part.get("enabled", True))
+    return {"[plugins]": document.get("plugins")} | {f"the {p['kind']} component": p.get("config", {}) for p in parts}

@@ -1,0 +1,93 @@
+"""Turns a document's text into the text of its conversion, and proves that the result is that."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from relay_compat._config import outer, versions
+from relay_compat._config.conversion import Conversion
+from relay_compat._errors import UnreadableError
+from relay_compat._findings import Finding, error, has_errors, info
+from relay_compat._migrate.documents import Document, parse_data
+from relay_compat._migrate.editing import Editor, canonical, fields
+from relay_compat._migrate.reshaping import reshape
+from relay_compat._migrate.syntax.parsing import parse
+from relay_compat._migrate.syntax.printing import render
+from relay_compat._migrate.syntax.tree import COMMENT, Node
+
+
+def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Finding]]:
+    """The new text, which is the old one if there is an error, and the findings with their lines."""
+    old, new = outer.settings(document.whole), outer.settings(conversion.document)
+    is_needless = has_errors(conversion.findings) or is_unchanged(old, new)
+    if is_needless and not conversion.findings:
+        return document.text, []
+    root = parse(document.text, document.is_json)
+    settings = _settings(root, document)
+    nodes = dict(fields(settings)) if settings else {}
+    line_ends = [offset for offset, char in enumerate(f"\n{document.text}") if char == "\n"]
+    findings = [
+        replace(finding, line=bisect_left(line_ends, node.place)) if (node := _node_of(finding, nodes)) else finding
+        for finding in conversion.findings
+    ]
+    if is_needless or not settings:
+        return document.text, findings
+
+    comments, editor = _comments(root), Editor(settings, document.is_json)
+    for field in {table.origin.field for table in document.config.tables()} - conversion._kept:
+        if field.endswith("]") and field in nodes:
+            editor.remove(nodes[field])
+    reshape(settings, new, document.config.origin.version, new["version"])
+    editor.update(settings, new)
+    text = render(root, document.text, document.is_json)
+    if not _is_faithful(text, document, conversion, comments):
+        hint = "write the observability settings as standard tables, or use relay_compat.convert"
+        fault = error("rewrite-failed", "can't be rewritten faithfully as it is spelled", path=document.path, hint=hint)
+        return document.text, [*findings, fault]
+    return text, [*findings, *_remarks(document, new, [bisect_left(line_ends, place) for place in editor.orphans])]
+
+
+def is_unchanged(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Relay takes a missing number for its own, so a document that is right without one needs none."""
+    number = new.get("version")
+    return not new or (canonical({"version": number} | old) == canonical(new) and number in versions.fitting(old))
+
+
+def _settings(root: Node, document: Document) -> Node | None:
+    """A file may hold a whole document, a lone component or only the settings."""
+    if (part := outer.component(document.whole)) is None:
+        return None
+    if listing := root.get("components"):
+        index: int = document.whole["components"].index(part)
+        return listing.members[index].get("config")
+    return root.get("config") if root.get("kind") else root
+
+
+def _node_of(finding: Finding, nodes: dict[str, Node]) -> Node | None:
+    """A key that isn't written counts as its table."""
+    field = finding.field or ""
+    while field and field not in nodes:
+        field = field.rpartition(".")[0]
+    return nodes[field] if field else None
+
+
+def _comments(root: Node) -> Counter[str]:
+    return Counter(comment for node in root.walk() for comment in COMMENT.findall(f"{node.lead}\n{node.trail}"))
+
+
+def _is_faithful(text: str, document: Document, conversion: Conversion, comments: Counter[str]) -> bool:
+    try:
+        data = outer.whole(parse_data(text, document.path, document.is_json))
+    except UnreadableError:
+        return False
+    return canonical(data) == canonical(conversion.document) and _comments(parse(text, document.is_json)) == comments
+
+
+def _remarks(document: Document, new: dict[str, Any], orphan_lines: list[int]) -> Iterator[Finding]:
+    if "version" not in outer.settings(document.whole):
+        yield info("setting-rewritten", f"is written out as {new['version']}", field="version", path=document.path)
+    for line in sorted(orphan_lines):
+        message = "this setting is gone; its comments are kept in its place"
+        yield info("comment-orphaned", message, path=document.path, line=line, hint="delete them if they are stale")
