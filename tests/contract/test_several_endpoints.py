@@ -72,7 +72,7 @@ def test_each_endpoint_has_its_own_settings_whatever_the_environment_says(relay,
         "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
         "OTEL_SERVICE_NAME": "ambient",
     }
-    script = "with relay_compat.activate(given['document']): emit(children=2)"
+    script = "with relay_compat.activate(given['document']): emit(), emit(), emit()"
     relay.run(script, document=document(3, opentelemetry=traces(*endpoints)), env=env)
 
     assert not elsewhere.requests
@@ -88,7 +88,8 @@ def test_the_sampler_keeps_the_same_traces_for_every_endpoint(relay, receiver):
     script = """
         with relay_compat.activate(given["document"]):
             for _ in range(60):
-                emit(children=1)
+                with nemo_relay.scope.scope("parent", nemo_relay.ScopeType.Agent):
+                    emit()
                 time.sleep(0.001)  # ids of one millisecond are neighbours
     """
     # The part of a UUID that a sampler reads lies between a half and three quarters of its range.
@@ -107,10 +108,10 @@ def test_hung_endpoints_stall_no_other_output(relay, receiver):
     endpoints += [endpoint(receiver(delay=None).url, kind, timeout_millis=60_000) for kind in kinds[1:]]
     script = """
         relay_compat.activate(given["document"])
-        for _ in range(3):
-            emit(children=9)
-            nemo_relay.subscribers.flush()
-            time.sleep(0.1)
+        for _ in range(30):
+            emit()
+            time.sleep(0.01)
+        nemo_relay.subscribers.flush()
         answer("flushed")
         time.sleep(60)
     """
