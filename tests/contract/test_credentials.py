@@ -17,7 +17,7 @@ NAMES = (
     "X-Goog-Api-Key",
 )
 HEADERS = {name: f"canary-{index}" for index, name in enumerate(NAMES)} | {"x-request-id": "harmless"}
-CONTENT = {"model": "m", "messages": [{"role": "user", "content": "the question"}]}
+CONTENT = {"model": "the-model", "messages": [{"role": "user", "content": "the question"}]}
 CALLS = """
     from nemo_relay import LLMRequest, ScopeType, codecs, guardrails, llm, scope
     request, provided = LLMRequest(given["headers"], given["content"]), []
@@ -35,6 +35,7 @@ CALLS = """
             await llm.execute("managed", request, provider, codec=codecs.OpenAIChatCodec())
             async for _ in await llm.stream_execute("streamed", request, streaming_provider, bool, dict):
                 pass
+        await relay_compat.subscribers.flush_async()  # later lines run sanitizers on this loop, afterwards
 """
 
 
@@ -70,7 +71,7 @@ def test_credentials_reach_the_provider_and_no_output(relay, receiver):
     assert [(each["headers"]["x-request-id"], each["content"]) for each in requests()] == [("harmless", CONTENT)] * 3
     files = [Path("out/events.jsonl"), *Path("trajectories").iterdir()]
     outputs = [*(each.bytes for each in receivers), *(path.read_bytes() for path in files)]
-    assert [(b"the question" in output, b"canary" in output) for output in outputs] == [(True, False)] * 6
+    assert [(b"the-model" in output, b"canary" in output) for output in outputs] == [(True, False)] * 6
 
 
 def test_a_sanitizer_never_sees_them(relay):
