@@ -64,3 +64,16 @@ def test_a_disabled_sdk_is_reported(relay, receiver):
     documents = [document(4, opentelemetry=traces(endpoint(collector.url)))]
     assert relay.run(SCRIPT, documents=documents, env={"OTEL_SDK_DISABLED": "true"}).answer == ["otel-sdk-disabled"]
     assert len(collector.spans) == (0 if relay.since("0.10") else 1)
+
+
+def test_a_manual_exporter_does_not_uncover_what_an_activation_hides(relay, receiver):
+    promoting, manual = receiver(), receiver()
+    script = """
+    with relay_compat.activate(given["whole"]):
+        relay_compat.open_exporter(given["manual"]).close()
+        with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent, metadata={"deploy.zone": "a"}):
+            pass
+    """
+    whole = document(4, opentelemetry=traces(endpoint(promoting.url, promote_resource_metadata_prefixes=["deploy."])))
+    relay.run(script, whole=whole, manual=endpoint(manual.url), env={"OTEL_EXPORTER_OTLP_HEADERS": "x-key=ambient"})
+    assert promoting.header("x-key") == {None}
