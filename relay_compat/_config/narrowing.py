@@ -42,8 +42,8 @@ def _explain(draft: Draft, table: Table, name: str, since: Since) -> None:
         return
     # Either the field holds destinations, or it is a setting of this table's.
     inside = [child for key, child in table.children() if key.partition("[")[0] == name and name != "tls"]
-    affected = [each for each in live(draft.config) if any(map(each.depends_on, inside or [table]))]
-    if not (since.essential and affected):
+    at_stake = live(draft.config) if since.essential else []
+    if not (affected := [each for each in at_stake if any(map(each.depends_on, inside or [table]))]):
         draft.note("warning", "setting-dropped", table, name, f"{cause}; left out", hint)
         return
     draft.loss("unsupported-by-release", table, name, cause, hint)
