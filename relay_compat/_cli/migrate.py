@@ -97,7 +97,7 @@ def _verdict(result: Result, arguments: argparse.Namespace, refused: bool) -> st
     if is_refused([result]):
         return "not migrated"
     if not result.changed:
-        return "already right"
+        return "needs no change"
     if arguments.check or arguments.diff:
         return "would change"
     return "held back by another file's error, and not migrated" if refused else "migrated"

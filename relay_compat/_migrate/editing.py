@@ -53,15 +53,15 @@ class Editor:
             node.children.append(entry)
 
     def update_table(self, table: Node, wanted: dict[str, Any]) -> None:
-        kept = {child.name: child for child in table.members if _can_hold(child, wanted.get(child.name or "", ...))}
-        unwanted = [child for child in table.members if child.name not in kept]
+        for child in table.members:
+            if child.name not in wanted or not _can_hold(child, wanted[child.name]):
+                self.remove(child)
+        kept = {child.name: child for child in table.members}
         for name, value in wanted.items():
             if name in kept:
                 self.update(kept[name], value)
             else:
                 table.add(self.fill(Node(Form.VALUE, name), value), first=name in _FIRST_KEYS)
-        for child in unwanted:
-            self.remove(child)
 
     def fill(self, node: Node, value: Any) -> Node:
         if isinstance(value, dict | list):
@@ -80,8 +80,6 @@ class Editor:
 
 
 def _can_hold(node: Node, value: Any) -> bool:
-    if value is ...:
-        return False
     if node.form is Form.VALUE:
         return True
     # With nothing in it, a table or list that only its children name would no longer be there.

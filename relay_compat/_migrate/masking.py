@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._config import hub
+from relay_compat._config.masking import _PLACE, _POINTER_KEY, _SECRET_KEY
 from relay_compat._config.table import Table
 from relay_compat._config.urls import PLACEHOLDER
 from relay_compat._migrate.syntax.parsing import decode, parse
@@ -12,8 +13,6 @@ from relay_compat._migrate.syntax.printing import render
 from relay_compat._migrate.syntax.tree import COMMENT
 from relay_compat._text import MASK, mask_urls
 
-_SECRET_NAME = re.compile(r"header|auth|bearer|cookie|credential|passw|secret|token|[\w.-]key|key_id", re.I)
-_POINTER = re.compile(r"[A-Z_][A-Z0-9_]*|[./~]\S*")  # to a secret: a variable's name or a path
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}
 _ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?:\s*=|:(?!//))\s*(?=(["'])|)""")
 _SCHEME = re.compile(r"\b(bearer|basic) +[^\s'\"]+", re.I)
@@ -48,7 +47,7 @@ class Masker:
         text = _SCHEME.sub(rf"\1 {MASK}", mask_urls(found[0]))
         for assigned in _ASSIGNED.finditer(text):
             name, is_quoted = assigned[1], assigned[2]
-            if _SECRET_NAME.search(name) or name == "key" or (is_quoted and name not in _SETTINGS):
+            if _SECRET_KEY.search(name) or name == "key" or (is_quoted and name not in _SETTINGS):
                 text = text[: assigned.end()] + MASK * (assigned.end() < len(text))
                 break
         return _WORD.sub(lambda word: MASK if word[0] in self.words or _LIKELY_TOKEN.match(word[0]) else word[0], text)
@@ -57,10 +56,10 @@ class Masker:
 def _secrets(value: Any, *, is_secret: bool = False, may_point: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
-            points = may_point or key.endswith(("_env", "_var", "_file", "private_key"))
-            yield from _secrets(item, is_secret=is_secret or bool(_SECRET_NAME.search(key)), may_point=points)
+            points = may_point or bool(_POINTER_KEY.search(key))
+            yield from _secrets(item, is_secret=is_secret or bool(_SECRET_KEY.search(key)), may_point=points)
     elif isinstance(value, list):
         for item in value:
             yield from _secrets(item, is_secret=is_secret, may_point=may_point)
-    elif is_secret and isinstance(value, str) and not (_POINTER if may_point else PLACEHOLDER).fullmatch(value):
+    elif is_secret and isinstance(value, str) and not (_PLACE if may_point else PLACEHOLDER).fullmatch(value):
         yield value

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from relay_compat._config.dialect import Scope
-from relay_compat._config.discovery import PROJECT_FILE, locate, same_file
+from relay_compat._config.discovery import PROJECT_FILE, locate
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error
 
@@ -28,24 +28,23 @@ def arrange(arguments: Sequence[str], environ: Mapping[str, str]) -> tuple[dict[
         path = _project_file(argument) if is_folder else argument
         path = named.setdefault(os.path.realpath(path), path)
         of_folders |= {path} if is_folder else set()
-    scopes = {path: "project" if path in of_folders else _scope_of(path, environ) for path in named.values()}
+    ambient: Stack = {scope: str(found) for scope in SHARED if (found := locate(scope, environ, Path()))}
+    ambient = {scope: named.get(os.path.realpath(path), path) for scope, path in ambient.items()}
+    scopes = {path: "project" if path in of_folders else _scope_of(path, ambient) for path in named.values()}
     rivals = {scope: [path for path in scopes if scopes[path] == scope] for scope in _PATTERNS}
     # Two files of one scope belong to two machines, and nothing says which goes with which.
     shared: Stack = {scope: rivals[scope][0] for scope in SHARED if len(rivals[scope]) == 1}
-    ambient: Stack = {scope: str(found) for scope in SHARED if (found := locate(scope, environ, Path()))}
-    ambient = {scope: named.get(os.path.realpath(path), path) for scope, path in ambient.items()}
     stacks: list[Stack] = [
         {**(ambient if path in of_folders else {}), **shared, "project": path} for path in rivals["project"]
     ]
     return scopes, [stack for stack in stacks or [shared] if len(stack) > 1 or of_folders & {*stack.values()}]
 
 
-def _scope_of(path: str, environ: Mapping[str, str]) -> Scope | None:
-    for scope, pattern in _PATTERNS.items():
-        is_found = scope in SHARED and same_file(path, locate(scope, environ, Path()))
-        if is_found or Path(path).absolute().match(pattern):
-            return scope
-    return None
+def _scope_of(path: str, ambient: Stack) -> Scope | None:
+    shaped = (
+        scope for scope in _PATTERNS if ambient.get(scope) == path or Path(path).absolute().match(_PATTERNS[scope])
+    )
+    return next(shaped, None)
 
 
 def _project_file(folder: str) -> str:

@@ -6,7 +6,6 @@ import re
 from relay_compat._migrate.syntax.blocks import Block, Item, Names, blocks, items
 from relay_compat._migrate.syntax.tree import COMMENT, LINES, Form, Layout, Node, blank_lines, indent_after
 
-_OPEN_COMMENT = re.compile(r"#[^\n]*\Z")
 _SPACED_COMMENT = re.compile(r"\s*#[^\r\n]*")
 _INLINE_TABLE = Layout(first=" ", last=" ")
 
@@ -63,7 +62,7 @@ class _Printer:
         pieces = [""]
 
         def space(text: str) -> str:
-            if not text.startswith(("\n", "\r\n")) and _OPEN_COMMENT.search(pieces[-1]):
+            if not text.startswith(("\n", "\r\n")) and "#" in pieces[-1].rpartition("\n")[2]:  # a comment is still open
                 text = f"\n{layout.indent}{text.lstrip()}"
             return text if indent == layout.indent else re.sub(rf"\n{layout.indent}(?![\r\n])", f"\n{indent}", text)
 

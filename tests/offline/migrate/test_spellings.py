@@ -2,10 +2,10 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 from random import Random
 
-import tomli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -103,9 +103,10 @@ def check_everything(name, text, line):
 def test_toml_keeps_its_meaning_and_its_comments(data, random):
     for line in ("0.6", *random.sample([*LINES][1:], 2)):
         text = spell_toml(data, random)
-        assert tomli.loads(text) == data
+        assert tomllib.loads(text) == data
         assert render(parse(text, False), text, False) == text
         new = check_everything("plugins.toml", text, line)
+        tomllib.loads(new)  # TOML 1.0, which has no line ends in inline tables
         assert sorted(re.findall(r"# \d+.*?;", new)) == sorted(re.findall(r"# \d+.*?;", text))
         assert not re.search(r"[ \t]\r?\n", new)
         beside = re.findall(r"""(\w+)['"]? *= *[^=\n]*# \d+ of (\w+)""", new)
