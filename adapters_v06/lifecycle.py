@@ -1,5 +1,6 @@
 """Starts and stops 0.6, together with the exporters and the credential filter that it lacks."""
 
+import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from adapters_v06.supplied import Supplied
 
 _SHARE_OF_DEADLINE = 0.9  # our exporters give up in time for their losses to be in the report
+_LEAST_SECONDS = 0.5
 
 
 class Session(GlobalSession):
@@ -35,11 +37,12 @@ class Session(GlobalSession):
             self._undo = undo.pop_all()
 
     def stop(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout * _SHARE_OF_DEADLINE
         with self._undo as undo:
             if supplied := self._supplied:
                 self.relay.subscribers.flush()
                 # Side by side, so that a hung collector of either kind doesn't use up the other's time.
-                closing = self._closer.submit(lambda: supplied.close(timeout * _SHARE_OF_DEADLINE))
+                closing = self._closer.submit(lambda: supplied.close(max(deadline - time.monotonic(), _LEAST_SECONDS)))
                 undo.callback(closing.result)
             super().stop(timeout)
 

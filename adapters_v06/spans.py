@@ -1,32 +1,32 @@
-"""Makes OTLP spans of Relay's events, with the ids, times and sampling that its native exporters give them."""
+"""Makes spans of Relay's events, with the ids and times that its native exporters give them."""
 
-import os
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.proto.trace.v1 import trace_pb2
+from opentelemetry.trace import Span, SpanKind
 from pydantic_core import to_json
+
+from adapters_v06.tracing import PrivateTracer
 
 MOST_OPEN_SCOPES = 16_384
 _MOST_ENDED_SCOPES = 4096  # as in Relay: a later child of one of these still joins its trace
-_SAMPLED_WITH_LOCAL_PARENT = 0x101
-_VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
+_SPAN_ID_MASK = 2**64 - 1
 
 Attributes = dict[str, Any]
 
 
 class Sink(Protocol):
-    def put(self, span: Span) -> None: ...
+    def put(self, span: trace_pb2.Span) -> None: ...
 
     def drop(self, cause: str) -> None: ...
 
 
 class Trace(NamedTuple):
-    id: bytes
-    sampled: bool
+    id: int
     stack: str | None  # the parent of its first scope, which is the root of a scope stack
 
 
@@ -39,57 +39,43 @@ class Scope(NamedTuple):
 class Scopes:
     """The scopes that are open or ended lately, in bounded memory."""
 
-    def __init__(self, drop: Callable[[str], None]) -> None:
+    def __init__(self, put: Callable[[trace_pb2.Span], None], drop: Callable[[str], None]) -> None:
         self.open: OrderedDict[str, Scope] = OrderedDict()
         self._ended: OrderedDict[str, Trace] = OrderedDict()
         self._drop = drop
-        self._ratio = _sampling_ratio()
+        self._tracer = PrivateTracer(put)
 
-    def place(self, event: Any) -> Scope:
+    def place(self, event: Any, kind: SpanKind = SpanKind.INTERNAL) -> Scope:
         """A span that starts with the event, under its parent if that is known."""
-        own_id, parent = _uuid_bytes(event.uuid), event.parent_uuid
+        own_id, parent = _number(event.uuid), event.parent_uuid
         if parent in self.open:
             self.open.move_to_end(parent)  # still at work, so the last to be given up
             known: Trace | None = self.open[parent].trace
         else:
             known = self._ended.get(parent)
-        trace = known or Trace(own_id, int.from_bytes(own_id[8:]) < self._ratio * 2**64, parent)
-        span = Span(
-            trace_id=trace.id,
-            span_id=own_id[8:],
-            parent_span_id=_uuid_bytes(parent)[8:] if known else b"",
-            start_time_unix_nano=nanoseconds(event.timestamp),
-            kind=Span.SPAN_KIND_INTERNAL,
-            flags=_SAMPLED_WITH_LOCAL_PARENT,
-        )
-        return Scope(trace, span, {})
+        trace = known or Trace(own_id, parent)
+        ids = (trace.id, own_id & _SPAN_ID_MASK, _number(parent) & _SPAN_ID_MASK if known else None)
+        return Scope(trace, self._tracer.start(event.name, kind, ids, nanoseconds(event.timestamp)), {})
 
-    def start(self, event: Any) -> Scope:
-        scope = self.open[event.uuid] = self.place(event)
+    def start(self, event: Any, kind: SpanKind = SpanKind.INTERNAL) -> Scope:
+        scope = self.open[event.uuid] = self.place(event, kind)
         if len(self.open) > MOST_OPEN_SCOPES:
             self.open.popitem(last=False)
             self._drop(f"more than {MOST_OPEN_SCOPES} scopes were open at once")
         return scope
 
     def end(self, event: Any) -> Scope | None:
-        """None for a scope whose start wasn't seen, or was given up."""
+        """None for a scope whose start wasn't seen, or was given up. Its span is the caller's to end."""
         uuid = event.uuid
         if scope := self.open.pop(uuid, None):
-            scope.span.end_time_unix_nano = nanoseconds(event.timestamp)
             self._ended[uuid] = scope.trace
             if len(self._ended) > _MOST_ENDED_SCOPES:
                 self._ended.popitem(last=False)
         return scope
 
 
-def set_attributes(holder: Any, attributes: Mapping[str, Any]) -> None:
-    """Values are scalars or lists of text; None is left out."""
-    add = holder.attributes.add
-    for key, value in attributes.items():
-        if type(value) is list:
-            add(key=key, value={"array_value": {"values": [{"string_value": item} for item in value]}})
-        elif value is not None:
-            setattr(add(key=key).value, _VALUE_FIELDS[type(value)], value)
+def set_attributes(span: Span, attributes: Mapping[str, Any]) -> None:
+    span.set_attributes({key: value for key, value in attributes.items() if value is not None})
 
 
 def json_text(value: Any) -> str:
@@ -108,14 +94,5 @@ def _seconds(whole: str) -> int:
     return int(datetime.fromisoformat(f"{whole}Z").timestamp())
 
 
-def _uuid_bytes(uuid: str) -> bytes:
-    return bytes.fromhex(uuid.replace("-", ""))
-
-
-def _sampling_ratio() -> float:
-    """Every parent is local and shares its trace id, so a parent-based sampler decides as its plain form does."""
-    sampler = os.environ.get("OTEL_TRACES_SAMPLER", "").removeprefix("parentbased_")
-    try:
-        return float(os.environ["OTEL_TRACES_SAMPLER_ARG"] if sampler == "traceidratio" else sampler != "always_off")
-    except (KeyError, ValueError):
-        return 1.0
+def _number(uuid: str) -> int:
+    return int(uuid.replace("-", ""), 16)

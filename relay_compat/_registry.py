@@ -30,18 +30,22 @@ def live(part: str) -> Any:
 @cache
 def installed() -> Release:
     """The release that `import nemo_relay` gives."""
-    from importlib.metadata import distributions
-
     spec = find_spec("nemo_relay")
     if spec is None or spec.origin is None:
         raise DetectionError(f"{DISTRIBUTION} is not installed in this interpreter; install a release of {SUPPORTED}")
-    # Several may be on the path, so the metadata beside the package counts first.
-    beside = [*distributions(name=DISTRIBUTION, path=[str(Path(spec.origin).parent.parent)])]
-    versions = sorted({str(found.version) for found in beside or distributions(name=DISTRIBUTION)})
+    # Several may be on the path, so the metadata beside the package counts first. Its folder's name has the version.
+    beside = Path(spec.origin).parent.parent.glob("nemo_relay-*.dist-info/METADATA")
+    versions = sorted(path.parent.stem.partition("-")[2] for path in beside) or _versions_anywhere()
     if len(versions) != 1:
         cause = f"has the metadata of {' and '.join(versions)}" if versions else "has no metadata"
         raise DetectionError(f"the nemo_relay at {Path(spec.origin).parent} {cause}; install {DISTRIBUTION} afresh")
     return resolve(versions[0])
+
+
+def _versions_anywhere() -> list[str]:
+    from importlib.metadata import distributions
+
+    return sorted({str(found.version) for found in distributions(name=DISTRIBUTION)})
 
 
 def is_installed(release: Release) -> bool:

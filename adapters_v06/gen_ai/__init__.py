@@ -4,34 +4,32 @@ from typing import Any
 
 from adapters_v06.gen_ai.operations import OPERATIONS
 from adapters_v06.gen_ai.status import record_status
-from adapters_v06.spans import Scopes, Sink, set_attributes
+from adapters_v06.spans import Scopes, Sink, nanoseconds, set_attributes
 
 
 class GenAi:
     """Makes a span of each scope. Marks have no part in this projection."""
 
     def __init__(self, sink: Sink) -> None:
-        self._sink = sink
-        self._scopes = Scopes(sink.drop)
+        self._scopes = Scopes(sink.put, sink.drop)
 
     def take(self, event: Any) -> None:
         if event.kind == "scope":
             (self._start if event.scope_category == "start" else self._end)(event)
 
     def _start(self, event: Any) -> None:
-        trace, span, _ = self._scopes.start(event)
-        span.name = event.name
-        if trace.sampled and (operation := OPERATIONS.get(event.category)):
+        operation = OPERATIONS.get(event.category)
+        span = (self._scopes.start(event, operation.kind) if operation else self._scopes.start(event)).span
+        if operation and span.is_recording():
             name, subject, attributes = operation.start(event)
-            span.name = f"{name} {subject}" if subject else name
-            span.kind = operation.kind
+            span.update_name(f"{name} {subject}" if subject else name)
             set_attributes(span, {"gen_ai.operation.name": name, **attributes})
 
     def _end(self, event: Any) -> None:
         scope = self._scopes.end(event)
-        if scope is None or not scope.trace.sampled:
+        if scope is None or not scope.span.is_recording():
             return
         if (operation := OPERATIONS.get(event.category)) and operation.end:
             set_attributes(scope.span, operation.end(event))
         record_status(event, scope, self._scopes.open.get(event.parent_uuid))
-        self._sink.put(scope.span)
+        scope.span.end(nanoseconds(event.timestamp))

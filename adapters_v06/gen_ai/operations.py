@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.trace import SpanKind
 
 from adapters_v06.gen_ai import hints, llm
 from adapters_v06.spans import Attributes
@@ -12,7 +12,7 @@ Start = tuple[str, str | None, Attributes]  # the operation's name, its subject 
 
 
 class Operation(NamedTuple):
-    kind: "Span.SpanKind.ValueType"
+    kind: SpanKind
     start: Callable[[Any], Start]
     end: Callable[[Any], Attributes] | None = None
 
@@ -55,9 +55,9 @@ def _given(event: Any, wanted: tuple[str, ...]) -> Attributes:
 
 
 OPERATIONS = {
-    "agent": Operation(Span.SPAN_KIND_INTERNAL, _agent),
-    "tool": Operation(Span.SPAN_KIND_INTERNAL, _tool),
-    "llm": Operation(Span.SPAN_KIND_CLIENT, llm.start, llm.end),
-    "retriever": Operation(Span.SPAN_KIND_CLIENT, _retriever),
-    "embedder": Operation(Span.SPAN_KIND_CLIENT, _embedder, _embedder_end),
+    "agent": Operation(SpanKind.INTERNAL, _agent),
+    "tool": Operation(SpanKind.INTERNAL, _tool),
+    "llm": Operation(SpanKind.CLIENT, llm.start, llm.end),
+    "retriever": Operation(SpanKind.CLIENT, _retriever),
+    "embedder": Operation(SpanKind.CLIENT, _embedder, _embedder_end),
 }

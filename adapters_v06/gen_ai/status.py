@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from opentelemetry.trace import StatusCode
 
-from adapters_v06.spans import Attributes, Scope, set_attributes
+from adapters_v06.spans import Attributes, Scope, nanoseconds
 
-_CODES = {"OK": Status.STATUS_CODE_OK, "ERROR": Status.STATUS_CODE_ERROR}
 _TYPES = ("error.type", "exception.type")
 # What a managed call says when its callback raises. A result that isn't JSON reads alike, but nothing was raised.
 _CALL_FAILURE = re.compile(r"internal error: (?:(?:[\w<>]+\.)*(\w+): (?!Failed to convert to JSON))?")
@@ -19,20 +18,20 @@ def record_status(event: Any, scope: Scope, parent: Scope | None) -> None:
     metadata, span = event.metadata, scope.span
     texts = {key: text for key, text in metadata.items() if type(text) is str} if type(metadata) is dict else {}
     code = texts.get("otel.status_code", "")
-    span.status.code = _CODES.get(code, Status.STATUS_CODE_UNSET)
+    if code == "OK":
+        span.set_status(StatusCode.OK)
     if code.upper() != "ERROR":
         return
     description = _COLLECTOR_FAILURE.sub("", texts.get("otel.status_description", ""))
     if code == "ERROR":
-        span.status.message = description
+        span.set_status(StatusCode.ERROR, description)
     types = {"error.type": "_OTHER", **scope.notes}
     if event.category in ("tool", "llm"):
         types |= _described_types(description)
     types |= {key: texts[key] for key in _TYPES if key in texts}
-    set_attributes(span, {"error.type": types["error.type"]})
+    span.set_attribute("error.type", types["error.type"])
     if "exception.type" in types:
-        exception = span.events.add(name="exception", time_unix_nano=span.end_time_unix_nano)
-        set_attributes(exception, {"exception.type": types["exception.type"]})
+        span.add_event("exception", {"exception.type": types["exception.type"]}, nanoseconds(event.timestamp))
     if parent:
         parent.notes.update(types | parent.notes)
 

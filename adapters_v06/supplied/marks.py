@@ -4,7 +4,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from adapters_v06.spans import Attributes, Scopes, Sink, json_text, set_attributes
+from adapters_v06.spans import Attributes, Scopes, Sink, json_text, nanoseconds, set_attributes
 from relay_compat._config.hub import Endpoint
 
 _ORPHAN = "nemo_relay.mark.orphan"
@@ -17,8 +17,8 @@ class MarkSpans:
     """Makes the spans from Relay's events, and takes the same marks out of the native subscriber's spans."""
 
     def __init__(self, endpoint: Endpoint, sink: Sink) -> None:
-        self._endpoint, self._sink = endpoint, sink
-        self._scopes = Scopes(lambda cause: None)  # a scope that is given up here still has its native span
+        self._endpoint = endpoint
+        self._scopes = Scopes(sink.put, lambda cause: None)  # a scope that is given up still has its native span
 
     def take(self, event: Any) -> None:
         if event.kind == "scope":
@@ -26,7 +26,7 @@ class MarkSpans:
             return
         metadata = event.metadata if type(event.metadata) is dict else {}
         trace, span, _ = self._scopes.place(event)
-        if self._is_excluded(event.name, metadata.get(_HOOK_NAME)) or not trace.sampled:
+        if self._is_excluded(event.name, metadata.get(_HOOK_NAME)) or not span.is_recording():
             return
         attributes = _own_attributes(event)
         if event.name == "session.start":
@@ -36,10 +36,9 @@ class MarkSpans:
         if event.parent_uuid not in self._scopes.open:
             attributes[_ORPHAN] = True
         aliases = {mapping.alias: attributes.get(mapping.key) for mapping in self._endpoint.attribute_mappings}
-        span.name, span.end_time_unix_nano = f"mark:{event.name}", span.start_time_unix_nano
-        span.status.SetInParent()
+        span.update_name(f"mark:{event.name}")
         set_attributes(span, aliases | attributes)
-        self._sink.put(span)
+        span.end(nanoseconds(event.timestamp))
 
     def keep_native(self, span: Span) -> bool:
         """Takes out the marks that are spans here, and says whether anything is left."""

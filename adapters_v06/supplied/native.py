@@ -5,8 +5,6 @@ Relay gives it a queue and a thread only if it is built on a thread of Relay's a
 """
 
 import asyncio
-import ctypes
-import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -39,12 +37,11 @@ def subscriber(endpoint: Endpoint, url: str) -> Any:
         "OTEL_BSP_SCHEDULE_DELAY": str(_DELAY_MILLIS),
         "NO_PROXY": urlsplit(url).hostname,  # Relay would send even this request to HTTP_PROXY
     }
-    before = {name: _native_variable(name) for name in settings}
     variables.apply(settings)
     try:
         return _on_runtime_thread(lambda: new_subscriber(config))
     finally:
-        variables.apply(before)
+        variables.restore(settings)
 
 
 def _on_runtime_thread(job: Callable[[], Any]) -> Any:
@@ -67,11 +64,3 @@ def _on_runtime_thread(job: Callable[[], Any]) -> Any:
     with asyncio.Runner(loop_factory=Loop) as runner:
         runner.run(await_relay())
     return outcome.result()
-
-
-def _native_variable(name: str) -> str | None:
-    """Not from `os.environ`, which lacks what an activation has set for Relay's plugin alone."""
-    getenv = ctypes.CDLL("ucrtbase" if os.name == "nt" else None).getenv
-    getenv.restype = ctypes.c_char_p
-    value = getenv(name.encode())
-    return None if value is None else os.fsdecode(value)

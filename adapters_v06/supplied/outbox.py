@@ -10,9 +10,9 @@ from opentelemetry import context
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from adapters_v06.spans import set_attributes
 from adapters_v06.supplied.losses import Losses
 from adapters_v06.supplied.transports import Transport, Undelivered
+from adapters_v06.tracing import encode_attributes
 from relay_compat._config.hub import Endpoint
 
 _OUT_OF_TIME = "closing ran out of time"
@@ -112,7 +112,7 @@ class Outbox:
             "service.namespace": endpoint.service_namespace,
             "service.version": endpoint.service_version,
         }
-        set_attributes(sender.resource, identity | endpoint.resource_attributes)
+        encode_attributes(sender.resource, identity | endpoint.resource_attributes)
         spans = sender.scope_spans.add(scope={"name": endpoint.instrumentation_scope}).spans
         for span in batch:
             spans.add().MergeFromString(span)

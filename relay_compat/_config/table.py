@@ -37,7 +37,9 @@ class Origin(NamedTuple):
 
 class Table(BaseModel):
     # Deferred, so that start-up builds one validator for the whole tree.
-    model_config = ConfigDict(strict=True, extra="allow", defer_build=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        strict=True, extra="allow", defer_build=True, hide_input_in_errors=True, protected_namespaces=()
+    )
 
     _origin: Origin = PrivateAttr(Origin())
 

@@ -2,26 +2,26 @@
 
 import os
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-_holders: Counter[str] = Counter()  # an activation and any number of manual exporters may each hide a variable
+# An activation and any number of exporters may each hold a variable; the latest one's value counts.
+_held: defaultdict[str, list[str | None]] = defaultdict(list)
 _lock = threading.Lock()
 
 
 def apply(variables: Mapping[str, str | None]) -> None:
     with _lock:
         for name, value in variables.items():
-            _holders[name] += 1
+            _held[name].append(value)
             _set(name, value)
 
 
 def restore(names: Iterable[str]) -> None:
     with _lock:
         for name in names:
-            _holders[name] -= 1
-            if not _holders[name]:
-                _set(name, os.environ.get(name))
+            _held[name].pop()
+            _set(name, _held[name][-1] if _held[name] else os.environ.get(name))
 
 
 def _set(name: str, value: str | None) -> None:

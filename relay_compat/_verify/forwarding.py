@@ -17,7 +17,7 @@ _OF_THE_HOP = ("host", "connection", "content-length", "content-encoding", "tran
 def forward(table: Any, url: str, request: Request) -> str | None:
     """None if the destination accepted it; else the cause."""
     parts = urlsplit(url)
-    parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])  # Relay has made a header of any user info
+    parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])  # if Relay used the user info, it is a header by now
     headers = {
         name: value
         for name, value in request.headers.items()
