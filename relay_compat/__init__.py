@@ -1,5 +1,6 @@
 """One observability document for every NeMo Relay release."""
 
+import gc as _gc
 from importlib import import_module as _import_module
 
 from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be watching before the first fork
@@ -44,7 +45,14 @@ def __getattr__(name: str) -> object:
         return _import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    # Loading pydantic makes many objects and no garbage; collecting meanwhile would be a twentieth of start-up.
+    was_collecting = _gc.isenabled()
+    _gc.disable()
+    try:
+        value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            _gc.enable()
     return value
 
 

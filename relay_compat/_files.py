@@ -16,10 +16,10 @@ from relay_compat._findings import error
 MIB = 1024 * 1024
 _TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _SYNTAX_HINTS = (
-    (re.compile(r"^(<{7}|={7}|>{7})"), "resolve the merge conflict"),
-    (re.compile(r"@@\w+@@|\{\{.*\}\}|\{%|\$\{\w+"), "this looks like a template; fill in its holes first"),
-    (re.compile("[\u2018\u2019\u201c\u201d]"), "replace the curly quotes with straight ones"),
-    (re.compile("[\u00a0\u200b\ufeff]"), "the line holds an invisible character, such as a no-break space; retype it"),
+    (r"^(<{7}|={7}|>{7})", "resolve the merge conflict"),
+    (r"@@\w+@@|\{\{.*\}\}|\{%|\$\{\w+", "this looks like a template; fill in its holes first"),
+    ("[\u2018\u2019\u201c\u201d]", "replace the curly quotes with straight ones"),
+    ("[\u00a0\u200b\ufeff]", "the line holds an invisible character, such as a no-break space; retype it"),
 )
 
 
@@ -97,6 +97,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _syntax_error(syntax: str, cause: str, text: str, name: str, line: int | None) -> UnreadableError:
     written = text.split("\n")[line - 1][:2000] if line else ""
-    hint = next((hint for pattern, hint in _SYNTAX_HINTS if pattern.search(written)), None)
+    hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, written)), None)
     message = f"is not valid {syntax}: {cause[:200]}"
     return UnreadableError([error("syntax-error", message, path=name, line=line, hint=hint)])

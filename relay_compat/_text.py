@@ -1,6 +1,7 @@
 """Makes users' text safe to show."""
 
 import re
+from collections.abc import Iterable
 
 MASK = "***"
 # Greedy up to the last "@": an unescaped password may hold "/", "?" or "@" itself.
@@ -18,6 +19,12 @@ def printable(text: str) -> str:
 def mask_urls(text: str) -> str:
     """Hides the user info and the query of every URL in `text`; both carry credentials in practice."""
     return _QUERY.sub(rf"\1{MASK}", _USER_INFO.sub(f"{MASK}@", text))
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word[:80], known, 1)), None)
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

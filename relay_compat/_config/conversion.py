@@ -17,7 +17,7 @@ from relay_compat._findings import Finding
 from relay_compat._releases import Release
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conversion:
     """A document for one release, and what it took to make it."""
 

@@ -11,7 +11,7 @@ Scope = Literal["system", "project", "user"]
 Step = Callable[[Draft], None]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Dialect:
     # The files that it discovers, weakest first.
     scopes: tuple[Scope, ...]

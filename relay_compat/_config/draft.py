@@ -9,7 +9,7 @@ from relay_compat._findings import Finding, Severity
 from relay_compat._releases import Release
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Draft:
     config: Config  # changed in place
     release: Release

@@ -7,7 +7,6 @@ from relay_compat._config.hub import Otlp, Remote
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _GRPC_NAME = re.compile(r"[\w.-]+(?<!-bin)", re.A | re.I)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _VARIABLE = re.compile(r"[A-Za-z_][\w.-]*", re.A)
 
 
@@ -37,8 +36,8 @@ def is_variable_name(text: str) -> bool:
 
 
 def value_fault(table: Remote, value: str) -> str:
-    if _CONTROL.search(value):
-        return "has a line end or another control character in its value"
+    if not value.replace("\t", " ").isprintable():
+        return "has a line end or another invisible character in its value"
     if isinstance(table, Otlp) and (not value.strip() or value != value.strip()):
         return "has a value that is blank, or has spaces around it"
     return "has a value that is not ASCII" if getattr(table, "transport", "") == "grpc" and not value.isascii() else ""

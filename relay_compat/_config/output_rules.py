@@ -1,11 +1,10 @@
 """Whether a whole config exports what it seems to. These don't apply to one layer of several."""
 
-from difflib import get_close_matches
-
 from relay_compat._config import outer, urls
 from relay_compat._config.destinations import SIGNALS, Destination, destinations, live
 from relay_compat._config.draft import Draft
 from relay_compat._config.hub import SignalEndpoint, SpanFile
+from relay_compat._text import nearest
 
 
 def check_outputs(draft: Draft) -> None:
@@ -76,6 +75,6 @@ def _silence(draft: Draft) -> None:
     if outer.KIND in kinds:
         cause = "no section is enabled" if outer.is_enabled(config._document) else "the component is disabled"
     else:
-        near = get_close_matches(outer.KIND, kinds, 1)
-        cause = f"there is no observability component{f'; is {near[0]!r} a typo?' if near else ''}"
+        near = nearest(outer.KIND, kinds)
+        cause = f"there is no observability component{f'; is {near!r} a typo?' if near else ''}"
     draft.note("warning", "exports-nothing", config, "", f"is valid, but exports nothing: {cause}")

@@ -27,7 +27,7 @@ _SECTIONS = ("atof", "atif", "opentelemetry")
 _MERGED_KEYS = {"version", "components", "policy"}
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Setting:
     """What surrounds an activation. With no `environ` this machine plays no part; with no `folder`, its files don't."""
 
@@ -39,7 +39,7 @@ class Setting:
     scopes: tuple[Scope, ...] = get_args(Scope)  # the discovered files that count
 
 
-@dataclass(repr=False)
+@dataclass(eq=False, repr=False)
 class Prepared:
     findings: list[Finding]
     config: Config  # what is meant, credentials included

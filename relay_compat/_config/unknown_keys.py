@@ -1,7 +1,6 @@
 """Reports the keys that no release knows, as the document's policy asks. They are kept."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import get_args
 
 from relay_compat._config import outer
@@ -10,6 +9,7 @@ from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Behaviour, Config, Policy
 from relay_compat._config.table import Table
 from relay_compat._findings import Severity
+from relay_compat._text import nearest
 
 _SEVERITIES: dict[str, Severity] = {"warn": "warning", "error": "error"}
 _OUTER_KEYS = ("version", "components", "policy", "plugins", "diagnostics")
@@ -31,8 +31,8 @@ def check_unknown_keys(draft: Draft) -> None:
     def report(table: Table, prefix: str, keys: Iterable[str], known: Iterable[str]) -> None:
         for key in keys:
             if key not in known and behaviour in _SEVERITIES:
-                near = get_close_matches(key.lower(), known, 1)
-                hint = f"did you mean `{near[0]}`?" if near else None
+                near = nearest(key.lower(), known)
+                hint = f"did you mean `{near}`?" if near else None
                 if not isinstance(table, Config) or key not in Config.model_fields:
                     message = "is not a setting that Relay knows"
                 else:
