@@ -114,8 +114,8 @@ def crashes(session: nox.Session) -> None:
 @nox.parametrize("backend", BACKENDS, ids=BACKENDS)
 def real(session: nox.Session, backend: str) -> None:
     """A real backend or framework, which the tests start on loopback."""
-    install(session, "--group", backend)
-    pytest(session, f"tests/real/test_{backend}.py")
+    install(session, "--group", backend, "uv")  # uv fetches the releases
+    session.run("python", "tests/real/on_loopback.py", "-q", f"tests/real/test_{backend}.py", *session.posargs)
 
 
 @nox.session
