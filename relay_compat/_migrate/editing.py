@@ -61,7 +61,8 @@ class Editor:
             if name in kept:
                 self.update(kept[name], value)
             else:
-                table.add(self.fill(Node(Form.VALUE, name), value), first=name in _FIRST_KEYS)
+                layout = table.layout if value and table.layout and table.layout.is_tall else None
+                table.add(self.fill(Node(Form.VALUE, name, layout=layout), value), first=name in _FIRST_KEYS)
 
     def fill(self, node: Node, value: Any) -> Node:
         if isinstance(value, dict | list):

@@ -15,7 +15,7 @@ from relay_compat._text import MASK, mask_urls
 
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}
 _ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?:\s*=|:(?!//))\s*(?=(["'])|)""")
-_SCHEME = re.compile(r"\b(bearer|basic) +[^\s'\"]+", re.I)
+_SCHEME = re.compile(r"\b(bearer|basic(?= +\S{8})) +[^\s'\"]+", re.I)
 _WORD = re.compile(r"[\w+-]{4,}")
 # Letters mixed with digits: a long run in a value, and a shorter one in a comment, where hiding too much is harmless.
 _TOKEN = re.compile(r"(?<![a-z\d])(?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{20,}", re.I)
@@ -24,7 +24,8 @@ _LIKELY_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{7,}|[sp]k[-_].+")
 
 class Masker:
     def __init__(self, config: hub.Config, is_json: bool) -> None:
-        unknown = [table.unknown for table in config.tables()]  # a misspelled `headers` holds secrets too
+        tables = (*config.tables(), *(config.opentelemetry._dormant if config.opentelemetry else ()))
+        unknown = [table.unknown for table in tables]  # a misspelled `headers` holds secrets too
         self.secrets = {*_secrets(config._document), *_secrets(unknown, is_secret=True)}
         self.words = {word for secret in self.secrets for word in _WORD.findall(secret)} - {"Bearer", "Basic"}
         self.is_json = is_json

@@ -87,7 +87,7 @@ def _unlist_endpoints(settings: Node, otlp: Node, names: list[str]) -> None:
 def _split_off(section: Node, belongs: Callable[[Node], bool]) -> Node:
     """A list's entry with some of the section's children, written in the section's way."""
     is_in_lines = section.form is not Form.BRACKETS and section.home is LINES
-    if is_in_lines and section.form is Form.DOTTED and "#" in section.opening.lead:
+    if is_in_lines and section.form is Form.DOTTED and "#" in section.opening.lead and not belongs(section.opening):
         section.recast(Form.HEADER)  # or that comment would stay behind, far from what it is about
     taken = [*filter(belongs, section.children)]
     section.children = [child for child in section.children if not belongs(child)]

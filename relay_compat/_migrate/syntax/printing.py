@@ -52,7 +52,8 @@ class _Printer:
             return node.text
         opening, closing = "[]" if node.is_list else "{}"
         layout = node.layout or (_INLINE_TABLE if node.members and not node.is_list else Layout())
-        return opening + self.sequence(items(node), layout, indent) + closing
+        inside = self.sequence(items(node), layout, indent)
+        return opening + ("" if layout.is_tall and inside.isspace() else inside) + closing
 
     def sequence(self, listed: list[Item], layout: Layout, indent: str) -> str:
         """The lines below a header, or the inside of brackets that open on a line with that indent."""

@@ -84,8 +84,8 @@ class Node:
         return any("#" in node.lead + node.trail for node in self.walk())
 
     def recast(self, form: Form) -> None:
-        if form is Form.HEADER and self.form is Form.DOTTED:  # what is above its first line is about all of it
-            self.lead, self.opening.lead = self.opening.lead, "\n" + indent_after(self.opening.lead)
+        if form is Form.HEADER and self.form is Form.DOTTED:  # the gap above its first line goes above the header
+            self.opening.lead = re.sub(r"\A\s*\n", "\n", self.opening.lead)
         if form is not self.form:
             self.form, self.home = form, None
 
@@ -103,7 +103,7 @@ class Node:
             lines += (f"\n{indent_after(node.lead)}{comment}" for comment in COMMENT.findall(node.trail))
         is_block = self.form in (Form.HEADER, Form.IMPLIED)
         comments = "".join(line if "\n" in line or not line else f"\n{line}" for line in lines)
-        self.lead = blank_lines(self.lead) + comments if comments and "#" not in self.lead else comments
+        self.lead = blank_lines(self.lead) + comments if comments and not blank_lines(comments) else comments
         self.form = Form.BLOCK_REMARK if is_block else Form.REMARK
         self.name, self.children, self.trail = None, [], ""
         self.home = self.home if self.home and self.home.is_tall else None

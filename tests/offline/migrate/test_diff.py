@@ -53,6 +53,14 @@ def test_no_secret_shows(cli, file, form):
         assert kept in outcome.out
 
 
+def test_no_secret_shows_in_a_section_that_is_left_out(cli, file):
+    path = file('opentelemetry.enabled = true\nopeninference = { enabled = false, hedaers.team = "SECRET" }\n')
+    assert (
+        '-openinference = { enabled = false, hedaers.team = "***" }'
+        in cli("migrate", path, "--to", "0.7", "--diff").out
+    )
+
+
 def test_no_secret_shows_in_json_documents(cli, file):
     text = json.dumps(document(2, openinference=section("https://a/t", headers={"x-team": "SECRET"})))
     diff = cli("migrate", file(text, "plugins.json"), "--to", "0.7", "--diff").out

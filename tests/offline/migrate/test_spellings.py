@@ -120,6 +120,6 @@ def test_json_keeps_its_meaning_and_its_layout(data, random):
         seed = random.random()
         text = spell_json(data, Random(seed))
         new = check_everything("plugins.json", text, line)
-        if '"headers": {}' not in text:
+        if "{}" not in text:  # an empty object shows no layout to follow
             as_its_author_would = spell_json(json.loads(new), Random(seed))
             assert sorted(new.replace(",", "")) == sorted(as_its_author_would.replace(",", ""))

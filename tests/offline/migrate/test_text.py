@@ -127,6 +127,36 @@ case(
 """,
 )
 case(
+    "dotted keys under comments",
+    "0.7",
+    """
+    -version = 2
+    +version = 3
+
+    +[opentelemetry]
+     # Jaeger
+    -opentelemetry.enabled = true
+    +enabled = true
+    +
+    +[[opentelemetry.endpoints]]
+    +type = "full"
+    +endpoint = "http://localhost:4318/v1/traces"
+    +service_name = "nemo-relay"
+    +instrumentation_scope = "nemo-relay-otel"
+
+    +[[opentelemetry.endpoints]]
+    +type = "openinference"
+     # the shared Phoenix
+    -openinference.endpoint = "https://b/t"
+    -openinference.enabled = true
+    -openinference.headers.key = "k" # read-only
+    +endpoint = "https://b/t"
+    +headers.key = "k" # read-only
+    +service_name = "nemo-relay"
+    +instrumentation_scope = "nemo-relay-openinference"
+""",
+)
+case(
     "the implicit file of version 1",
     "0.6",
     """
