@@ -1,6 +1,7 @@
 """Config version 4, on the releases that drop an endpoint for plain HTTP or a reserved attribute."""
 
 from relay_compat._config import typed, urls
+from relay_compat._config.confinement import confine
 from relay_compat._config.destinations import SIGNALS, URL_KEYS, Destination, destinations
 from relay_compat._config.dialect import Dialect
 from relay_compat._config.draft import Draft
@@ -54,7 +55,8 @@ def _refuse_reserved_attributes(draft: Draft) -> None:
 DIALECT = Dialect(
     scopes=("user", "system"),
     adds_to=typed.adds_to_signals_too,
-    steps=(*typed.STEPS, _require_https, _refuse_reserved_attributes),
+    steps=(*typed.STEPS, confine, _require_https, _refuse_reserved_attributes),
     loads_dynamic_plugins=True,
+    confines_files_from="0.9",
     follows_environment_from="0.10",
 )

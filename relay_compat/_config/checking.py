@@ -1,10 +1,11 @@
 """Would this document work on that release? Answered with no Relay installed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._config import outer, versions
+from relay_compat._config import confinement, outer, versions
 from relay_compat._config.conversion import plan
 from relay_compat._config.credentials import resolve_credentials
 from relay_compat._config.discovery import PROJECT_FILE, ignored_project_file
@@ -45,6 +46,7 @@ def check_native(config: Config, release: Release, environ: Mapping[str, str] | 
         return [fault]
     config = from_data(config._document, config.origin.path, version=_native_version(config, release))
     findings = [finding for finding in plan(config, release).findings if finding.code not in _ABOUT_REWRITING]
+    findings = [replace(each, severity="error") if each.code == confinement.CODE else each for each in findings]
     draft = Draft(config, release)
     resolve_credentials(draft, environ, "warning")
     return findings + [finding for finding in draft.findings if finding.code != "header-file-read-once"]

@@ -51,7 +51,10 @@ def _report_placeholders(draft: Draft, table: object, severity: Severity) -> Non
 def _from_variables(draft: Draft, table: Remote, environ: Mapping[str, str] | None, missing: Severity) -> None:
     for name, variable in list(table.header_env.items()):
         value = MASK if environ is None or not is_variable_name(variable) else environ.get(variable, "")
-        if fault := value_fault(table, value) if value.strip() else "is unset or blank":
+        fault = value_fault(table, value) if value.strip() else "is unset or blank"
+        if not fault and isinstance(table, Otlp) and value != value.strip():
+            fault = "has spaces around its value"
+        if fault:
             draft.note(missing, "credential-unavailable", table, f"header_env.{name}", f"{variable} {fault}")
         if lacks(draft, table, "header_env") or variable.startswith(OTLP_PREFIX):  # those are hidden from Relay
             table.headers = table.headers | {name: value}

@@ -26,5 +26,7 @@ class Dialect:
     loads_dynamic_plugins: bool = False
     # Takes out the endpoints that relay-compat runs itself, given the settings that Relay's own files force on it.
     supply: Callable[[Draft, Mapping[str, Any]], list[Endpoint]] = lambda draft, forced: []
+    # The release from which it refuses an output path with "..".
+    confines_files_from: str | None = None
     # The release from which it adds exporters, names the service and switches off by OTEL_* variables.
     follows_environment_from: str | None = None

@@ -3,7 +3,7 @@
 import re
 
 from relay_compat._config.draft import Draft
-from relay_compat._config.hub import Otlp, Remote
+from relay_compat._config.hub import Remote
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _GRPC_NAME = re.compile(r"[\w.-]+(?<!-bin)", re.A | re.I)
@@ -38,6 +38,4 @@ def is_variable_name(text: str) -> bool:
 def value_fault(table: Remote, value: str) -> str:
     if not value.replace("\t", " ").isprintable():
         return "has a line end or another invisible character in its value"
-    if isinstance(table, Otlp) and (not value.strip() or value != value.strip()):
-        return "has a value that is blank, or has spaces around it"
     return "has a value that is not ASCII" if getattr(table, "transport", "") == "grpc" and not value.isascii() else ""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PrivateAttr
 
-from relay_compat._config.table import Count, PathText, Positive, Since, Table
+from relay_compat._config.table import AnyCase, Count, PathText, Positive, Since, Table
 
 Projection = Literal["full", "gen_ai", "openinference"]
 Behaviour = Literal["ignore", "warn", "error"]
@@ -91,6 +91,10 @@ class Atif(Table):
     include_observed_events: Annotated[bool, Since("0.11", essential=True)] = True
     include_llm_requests: Annotated[bool, Since("0.11", essential=True)] = True
 
+    def model_post_init(self, context: Any, /) -> None:
+        if self.agent_version is None:  # Relay's own version, which a null can't say
+            self.model_fields_set.discard("agent_version")
+
 
 class Tls(Table):
     """Paths of PEM files."""
@@ -173,7 +177,7 @@ class Signal(Table):
 class Logs(Signal):
     """Marks as OTLP logs; with no `endpoints`, beside each trace endpoint."""
 
-    minimum_severity: Literal["trace", "debug", "info", "warn", "warning", "error"] = "info"
+    minimum_severity: Annotated[Literal["trace", "debug", "info", "warn", "warning", "error"], AnyCase] = "info"
     max_queue_size: Positive = 2048
     max_export_batch_size: Positive = 512
     scheduled_delay_millis: Positive = 1000
@@ -184,7 +188,7 @@ class Metrics(Signal):
     """OTLP metrics; with no `endpoints`, beside each trace endpoint."""
 
     export_interval_millis: Positive = 60000
-    temporality: Literal["cumulative", "delta", "low_memory"] = "cumulative"
+    temporality: Annotated[Literal["cumulative", "delta", "low_memory", "lowmemory"], AnyCase] = "cumulative"
     max_instruments: Positive = 256
     cardinality_limit: Positive = 2000
 

@@ -33,7 +33,7 @@ def _signals(draft: Draft) -> None:
             continue
         own = [destination for destination in every if destination.kind == kind]
         hint = "list its endpoints, or send traces to a bare origin or a /v1/traces URL"
-        if not own:
+        if not own and (signal.endpoints is not None or not otlp.endpoints):
             draft.note("error", "section-without-destination", signal, "endpoints", "has nowhere to go", hint)
         elif signal.endpoints is None and len(own) < len(otlp.endpoints):
             message = f"trace endpoints with a custom path get no {kind}"
@@ -50,10 +50,10 @@ def _repeated(draft: Draft) -> None:
     first: dict[tuple[str, ...], Destination] = {}
     for destination in destinations(draft.config):
         is_span_file = isinstance(destination.table, SpanFile)
-        if is_span_file and not destination.table.filename:
-            continue
-        other = first.setdefault(destination.identity[is_span_file:], destination)
-        if other is destination:
+        # Span files of two projections can't share a path either; a default name ends in the format's suffix.
+        suffix = "" if not is_span_file or destination.table.filename else destination.table.format
+        other = first.setdefault((*destination.identity[is_span_file:], suffix), destination)
+        if other is destination or (destination.kind in SIGNALS and not destination.sections[-1].enabled):
             continue
         message = f"sends {destination.kind} to {destination.target}, as {other.table.origin.field} does"
         if is_span_file or destination.kind in SIGNALS:

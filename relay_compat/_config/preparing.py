@@ -8,7 +8,7 @@ from typing import get_args
 from uuid import uuid4
 
 from relay_compat import _registry
-from relay_compat._config import conversion, environment, outer
+from relay_compat._config import confinement, conversion, environment, outer
 from relay_compat._config.changes import PID
 from relay_compat._config.credentials import resolve_credentials
 from relay_compat._config.destinations import Destination, live
@@ -67,6 +67,7 @@ def prepare(source: Config | None, release: Release, setting: Setting) -> Prepar
     used = environment.apply_to_legacy_sections(draft, environ)
     conversion.check(draft)
     _keep_only_what_runs(config)
+    confinement.anchor(draft)
     resolve_credentials(draft, setting.environ, setting.missing)
     narrow(draft, keep=BATCH_VARIABLES)
     follows = bool(dialect.follows_environment_from and release.since(dialect.follows_environment_from))

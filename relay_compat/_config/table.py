@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, WrapValidator
 
 from relay_compat._text import MASK, mask_urls
 
@@ -14,6 +14,7 @@ _LEADING_KEYS = ("type", "endpoint", "url")
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Positive = Annotated[int, Field(gt=0, lt=2**63)]
 PathText = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
+AnyCase = WrapValidator(lambda value, check: check(value.lower() if isinstance(value, str) else value) and value)
 
 
 class Since(NamedTuple):

@@ -12,7 +12,7 @@ from relay_compat._config.draft import Draft
 from relay_compat._config.header_rules import check_headers, is_variable_name
 from relay_compat._config.table import Table
 
-_PREFIX = re.compile(r"[\w-]+(\.[\w-]+)*\.?")
+_PREFIX = re.compile(r"[\w-]+(\.[\w-]+)*\.?", re.A)
 _HOST_NAME = re.compile(r"[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*\.?")
 
 
@@ -39,6 +39,11 @@ def _stream_names(draft: Draft, atof: hub.Atof) -> None:
     names = [sink.name for sink in atof.sinks if isinstance(sink, hub.AtofStream) and sink.name is not None]
     if any(not name or name != name.strip() for name in names) or _repeats(names):
         draft.refuse(atof, "sinks", "each stream's name should be unique, not blank, and without spaces around it")
+
+
+def _atof_file(draft: Draft, sink: hub.AtofFile) -> None:
+    if sink.filename is not None and sink.filename.rpartition("/")[2].strip() in ("", ".", ".."):
+        draft.refuse(sink, "filename", "should name a file")
 
 
 def _atif(draft: Draft, atif: hub.Atif) -> None:
@@ -108,6 +113,7 @@ _RULES: tuple[tuple[Any, Callable[[Draft, Any], None]], ...] = (
     (tuple(URL_KEYS), _url),
     (hub.Remote, check_headers),
     (hub.Atof, _stream_names),
+    (hub.AtofFile, _atof_file),
     (hub.Atif, _atif),
     (hub.S3Storage, _s3),
     (hub.Spans, _mappings),

@@ -158,13 +158,14 @@ def test_only_the_installed_releases_adapter_can_be_bound(relay):
 def test_a_fault_that_relay_would_pass_over_stops_the_start(relay, receiver):
     good, bad = receiver(), receiver()
     Path("file").touch()
+    Path("out/folder").mkdir(parents=True)
     faults = {
         "credential-unavailable": {
             "opentelemetry": traces(endpoint(good.url), endpoint(bad.url, "openinference", header_env={"a": "UNSET"}))
         },
         "unexpanded-placeholder": {"opentelemetry": traces(endpoint(bad.url, headers={"a": "${TOKEN}"}))},
         "unwritable-folder": {"atif": atif(output_directory="file/below")},
-        "relay-refused": {"atof": atof(file_sink("."))},
+        "relay-refused": {"atof": atof(file_sink("folder"))},
     }
     script = """
     import threading
@@ -193,3 +194,10 @@ def test_logs_are_delivered_or_reported_as_lost(relay, receiver):
     said = relay.run(script, whole=whole).answer
     expected = ({"/v1/traces", "/v1/logs"}, []) if relay.since("0.8") else ({"/v1/traces"}, ["unsupported-by-release"])
     assert (collector.paths, said) == expected
+
+
+def test_a_path_that_leaves_its_folder_names_the_same_place_everywhere(relay):
+    sinks = file_sink("../beside.jsonl"), file_sink(str(Path("absolute.jsonl").absolute()))
+    relay.run(EACH_IN_TURN, documents=[document(2, atof=atof(*sinks), atif=atif(output_directory="../above"))])
+    assert len(trajectories("../above")) == 1
+    assert len(events("beside.jsonl")) == len(events("absolute.jsonl")) == 4

@@ -35,6 +35,7 @@ FEATURES = {
     "a further `full` or `openinference` endpoint, gRPC": otlp(
         endpoint(f"{URL}:2", transport="grpc"), transport="grpc"
     ),
+    "`..` in an output's path": {"atif": atif(output_directory="../a")},
     "`gen_ai`": otlp(type="gen_ai"),
     "`header_env` on an endpoint": otlp(header_env={"a": "A"}),
     "`header_file`": otlp(header_file={"a": "a"}),
@@ -73,7 +74,8 @@ def cell(config, line):
     for release in (release for release in known_releases() if release.line == line):
         in_a_file, activated = verdict(plan(config, release).findings), verdict(check_converted(config, release))
         patches.setdefault("activate" if activated == "yes" != in_a_file else activated, release.version)
-    return next(iter(patches)) if len(patches) == 1 else f"from {patches['yes']}"
+    (last, since), *earlier = reversed(patches.items())
+    return f"{last} from {since}" if earlier else last
 
 
 def test_the_support_table_is_what_the_code_does():
@@ -98,7 +100,9 @@ def test_every_finding_code_is_documented():
     nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_text())))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     codes = {text for text in texts if re.fullmatch(r"[a-z]+(-[a-z]+)+", text)}
-    not_codes = re.compile(r"^(relay-compat|nemo-relay|verify-|content-|x-|sec-)|-(key|packages|dependencies|groups)$")
+    names = r"^(relay-compat|nemo-relay|verify-|conda-)|-(packages|dependencies|groups)$"
+    headers = r"^(sec-|x-)|-(key|type|length|encoding|agent|authorization)$"
+    not_codes = re.compile(f"{names}|{headers}")
     tables = "\n".join(line for page in PAGES.values() for line in page.splitlines() if line.startswith("|"))
     assert "exports-nothing" in codes
     assert sorted(code for code in codes if not not_codes.search(code) and f"`{code}`" not in tables) == []

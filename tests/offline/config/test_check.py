@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from relay_compat import validate
+from relay_compat import convert, validate
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 URL = "https://collector.invalid/v1/traces"
@@ -47,6 +47,17 @@ AT = "opentelemetry.endpoints[0]"
             "section-without-destination",
             "opentelemetry.logs.endpoints",
         ),
+        ({"atof": atof(file_sink("a/"))}, "invalid-value", "atof.sinks[0].filename"),
+        (one(promote_metadata_prefixes=["é"]), "invalid-value", f"{AT}.promote_metadata_prefixes"),
+        (
+            {
+                "opentelemetry": traces(
+                    file_sinks=[{"output_directory": "a"}, {"output_directory": "a", "type": "gen_ai"}]
+                )
+            },
+            "duplicate-destination",
+            "opentelemetry.file_sinks[1]",
+        ),
         ({"atof": {"enabled": True}}, "section-without-destination", "atof.sinks"),
         ({"atof": atof(stream(transport="websocket"))}, "invalid-url", "atof.sinks[0].url"),
         ({"atof": atof(stream(name="a"), stream(name="a", url=URL + "2"))}, "invalid-value", "atof.sinks"),
@@ -69,6 +80,7 @@ def test_errors(fields, code, field):
     ("fields", "codes"),
     [
         (one(), set()),
+        (one(headers={"a": ""}) | {"atif": atif(agent_version=None)}, set()),
         (one(typo=1) | {"policy": {"unknown_field": "ignore"}}, set()),
         ({}, {"exports-nothing"}),
         ({"opentelemetry": {"endpoints": [endpoint(URL)]}}, {"exports-nothing", "section-not-enabled"}),
@@ -138,3 +150,9 @@ def test_effective_shows_the_merge_and_its_origins_with_no_secret(cli):
     text = cli("check", "--effective", "--relay", "0.6").out
     assert str(user) in text
     assert 'a = "***"' in text
+
+
+def test_signal_settings_may_be_in_any_case_as_relay_takes_them():
+    signals = {"logs": {"enabled": True, "minimum_severity": "INFO"}, "metrics": {"temporality": "Delta"}}
+    whole = document(4, opentelemetry=traces(endpoint(URL), **signals))
+    assert convert(whole, "0.11").document == whole

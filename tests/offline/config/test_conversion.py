@@ -121,6 +121,7 @@ LOSSES = {
             opentelemetry=traces(endpoint(URL, "openinference")),
         ),
     ),
+    "climbing": ("0.8", document(2, atof=atof(file_sink(output_directory="../a")), openinference=section(URL))),
     "template": ("0.7", document(2, atif=atif(filename_template="../{session_id}"), openinference=section(URL))),
 }
 
@@ -153,6 +154,12 @@ def test_a_tuning_field_is_only_a_warning():
     conversion = convert(document(4, opentelemetry=traces(endpoint(URL, max_queue_size=9000))), "0.7")
     assert settings(conversion.document)["opentelemetry"] == traces(endpoint(URL))
     assert codes(conversion) == {"setting-dropped"}
+
+
+def test_an_absolute_filename_gives_its_folder_away_where_relay_asks_for_that():
+    whole = document(3, atof=atof(file_sink("/var/log/a.jsonl")))
+    assert converted(whole, "0.8.0")["atof"] == settings(whole)["atof"]
+    assert converted(whole, "0.8.1")["atof"] == atof(file_sink("a.jsonl", output_directory="/var/log"))
 
 
 def test_traces_is_read_and_endpoints_written():
