@@ -53,10 +53,12 @@ class Editor:
             node.children.append(entry)
 
     def update_table(self, table: Node, wanted: dict[str, Any]) -> None:
+        kept: dict[str, Node] = {}  # two tables that were merged may both have had a key
         for child in table.members:
-            if child.name not in wanted or not _can_hold(child, wanted[child.name]):
+            if child.name in wanted and child.name not in kept and _can_hold(child, wanted[child.name]):
+                kept[child.name] = child
+            else:
                 self.remove(child)
-        kept = {child.name: child for child in table.members}
         for name, value in wanted.items():
             if name in kept:
                 self.update(kept[name], value)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from relay_compat._config import outer, versions
+from relay_compat._config import legacy, outer, versions
 from relay_compat._config.conversion import Conversion
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error, has_errors, info
@@ -16,6 +16,8 @@ from relay_compat._migrate.reshaping import reshape
 from relay_compat._migrate.syntax.parsing import parse
 from relay_compat._migrate.syntax.printing import render
 from relay_compat._migrate.syntax.tree import COMMENT, Node
+
+_NULLABLE = {*legacy.SECTIONS.values(), "endpoint", "service_namespace", "service_version", "instrumentation_scope"}
 
 
 def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Finding]]:
@@ -51,8 +53,21 @@ def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Findi
 
 def is_unchanged(old: dict[str, Any], new: dict[str, Any]) -> bool:
     """Relay takes a missing number for its own, so a document that is right without one needs none."""
-    number = new.get("version")
-    return not new or (canonical({"version": number} | old) == canonical(new) and number in versions.fitting(old))
+    if not new:
+        return True
+    if new["version"] < versions.FIRST_TYPED_VERSION:
+        new = _with_nulls(new, old)
+    return new["version"] in versions.fitting(old) and canonical({"version": new["version"]} | old) == canonical(new)
+
+
+def _with_nulls(new: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2's sections may spell "left out" as a JSON null, which the conversion doesn't keep."""
+    for key in _NULLABLE & old.keys():
+        if old[key] is None:
+            new = new | {key: None}
+        elif isinstance(old[key], dict) and isinstance(new.get(key), dict):
+            new = new | {key: _with_nulls(new[key], old[key])}
+    return new
 
 
 def _settings(root: Node, document: Document) -> Node | None:

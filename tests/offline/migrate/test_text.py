@@ -295,6 +295,19 @@ def test_a_file_that_is_right_comes_back_as_it_is(cli, file, text):
     assert "needs no change" in outcome.err
 
 
+def test_nulls_stay_where_the_release_takes_them(cli, file):
+    text = '{"opentelemetry": {"enabled": true, "endpoint": null, "service_name": "a"}, "openinference": null}'
+    path = file(text, "plugins.json")
+    assert cli("migrate", path, "--to", "0.6").out == text
+    assert "null" not in cli("migrate", path, "--to", "0.7").out
+
+
+def test_a_key_of_both_an_entry_and_its_section_is_written_once(cli, file):
+    entry = '{ type = "full", enabled = true, endpoint = "https://a/t" }'
+    outcome = cli("migrate", file(f"opentelemetry = {{ enabled = true, endpoints = [{entry}] }}"), "--to", "0.6")
+    assert (outcome.code, outcome.out.count("enabled = true")) == (0, 1)
+
+
 def test_odd_values_of_others_pass_through(cli, file):
     others = dedent('''
         [[components]]
