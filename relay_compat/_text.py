@@ -24,7 +24,8 @@ def mask_urls(text: str) -> str:
 def nearest(word: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word[:80], known, 1)), None)
+    spellings = {each.lower(): each for each in known}
+    return next((spellings[match] for match in get_close_matches(word[:80].lower(), spellings, 1)), None)
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -8,9 +8,9 @@ from relay_compat._config.hub import Config
 from relay_compat._config.table import NEWEST_VERSION
 from relay_compat._text import MASK, mask_urls
 
-_SECRET_KEY = re.compile(r"header|auth|bearer|cookie|credential|passw|secret|token|[_.-]key\b|key_id|apikey", re.I)
-_POINTER_KEY = re.compile(r"(_env|_var|_file)$|^private_key$")  # these only say where a secret is
-_PLACE = re.compile(r"[A-Z_][A-Z0-9_]*|[./~]\S*")  # anything else there may be a secret typed in the wrong field
+SECRET_KEY = re.compile(r"header|auth|bearer|cookie|credential|passw|secret|token|[_.-]key\b|key_id|apikey", re.I)
+POINTER_KEY = re.compile(r"(_env|_var|_file)$|^private_key$")  # these only say where a secret is
+PLACE = re.compile(r"[A-Z_][A-Z0-9_]*|[./~]\S*")  # anything else there may be a secret typed in the wrong field
 
 
 def masked_document(config: Config) -> outer.Document:
@@ -25,9 +25,9 @@ def masked_document(config: Config) -> outer.Document:
 def _masked(value: Any, *, is_secret: bool) -> Any:
     if isinstance(value, dict):
         return {
-            key: _masked(item, is_secret=is_secret or bool(_SECRET_KEY.search(key) and not _POINTER_KEY.search(key)))
+            key: _masked(item, is_secret=is_secret or bool(SECRET_KEY.search(key) and not POINTER_KEY.search(key)))
             if key not in ("header_env", "header_file") or not isinstance(item, dict)
-            else {name: place if _PLACE.fullmatch(str(place)) else MASK for name, place in item.items()}
+            else {name: place if PLACE.fullmatch(str(place)) else MASK for name, place in item.items()}
             for key, item in value.items()
             if item is not None
         }

@@ -52,7 +52,9 @@ def faults(document: Document, path: str | None) -> Iterator[Finding]:
     version = document.get("version", 1)
     if type(version) is not int or version != 1:
         hint = "the config version that changes between releases belongs under [components.config]"
-        yield error("unknown-config-version", "the outer version is always 1", field="version", path=path, hint=hint)
+        yield error(
+            "unknown-config-version", "the outer one is always the number 1", field="version", path=path, hint=hint
+        )
     if not isinstance(document.get("policy", {}), dict):
         yield error("invalid-value", "should be a table", field="policy", path=path)
     parts = document.get("components", [])

@@ -31,7 +31,7 @@ def check_unknown_keys(draft: Draft) -> None:
     def report(table: Table, prefix: str, keys: Iterable[str], known: Iterable[str]) -> None:
         for key in keys:
             if key not in known and behaviour in _SEVERITIES:
-                near = nearest(key.lower(), known)
+                near = nearest(key, known)
                 hint = f"did you mean `{near}`?" if near else None
                 if not isinstance(table, Config) or key not in Config.model_fields:
                     message = "is not a setting that Relay knows"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._config import hub
-from relay_compat._config.masking import _PLACE, _POINTER_KEY, _SECRET_KEY
+from relay_compat._config.masking import PLACE, POINTER_KEY, SECRET_KEY
 from relay_compat._config.table import Table
 from relay_compat._config.urls import PLACEHOLDER
 from relay_compat._migrate.syntax.parsing import decode, parse
@@ -48,7 +48,7 @@ class Masker:
         text = _SCHEME.sub(rf"\1 {MASK}", mask_urls(found[0]))
         for assigned in _ASSIGNED.finditer(text):
             name, is_quoted = assigned[1], assigned[2]
-            if _SECRET_KEY.search(name) or name == "key" or (is_quoted and name not in _SETTINGS):
+            if SECRET_KEY.search(name) or name == "key" or (is_quoted and name not in _SETTINGS):
                 text = text[: assigned.end()] + MASK * (assigned.end() < len(text))
                 break
         return _WORD.sub(lambda word: MASK if word[0] in self.words or _LIKELY_TOKEN.match(word[0]) else word[0], text)
@@ -57,10 +57,10 @@ class Masker:
 def _secrets(value: Any, *, is_secret: bool = False, may_point: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
-            points = may_point or bool(_POINTER_KEY.search(key))
-            yield from _secrets(item, is_secret=is_secret or bool(_SECRET_KEY.search(key)), may_point=points)
+            points = may_point or bool(POINTER_KEY.search(key))
+            yield from _secrets(item, is_secret=is_secret or bool(SECRET_KEY.search(key)), may_point=points)
     elif isinstance(value, list):
         for item in value:
             yield from _secrets(item, is_secret=is_secret, may_point=may_point)
-    elif is_secret and isinstance(value, str) and not (_PLACE if may_point else PLACEHOLDER).fullmatch(value):
+    elif is_secret and isinstance(value, str) and not (PLACE if may_point else PLACEHOLDER).fullmatch(value):
         yield value
