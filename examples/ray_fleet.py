@@ -35,7 +35,7 @@ class Worker:
         return asyncio.run(agent())
 
     def close(self):
-        """Ray kills an actor without running its exit handlers, so what is queued has to be delivered first."""
+        """Delivers what is queued, which `ray.kill` would lose, and lets the driver see how it went."""
         return self.activation.release, self.activation.close()
 
 
