@@ -89,7 +89,7 @@ def from_git(session: nox.Session) -> None:
     """The last commit, installed from a git URL, does the main job away from the checkout."""
     if not (ROOT / ".git").exists():
         session.skip("this is no git checkout")
-    session.install("--quiet", f"git+{ROOT.as_uri()}")
+    session.install("--quiet", "pip", f"git+{ROOT.as_uri()}")
     with session.chdir(home := Path(session.create_tmp()).resolve()):
         env = {"HOME": str(home), "XDG_CONFIG_HOME": str(home), "XDG_CACHE_HOME": str(ROOT / ".cache")}
         session.run("relay-compat", "verify", ROOT / "examples" / "v2.toml", "--relay=0.6", "--relay=0.7", env=env)
@@ -114,7 +114,7 @@ def crashes(session: nox.Session) -> None:
 @nox.parametrize("backend", BACKENDS, ids=BACKENDS)
 def real(session: nox.Session, backend: str) -> None:
     """A real backend or framework, which the tests start on loopback."""
-    install(session, "--group", backend, "uv")  # uv fetches the releases
+    install(session, "--group", backend)
     session.run("python", "tests/real/on_loopback.py", "-q", f"tests/real/test_{backend}.py", *session.posargs)
 
 

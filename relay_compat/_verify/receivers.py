@@ -100,8 +100,9 @@ class WebSocketReceiver(Receiver):
 
         headers = {name.lower(): value for name, value in connection.request.headers.raw_items()}
         with suppress(ConnectionClosed):
-            while True:
-                self.take(Request(connection.request.path, headers, connection.recv(decode=False)))
+            for message in connection:
+                body = message.encode() if isinstance(message, str) else message
+                self.take(Request(connection.request.path, headers, body))
 
     def close(self) -> None:
         self._server.shutdown()

@@ -12,8 +12,8 @@ import sys, time, nemo_relay, sibling
 with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent):
     pass
 print(__name__, sys.argv[1:], flush=True)
-if "wait" in sys.argv:
-    time.sleep(600)
+while "wait" in sys.argv:
+    time.sleep(0.01)  # Python misses a signal that comes just before a long sleep
 raise SystemExit(5) if "--config" in sys.argv else OSError("the program's own")
 """
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -68,6 +69,13 @@ class Relay:
         assert not check or done.returncode == 0, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return Finished(done.returncode, done.stdout, done.stderr)
 
+    @contextmanager
     def start(self, *words, env=None, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([sys.executable, *map(str, words)], env=self.environment(env), **pipes, **options)
+        with subprocess.Popen(
+            [sys.executable, *map(str, words)], env=self.environment(env), **pipes, **options
+        ) as child:
+            try:
+                yield child
+            finally:
+                child.kill()

@@ -1,4 +1,4 @@
-import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -128,8 +128,8 @@ def test_an_unreadable_file_exits_2_and_the_others_are_still_checked(cli):
     assert "\x1b" not in outcome.out
 
 
-def test_with_no_release_to_detect_it_asks_for_the_flag(cli, monkeypatch):
-    monkeypatch.setattr("sys.path", [entry for entry in sys.path if not Path(entry, "nemo_relay").exists()])
+@pytest.mark.skipif(bool(find_spec("nemo_relay")), reason="needs an interpreter with no Relay")
+def test_with_no_release_to_detect_it_asks_for_the_flag(cli):
     outcome = cli("check", save("a.toml", document(3, atof=atof())))
     assert outcome.code == 1
     assert "--relay" in outcome.err
