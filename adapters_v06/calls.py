@@ -1,13 +1,11 @@
 """How Relay 0.6 takes calls and callbacks."""
 
 import os
-from contextlib import suppress
-from pathlib import Path
 
 from adapters_v06 import credentials, sanitizers
 from relay_compat._calls.line import Calls
 from relay_compat._registry import bind, live
-from relay_compat._runtime import forks
+from relay_compat._runtime import forks, threads
 
 CALLS = Calls(
     bind(__package__),
@@ -22,10 +20,8 @@ CALLS = Calls(
 
 def _notice_dispatcher() -> None:
     """The first event starts the thread that calls subscribers. Later lines restart it in a child; 0.6 doesn't."""
-    for name in Path("/proc/self/task").glob("*/comm"):
-        with suppress(OSError):
-            if name.read_bytes().startswith(b"nemo-relay-subs") and not forks.in_child():
-                forks.note_started()
+    if not forks.in_child() and threads.exist(threads.DISPATCHER):
+        forks.note_started()
 
 
 if hasattr(os, "register_at_fork"):

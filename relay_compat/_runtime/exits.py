@@ -1,13 +1,14 @@
 """Closes what is still open when the interpreter exits, then lets Relay's threads get out of Python."""
 
 import atexit
+import os
 import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import cache
 
-from relay_compat._runtime import forks
+from relay_compat._runtime import forks, threads
 
 _SETTLE_SECONDS = 0.5
 _closers: list[Callable[[], object]] = []
@@ -24,9 +25,13 @@ def cancel(close: Callable[[], object]) -> None:
         _closers.remove(close)
 
 
-@cache
 def guard() -> None:
     """Call this before awaiting anything of Relay's."""
+    _guard(os.getpid())
+
+
+@cache
+def _guard(process: int) -> None:
     atexit.register(_finish)
     if (processes := sys.modules.get("multiprocessing.process")) and processes.parent_process():
         from multiprocessing.util import Finalize
@@ -39,13 +44,18 @@ def _finish() -> None:
         return
     while _closers:
         _closers.pop()()
-    # A native thread that is still waking a loop when the interpreter ends takes the process down with SIGSEGV.
-    deadline = time.monotonic() + _SETTLE_SECONDS
-    while _a_thread_is_waking_a_loop() and time.monotonic() < deadline:
-        time.sleep(0.001)
+    # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
+    # One that is waiting for it looks idle, but not twice in a row, since looking lets go of the GIL.
+    deadline, quiet_looks = time.monotonic() + _SETTLE_SECONDS, 0
+    while quiet_looks < 2 and time.monotonic() < deadline:
+        if threads.are_running() or _a_thread_is_calling_back():
+            quiet_looks = 0
+            time.sleep(0.001)
+        else:
+            quiet_looks += 1
 
 
-def _a_thread_is_waking_a_loop() -> bool:
+def _a_thread_is_calling_back() -> bool:
     """A native thread has a Python frame only while it calls back."""
     python_threads = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
     return not python_threads.issuperset(sys._current_frames())

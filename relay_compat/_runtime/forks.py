@@ -32,14 +32,10 @@ def refuse_in_child() -> None:
 def _notice_native_threads() -> None:
     """The application may have started Relay without us; on Linux its threads show."""
     global _started
-    if _started or "nemo_relay" not in sys.modules:
-        return
-    from contextlib import suppress
-    from pathlib import Path
+    if not _started and "nemo_relay" in sys.modules:
+        from relay_compat._runtime import threads
 
-    for name in Path("/proc/self/task").glob("*/comm"):
-        with suppress(OSError):
-            _started = _started or name.read_bytes().startswith(b"tokio-r")
+        _started = threads.exist(threads.RUNTIME)
 
 
 def _mark_child() -> None:

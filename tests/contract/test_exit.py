@@ -80,6 +80,7 @@ def test_short_runs_under_load_never_crash(relay):
         relay_compat.activate(given["whole"])
         async def main():
             await relay_compat.tools.execute("tool", {}, len)
+            relay_compat.tools.execute("cancelled", {}, lambda _: asyncio.sleep(60)).cancel()
         asyncio.run(main())
         """,
     )
