@@ -1,10 +1,10 @@
 """Says what moving to another config version changes in a file, beyond the fields that it drops."""
 
-from relay_compat import _registry
 from relay_compat._config import legacy, outer, urls
 from relay_compat._config.destinations import Destination, destinations
 from relay_compat._config.draft import Draft
-from relay_compat._config.hub import AtofFile, Endpoint, Resource
+from relay_compat._config.environment import is_followed
+from relay_compat._config.hub import AtofFile, Endpoint, Resource, SpanFile
 from relay_compat._config.table import NEWEST_VERSION
 from relay_compat._config.versions import FIRST_TYPED_VERSION
 
@@ -23,7 +23,7 @@ def describe_changes(draft: Draft) -> None:
         table = destination.table
         if destination.kind == "atof" and table.origin.version == 1:
             draft.note("info", "setting-rewritten", table, "", f"becomes a {table.type} entry of atof.sinks")
-        if isinstance(table, AtofFile) and PID in (table.filename or ""):
+        if isinstance(table, AtofFile | SpanFile) and PID in (table.filename or ""):
             message = f"only relay_compat.activate fills in {PID}; Relay alone takes it literally"
             draft.note("warning", "needs-activate", table, "filename", message)
         if isinstance(table, Endpoint) and destination.holder is not None:
@@ -58,7 +58,6 @@ def _describe_endpoint(draft: Draft, destination: Destination, to_typed: bool) -
 
 
 def _describe_service_name(draft: Draft, table: Resource) -> None:
-    first = _registry.dialect(draft.release).follows_environment_from
-    if first and draft.release.since(first) and table.origin.version < NEWEST_VERSION:
-        message = f"is unset; from Relay {first} that means OTEL_SERVICE_NAME, else unknown_service:<executable>"
+    if is_followed(draft.release) and table.origin.version < NEWEST_VERSION:
+        message = f"is unset; on Relay {draft.release} that means OTEL_SERVICE_NAME, else unknown_service:<executable>"
         draft.note("warning", "service-name-changes", table, "service_name", message, "name the service")

@@ -1,0 +1,75 @@
+"""The discovered files as one activation meets them: those that we can hide, and those that Relay will merge."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from uuid import uuid4
+
+from relay_compat._config import outer
+from relay_compat._config.dialect import Dialect, Scope
+from relay_compat._config.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
+from relay_compat._config.draft import Draft
+from relay_compat._config.hub import Config
+from relay_compat._config.merging import merge
+from relay_compat._config.table import Origin
+from relay_compat._findings import info
+
+_PASSABLE_KEYS = {"version", "components", "policy"}
+
+
+class AmbientFiles:
+    """With no `folder` to start from, there are none."""
+
+    def __init__(
+        self,
+        source: Config | None,
+        dialect: Dialect,
+        environ: Mapping[str, str],
+        folder: Path | None,
+        scopes: Sequence[Scope],
+    ) -> None:
+        self._dialect, self._folder = dialect, folder
+        self._source = Layer(source._document, source.origin.path) if source else None
+        wanted = replace(dialect, scopes=tuple(scope for scope in dialect.scopes if scope in scopes))
+        self._found = discover(wanted, environ, folder) if folder else []
+        self._others = [file for file in self._found if not self._is_source(file.path)]
+        self.layers = [*self._others, *filter(None, [self._source])]
+        self.forced = [file for file in self._found if not self._can_hide(file)]
+        self.forced_document = merge(self.forced, dialect)
+
+    def hiding_variables(self) -> dict[str, str]:
+        nowhere = str(Path(f"/relay-compat-{uuid4().hex}").absolute())
+        return {USER_VARIABLE: nowhere} if len(self.forced) < len(self._found) else {}
+
+    def report(self, draft: Draft) -> None:
+        for file in self._others:
+            draft.findings.append(info("file-merged", f"Relay discovers this {file.scope} file", path=file.path))
+        ignored = self._folder and "project" not in self._dialect.scopes and locate("project", {}, self._folder)
+        if ignored and not self._is_source(ignored):
+            draft.findings.append(ignored_project_file(draft.release, str(ignored)))
+        for layer in self.layers:
+            is_discovered = layer.scope is not None or len(self._others) < len(self._found)
+            if _has_dynamic_plugins(layer.document) and not (self._dialect.loads_dynamic_plugins and is_discovered):
+                self._report_unloaded(draft, layer)
+
+    def _report_unloaded(self, draft: Draft, layer: Layer) -> None:
+        """They are a loss in the document that was asked for; beside it, raw Relay wouldn't load them either."""
+        holder = Config.model_construct()
+        holder._origin = Origin(path=layer.path)
+        cause = "these plugins won't be loaded; Relay's Python API loads them only from 0.9, and from its own files"
+        if self._source and layer is not self._source:
+            draft.note("warning", "dynamic-plugins", holder, "plugins.dynamic", cause)
+        else:
+            draft.loss("dynamic-plugins", holder, "plugins.dynamic", cause)
+
+    def _is_source(self, path: str | Path | None) -> bool:
+        return self._source is not None and same_file(path, self._source.path)
+
+    def _can_hide(self, file: Layer) -> bool:
+        """Only the user's file can be hidden, and Relay must see it if it would load more from it than we can pass."""
+        has_more = self._dialect.loads_dynamic_plugins and file.document.keys() - _PASSABLE_KEYS
+        return file.scope == "user" and not has_more
+
+
+def _has_dynamic_plugins(document: outer.Document) -> bool:
+    return isinstance(document.get("plugins"), dict) and bool(document["plugins"].get("dynamic"))
