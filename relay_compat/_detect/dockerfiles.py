@@ -17,8 +17,11 @@ from relay_compat._findings import error
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")
 _BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")
-_INSTALLER = re.compile(r"(?:^|/)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$")
-_TAKES_A_PATH = ("-t", "--target", "--prefix", "--root", "-f", "--find-links", "-i", "--index-url", "--extra-index-url")
+_INSTALLER = re.compile(r"(?:^|/)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
+# What follows one of these is a path or a bare name, and is not installed.
+_TAKES_A_VALUE = re.compile(
+    r"[<>&]+|-[tfiP]|--(?:target|prefix|root|src|directory|project|group|find-links|[\w-]*(?:-url|-dir|-binary|package))"
+)
 _LONGEST_VALUE = 2000
 _LONGEST_LINE = 65536
 
@@ -73,7 +76,7 @@ def _installed(words: list[str]) -> Iterator[str]:
     for before, word in pairwise(["", *words]):
         if not word.strip(";&|()"):
             installer = installing = False
-        elif installing and before not in _TAKES_A_PATH:
+        elif installing and not _TAKES_A_VALUE.fullmatch(before):
             yield word
         elif before in ("-c", "-lc", "-ec") and " " in word:
             yield from _installed(_words(word))

@@ -8,7 +8,7 @@ from typing import Any
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, canonical
 from relay_compat._detect.ranges import poetry
-from relay_compat._detect.requirements import requirement, requirements_file
+from relay_compat._detect.requirements import OURSELVES, implied_by_extras, requirement, requirements_file
 from relay_compat._detect.texts import MANIFEST_LIMIT, line_of, listed, parse_python, read_toml, source_of, table
 from relay_compat._files import read_bytes, read_text
 
@@ -21,6 +21,7 @@ _REQUIREMENT_LISTS = {
     "tool.uv.constraint-dependencies": "",
     "tool.pdm.dev-dependencies.*": "group {}",
     "tool.hatch.envs.*.dependencies": "environment {}",
+    "tool.hatch.envs.*.extra-dependencies": "environment {}",
 }
 _OVERRIDE_LISTS = {"tool.uv.override-dependencies": ""}
 _FILE_LISTS = {
@@ -111,13 +112,16 @@ def _listed_requirements(path: Path, text: str, data: dict[str, Any], places: di
 def _dependency_tables(path: Path, text: str, data: dict[str, Any], places: dict[str, str]) -> Iterator[Evidence]:
     """Tables from a name to a range, to a table, or to a list of tables. Poetry's ranges include pip's."""
     for keys, entries, condition in _sections(data, places):
-        for name in filter(lambda name: canonical(name) in PYTHON_PACKAGES, table(entries)):
-            item = Evidence("manifest", str(path), line_of(text, *keys, name), canonical(name)).when(condition)
+        for name in filter(lambda name: canonical(name) in (*PYTHON_PACKAGES, OURSELVES), table(entries)):
+            item = Evidence("manifest", str(path), line_of(text, *keys, name)).when(condition)
             for choice in listed(entries[name]):
                 entry = choice if isinstance(choice, dict) else {"version": choice}
                 stated = item.when(
                     entry.get("optional") and "optional",
                     *(f"{key} {entry[key]}" for key in _CONDITION_KEYS if key in entry),
                 )
-                source = source_of(entry)
+                if canonical(name) == OURSELVES:
+                    yield from implied_by_extras(map(str, listed(entry.get("extras"))), stated)
+                    continue
+                stated, source = stated._replace(package=canonical(name)), source_of(entry)
                 yield stated.unversioned(source) if source else stated.within(entry.get("version", "*"), poetry)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, Kind, canonical
@@ -13,6 +13,7 @@ from relay_compat._files import read_text
 from relay_compat._findings import warning
 from relay_compat._releases import LINES
 
+OURSELVES = "relay-compat"
 # Not packaging's parser: it rejects a line whole, and we must still tell that `nemo-relay==${V}` is about Relay.
 _NAMED = re.compile(r"(?P<name>\w[\w.-]*+)\s*(?:\[(?P<extras>[^]]*)\])?\s*(?P<rest>[<>=!~^(@\d].*|)", re.S)
 _EDITABLE = re.compile(r"^(?:-e|--editable)[\s=]*")
@@ -32,12 +33,12 @@ def requirement(text: str, item: Evidence) -> Iterator[Evidence]:
     wanted, item = wanted.strip(), item.when(marker.strip())
     named = None if _ARCHIVE.fullmatch(wanted) else _NAMED.fullmatch(wanted)
     name, rest = (canonical(named["name"]), named["rest"]) if named else (None, f"@{wanted}")
-    if rest.startswith("@"):
+    if named and name == OURSELVES:
+        yield from implied_by_extras((named["extras"] or "").split(","), item)
+    elif rest.startswith("@"):
         yield from _located(rest[1:].strip(), name, item)
     elif name in PYTHON_PACKAGES:
         yield item._replace(package=name).within(rest.strip("() "), pep440)
-    elif named and name == "relay-compat":
-        yield from _implied_by_extras(named["extras"] or "", item)
 
 
 def _located(address: str, name: str | None, item: Evidence) -> Iterator[Evidence]:
@@ -53,9 +54,9 @@ def _located(address: str, name: str | None, item: Evidence) -> Iterator[Evidenc
         yield item._replace(package=package).at(archive and archive[2], f"{source} source")
 
 
-def _implied_by_extras(extras: str, item: Evidence) -> Iterator[Evidence]:
+def implied_by_extras(extras: Iterable[str], item: Evidence) -> Iterator[Evidence]:
     """Each of our own extras installs the lines of the adapter that it is named for."""
-    for extra in extras.split(","):
+    for extra in extras:
         if lines := [line.name for line in LINES.values() if line.adapter == f"adapters_{extra.strip()}"]:
             major, minor = lines[-1].split(".")
             yield item.within(f">={lines[0]},<{major}.{int(minor) + 1}", pep440)

@@ -27,6 +27,7 @@ SAY_0_7_3 = [
     {"pyproject.toml": '[tool.pdm.dev-dependencies]\ntest = ["nemo-relay==0.7.3"]'},
     {"pyproject.toml": '[tool.hatch.envs.default]\ndependencies = ["nemo-relay==0.7.3"]'},
     {"pyproject.toml": pyproject("nemo-relay<0.7", more='[tool.uv]\noverride-dependencies = ["nemo-relay==0.7.3"]')},
+    {"pyproject.toml": '[tool.hatch.envs.test]\nextra-dependencies = ["nemo-relay==0.7.3"]'},
     {"pyproject.toml": '[tool.poetry.dependencies]\nnemo-relay = "0.7.3"'},
     {"pyproject.toml": '[tool.poetry.group.a.dependencies.nemo_relay]\nversion = "==0.7.3"\nextras = ["cli"]'},
     {"pyproject.toml": '[tool.setuptools.dynamic]\ndependencies.file = "deps.txt"', "deps.txt": "nemo-relay==0.7.3"},
@@ -49,6 +50,7 @@ SAY_0_7_3 = [
     {"Dockerfile": 'ARG V=0.7.3\nFROM a\nARG V\nrun --mount=type=cache python -m pip install "nemo-relay==${V}"'},
     {"Dockerfile.gpu": 'FROM a\nENV V 0.7.3\nRUN ["/opt/bin/pip", "install", "nemo-relay==$V"]'},
     {"docker/api.Dockerfile": "FROM a\nRUN <<EOF\n# don't\nuv pip install --system nemo_relay==${V:-0.7.3}\nEOF"},
+    {"Dockerfile": "FROM a\nRUN ${PIP} install --only-binary nemo-relay nemo-relay==0.7.3 > /var/log/nemo-relay"},
     {"Containerfile": "FROM a\nRUN bash -c 'pip install --target /opt/nemo-relay nemo-relay==0.7.3'"},
     {"package.json": json.dumps({"dependencies": {NODE: "0.7.3"}})},
     {"package.json": json.dumps({"devDependencies": {"relay": f"npm:{NODE}@=0.7.3"}})},
@@ -70,6 +72,7 @@ SAY_NOTHING = [
     {"requirements.txt": "git+https://example.invalid/NeMo-Relay.git#subdirectory=python/plugin"},
     {"Dockerfile": "FROM a\n# RUN pip install nemo-relay\nRUN pip install a && nemo-relay doctor"},
     {"Dockerfile": "FROM a\nRUN apt install nemo-relay"},
+    {"Dockerfile": "FROM a\nRUN uv add --package nemo-relay --cache-dir /cache/nemo-relay anyio"},
     {"Dockerfile": 'FROM a\nRUN echo "pip install nemo-relay==0.7.3" && pip uninstall nemo-relay'},
     {"package.json": json.dumps({"name": NODE, "dependencies": {f"{NODE}-linux-x64": "0.7.3"}})},
     {"Cargo.toml": '[dependencies]\nnemo-relay-plugin = "0.7.3"'},
@@ -130,6 +133,15 @@ def test_the_gateway_is_shown_beside_the_library(scratch):
 
 
 @pytest.mark.parametrize(("extra", "lines"), [("v07", ["0.7"]), ("grpc, v09", ["0.9", "0.10", "0.11"])])
-def test_our_own_extra_is_a_pin(scratch, extra, lines):
-    found = detect(write(scratch, {"requirements.txt": f"relay-compat[{extra}]>=0.1"}))
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("requirements.txt", "relay-compat[{extra}]>=0.1"),
+        ("requirements.txt", "relay_compat[{extra}] @ git+https://example.invalid/relay-compat.git"),
+        ("pyproject.toml", "[tool.poetry.dependencies.relay-compat]\nversion = '^0.1'\nextras = {listed}"),
+        ("Pipfile", "[packages.relay-compat]\ngit = 'https://example.invalid/a.git'\nextras = {listed}"),
+    ],
+)
+def test_our_own_extra_is_a_pin(scratch, name, text, extra, lines):
+    found = detect(write(scratch, {name: text.format(extra=extra, listed=extra.split(", "))}))
     assert [release.line.name for release in found.releases] == lines
