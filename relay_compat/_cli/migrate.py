@@ -30,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.write and STDIN in arguments.files:
         raise output.UsageError("--write can't replace stdin; leave it out, and the result is printed")
+    if STDIN in arguments.files and not sys.stdin:
+        raise output.UsageError("stdin is closed")
     release = arguments.to or _detected(arguments.files)
     results = migrate(arguments.files, release, arguments.allow_loss, os.environ)
     if arguments.write and not is_refused(results):

@@ -2,20 +2,12 @@
 
 import datetime
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._migrate.syntax.parsing import decode
 from relay_compat._migrate.syntax.tree import Form, Node
 
 _FIRST_KEYS = ("version", "enabled", "type")
-
-
-def fields(node: Node, field: str = "") -> Iterator[tuple[str, Node]]:
-    """Every node, by the name that findings give it."""
-    yield field, node
-    for index, child in enumerate(node.members):
-        yield from fields(child, f"{field}[{index}]" if node.is_list else f"{field}.{child.name}".removeprefix("."))
 
 
 def canonical(data: Any) -> str:

@@ -15,7 +15,8 @@ from relay_compat._text import MASK, mask_urls
 
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}
 _ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?:\s*=|:(?!//))\s*(?=(["'])|)""")
-_SCHEME = re.compile(r"\b(bearer|basic(?= +\S{8})) +[^\s'\"]+", re.I)
+_SCHEME = re.compile(r"(\bbearer|\bbasic(?= +\S{8})|(?<!\S)(?:-u|--user)(?= +\S+:)) +['\"]?[^\s'\"]+", re.I)
+_EMBEDDED = re.compile(r"(?<![\w.-])([\w.-]++)=(?!\$\{)")  # as in a connection string, or a list of variables
 _WORD = re.compile(r"[\w+-]{4,}")
 # Letters mixed with digits: a long run in a value, and a shorter one in a comment, where hiding too much is harmless.
 _TOKEN = re.compile(r"(?<![a-z\d])(?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{20,}", re.I)
@@ -40,6 +41,8 @@ class Masker:
     def value(self, spelled: str) -> str:
         value = str(decode(spelled, self.is_json))
         shown = _TOKEN.sub(MASK, _SCHEME.sub(rf"\1 {MASK}", mask_urls(value)))
+        if embedded := next((each for each in _EMBEDDED.finditer(shown) if SECRET_KEY.search(each[1])), None):
+            shown = shown[: embedded.end()] + "\n".join(MASK for _ in shown[embedded.end() :].split("\n"))
         if value in self.secrets or (shown != value and value not in spelled):
             return '"' + "\n".join(MASK for _ in spelled.split("\n")) + '"'
         return spelled.replace(value, shown, 1)

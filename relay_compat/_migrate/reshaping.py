@@ -1,6 +1,7 @@
 """Moves tables to where another config version keeps them. Their lines, and so their comments, go along."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from relay_compat._config.legacy import SECTIONS
@@ -10,7 +11,7 @@ from relay_compat._migrate.syntax.tree import LINES, Form, Layout, Node, by_plac
 OTLP = SECTIONS["full"]
 
 
-def reshape(settings: Node, wanted: dict[str, Any], old: int, new: int) -> None:
+def reshape(settings: Node, wanted: dict[str, Any], old: int, new: int, remove: Callable[[Node], None]) -> None:
     """What is left to do afterwards is to add, change and remove single keys."""
     atof, otlp = settings.get("atof"), settings.get(OTLP)
     if old == 1 and atof and (wanted.get("atof") or {}).get("sinks"):
@@ -18,7 +19,7 @@ def reshape(settings: Node, wanted: dict[str, Any], old: int, new: int) -> None:
     if old >= FIRST_TYPED_VERSION and otlp and (alias := otlp.get("traces")):
         alias.name = "endpoints"
     if old < FIRST_TYPED_VERSION <= new:
-        _list_sections(settings, wanted.get(OTLP) or {})
+        _list_sections(settings, wanted.get(OTLP) or {}, remove)
     elif new < FIRST_TYPED_VERSION <= old and otlp:
         _unlist_endpoints(settings, otlp, [name for name in wanted if name in SECTIONS.values()])
 
@@ -43,7 +44,7 @@ def _list_sinks(atof: Node) -> None:
     _enlist(atof, "sinks", [file, *entries])
 
 
-def _list_sections(settings: Node, wanted: dict[str, Any]) -> None:
+def _list_sections(settings: Node, wanted: dict[str, Any], remove: Callable[[Node], None]) -> None:
     """The first section stays, as `opentelemetry`, and each hands its settings to an entry of its list."""
     names = [SECTIONS[endpoint["type"]] for endpoint in wanted.get("endpoints", ())]
     sections = [section for name in names or SECTIONS.values() if (section := settings.get(name))]
@@ -51,7 +52,7 @@ def _list_sections(settings: Node, wanted: dict[str, Any]) -> None:
         return
     host, *others = sections
     if (namesake := settings.get(OTLP)) and namesake not in sections:
-        namesake.erase()
+        remove(namesake)
     host.name = OTLP
     if not names:
         return
@@ -71,6 +72,10 @@ def _unlist_endpoints(settings: Node, otlp: Node, names: list[str]) -> None:
         return
     first, *others = listing.members
     listing.children = [child for child in listing.children if child.is_remark]
+    if listing.form is Form.BRACKETS and listing.home is LINES:
+        # Among the first entry's keys, the comments of one that is left out would seem to be about them.
+        settings.children += (replace(remark, form=Form.BLOCK_REMARK) for remark in listing.children)
+        listing.children = []
     listing.erase()
     host, guest = (first, otlp) if first.form is Form.HEADER and otlp.form is not Form.HEADER else (otlp, first)
     host.children, guest.children = [*host.children, *guest.children, guest], []

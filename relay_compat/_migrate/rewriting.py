@@ -1,9 +1,7 @@
 """Turns a document's text into the text of its conversion, and proves that the result is that."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from relay_compat._config import legacy, outer, versions
@@ -11,7 +9,8 @@ from relay_compat._config.conversion import Conversion
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error, has_errors, info
 from relay_compat._migrate.documents import Document, parse_data
-from relay_compat._migrate.editing import Editor, canonical, fields
+from relay_compat._migrate.editing import Editor, canonical
+from relay_compat._migrate.outline import Outline
 from relay_compat._migrate.reshaping import reshape
 from relay_compat._migrate.syntax.parsing import parse
 from relay_compat._migrate.syntax.printing import render
@@ -26,14 +25,9 @@ def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Findi
     is_needless = has_errors(conversion.findings) or is_unchanged(old, new)
     if is_needless and not conversion.findings:
         return document.text, []
-    root = parse(document.text, document.is_json)
-    settings = _settings(root, document)
-    nodes = dict(fields(settings)) if settings else {}
-    line_ends = [offset for offset, char in enumerate(f"\n{document.text}") if char == "\n"]
-    findings = [
-        replace(finding, line=bisect_left(line_ends, node.place)) if (node := _node_of(finding, nodes)) else finding
-        for finding in conversion.findings
-    ]
+    outline = Outline(document)
+    root, settings, nodes = outline.root, outline.settings, outline.nodes
+    findings = [*map(outline.located, conversion.findings)]
     if is_needless or not settings:
         return document.text, findings
 
@@ -41,14 +35,14 @@ def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Findi
     for field in {table.origin.field for table in document.config.tables()} - conversion._kept:
         if field.endswith("]") and field in nodes:
             editor.remove(nodes[field])
-    reshape(settings, new, document.config.origin.version, new["version"])
+    reshape(settings, new, document.config.origin.version, new["version"], editor.remove)
     editor.update(settings, new)
     text = render(root, document.text, document.is_json)
     if not _is_faithful(text, document, conversion, comments):
         hint = "write the observability settings as standard tables, or use relay_compat.convert"
         fault = error("rewrite-failed", "can't be rewritten faithfully as it is spelled", path=document.path, hint=hint)
         return document.text, [*findings, fault]
-    return text, [*findings, *_remarks(document, new, [bisect_left(line_ends, place) for place in editor.orphans])]
+    return text, [*findings, *_remarks(document, new, [*map(outline.line_at, editor.orphans)])]
 
 
 def is_unchanged(old: dict[str, Any], new: dict[str, Any]) -> bool:
@@ -68,24 +62,6 @@ def _with_nulls(new: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
         elif isinstance(old[key], dict) and isinstance(new.get(key), dict):
             new = new | {key: _with_nulls(new[key], old[key])}
     return new
-
-
-def _settings(root: Node, document: Document) -> Node | None:
-    """A file may hold a whole document, a lone component or only the settings."""
-    if (part := outer.component(document.whole)) is None:
-        return None
-    if listing := root.get("components"):
-        index: int = document.whole["components"].index(part)
-        return listing.members[index].get("config")
-    return root.get("config") if root.get("kind") else root
-
-
-def _node_of(finding: Finding, nodes: dict[str, Node]) -> Node | None:
-    """A key that isn't written counts as its table."""
-    field = finding.field or ""
-    while field and field not in nodes:
-        field = field.rpartition(".")[0]
-    return nodes[field] if field else None
 
 
 def _comments(root: Node) -> Counter[str]:

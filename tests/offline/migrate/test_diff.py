@@ -97,3 +97,18 @@ def test_control_characters_stay_text(cli, file):
 
 def test_a_file_that_is_right_has_no_diff(cli, file):
     assert cli("migrate", file("version = 3\n"), "--to", "0.7", "--diff")[:2] == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ('atif.extra.db = "host=a;Password=SECRET;port=1"', '"host=a;Password=***"'),
+        ('atif.extra.env = ["MODE=a", "API_KEY=SECRET", "TOKEN=${T}"]', '["MODE=a", "API_KEY=***", "TOKEN=${T}"]'),
+        ("atif.extra.env = '''A=1\nDB_PASSWORD=SECRET\nB=2'''", "A=1\n DB_PASSWORD=***\n ***'''"),
+        ("# try: curl -u admin:SECRET https://a", "curl -u *** https://a"),
+    ],
+)
+def test_no_secret_shows_inside_a_longer_text(cli, file, line, shown):
+    diff = cli("migrate", file(f"version = 2\n{line}\n"), "--to", "0.7", "--diff").out
+    assert shown in diff
+    assert "SECRET" not in diff

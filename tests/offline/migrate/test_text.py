@@ -229,6 +229,28 @@ case(
 """,
 )
 case(
+    "down from an inline list, with what is left out",
+    "0.6",
+    """
+    -version = 3
+    +version = 2
+
+     [opentelemetry]
+     enabled = true
+    -endpoints = [
+    -  # Jaeger
+    -  { type = "full", endpoint = "https://a/t", service_name = "a" },
+    -  # Datadog
+    -  { type = "gen_ai", endpoint = "https://b/t" },
+    -]
+    +# Jaeger
+    +endpoint = "https://a/t"
+    +service_name = "a"
+    +instrumentation_scope = "opentelemetry"
+    +# Datadog
+""",
+)
+case(
     "the entry that is left out is the right one of two alike",
     "0.8",
     """
@@ -306,6 +328,16 @@ def test_a_key_of_both_an_entry_and_its_section_is_written_once(cli, file):
     entry = '{ type = "full", enabled = true, endpoint = "https://a/t" }'
     outcome = cli("migrate", file(f"opentelemetry = {{ enabled = true, endpoints = [{entry}] }}"), "--to", "0.6")
     assert (outcome.code, outcome.out.count("enabled = true")) == (0, 1)
+
+
+def test_the_comments_of_a_section_that_is_left_out_are_reported(cli, file):
+    path = file("openinference.enabled = true\n# Jaeger\n[opentelemetry]\nenabled = false\n")
+    assert "plugins.toml:3: info [comment-orphaned]" in cli("migrate", path, "--to", "0.7").err
+
+
+def test_a_closed_stdin_is_bad_usage(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert cli("migrate", "-", "--to", "0.7").code == 2
 
 
 def test_odd_values_of_others_pass_through(cli, file):
