@@ -19,6 +19,7 @@ class Rule(NamedTuple):
     applies: Callable[[Call], bool] | None = None
     since: str = "0.0"
     before: str | None = None
+    raises: str | None = None  # an error by which code may tell the releases apart, besides those of any call
 
     def works_on(self, release: Release) -> bool:
         return release.since(self.since) and not (self.before and release.since(self.before))
@@ -50,6 +51,8 @@ _SANITIZERS = " ".join(
     for module in ("guardrails", "scope_local")
     for side in ("request", "response")
 )
+# The stand-ins in relay_compat pass these calls on as they are.
+_PASSED_ON = ("unawaited-guardrail", "awaited-guardrail", "intercept-signature")
 _CONDITIONS = "tools.conditional_execution llm.conditional_execution"
 
 # fmt: off
@@ -81,9 +84,12 @@ RULES = (
     Rule("sanitizer-signature", _SANITIZERS,
          "exports the raw payload before Relay 0.7 if the sanitizer is async or needs a context", _WRAPPERS,
          lambda call: call.callback_takes_only(2) or isinstance(call.callback, ast.AsyncFunctionDef), since="0.7"),
+    Rule("sanitizer-signature", _SANITIZERS.replace("llm", "tool"),
+         "exports the raw payload before Relay 0.7 if the sanitizer is async", "make it a plain function",
+         lambda call: isinstance(call.callback, ast.AsyncFunctionDef), since="0.7"),
     Rule("blocking-in-async", "subscribers.flush plugin.clear",
          "raises inside a running event loop from Relay 0.7 on", "call it through `await asyncio.to_thread`",
-         lambda call: call.is_in_async_code, before="0.7"),
+         lambda call: call.is_in_async_code, before="0.7", raises="RuntimeError"),
     Rule("unawaited-guardrail", _CONDITIONS,
          "does not stop a rejected call from Relay 0.7 on unless it is awaited", "await it",
          lambda call: call.is_in_async_code and call.is_statement, before="0.7"),
@@ -99,6 +105,9 @@ RULES = (
     Rule("discarded-activation", "plugin.initialize",
          "exports nothing from Relay 0.9 on unless its result is kept", f"keep it and close it, or {_ACTIVATE}",
          lambda call: call.outcome_is_discarded, before="0.9"),
+    Rule("discarded-activation", "plugin.initialize",
+         "returns a handle to keep from Relay 0.9 on, not a dict", f"keep it and read its .report, or {_ACTIVATE}",
+         lambda call: call.outcome_is_only_read_as_a_dict, before="0.9"),
     _intercept("tool", 3, before="0.9"),
     _intercept("tool", 2, since="0.9"),
     _intercept("llm", 3, before="0.10"),
@@ -112,3 +121,5 @@ RULES_BY_NAME: dict[str, list[Rule]] = defaultdict(list)
 for _rule in RULES:
     for _name in _rule.names.split():
         RULES_BY_NAME[f"nemo_relay.{_name}"].append(_rule)
+        if _rule.code in _PASSED_ON:
+            RULES_BY_NAME[f"relay_compat.{_name}"].append(_rule)

@@ -92,7 +92,7 @@ def _documents(paths: list[str], loading: Loading, unread: list[Finding]) -> "li
     from relay_compat._fleet.documents import Document
 
     converted = loading.through_compat(paths)
-    return _read_each(lambda path: Document.read(path, path in converted, loading.names_project_file), paths, unread)
+    return _read_each(lambda path: Document(path, path in converted, loading.names_project_file), paths, unread)
 
 
 def _read_each(read: Callable[[str], Any], paths: list[str], unread: list[Finding]) -> list[Any]:
@@ -125,4 +125,4 @@ def _on_each(releases: Sequence[Release], check: Callable[[Release], Iterable[Fi
 
 def _place(finding: Finding) -> tuple[object, ...]:
     """What makes two findings one fault, whichever release their wording names."""
-    return finding.code, finding.path, finding.line, finding.field, finding.line and finding.message
+    return finding.code, finding.path, finding.line, finding.field or (finding.line and finding.message)

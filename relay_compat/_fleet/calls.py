@@ -34,14 +34,25 @@ class Call(NamedTuple):
         return self.argument(0, "otel_type") is not None
 
     @property
-    def outcome_is_discarded(self) -> bool:
-        """Whether this coroutine is run, and what it returns is dropped."""
+    def outcome(self) -> ast.AST | None:
+        """The expression that runs this coroutine, and so has what it returns."""
         running = self.syntax.parents[self.node]
         is_run = isinstance(running, ast.Call) and getattr(running.func, "attr", None) in _RUNNERS
-        match self.syntax.parents.get(running):
+        return running if is_run or self.is_awaited else None
+
+    @property
+    def outcome_is_discarded(self) -> bool:
+        match self.outcome and self.syntax.parents[self.outcome]:
             case ast.Expr() | ast.Assign([ast.Name("_")]):
-                return self.is_awaited or is_run
+                return True
         return False
+
+    @property
+    def outcome_is_only_read_as_a_dict(self) -> bool:
+        readers = self.syntax.readers[self.outcome] if self.outcome else []
+        return bool(readers) and all(
+            isinstance(reader, ast.Subscript) or getattr(reader, "attr", None) == "get" for reader in readers
+        )
 
     def argument(self, position: int, *keywords: str) -> ast.expr | None:
         named = [keyword.value for keyword in self.node.keywords if keyword.arg in keywords]

@@ -65,7 +65,7 @@ def read_source(path: str) -> Source:
     if len(found) > _MOST_USES:
         message = f"has more than {_MOST_USES} uses of API that differs between releases"
         raise UnreadableError([error("input-too-large", message, path=path)])
-    guards = Guards(syntax, [node for node, _ in found])
+    guards = Guards(syntax, [(node, use.rule) for node, use in found])
     packages = {name.partition(".")[0] for node in syntax.nodes for name in _imported(syntax, node)}
     calls = (Call(node, syntax) for node in syntax.nodes if isinstance(node, ast.Call))
     texts = (node.value for node in syntax.nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
@@ -73,7 +73,7 @@ def read_source(path: str) -> Source:
         path,
         uses_relay=bool(found or packages & {"nemo_relay", "relay_compat"}),
         names_project_file=any(map(_PROJECT_PATH.fullmatch, texts)),
-        uses=sorted((use for node, use in found if not guards.cover(node)), key=lambda use: use.line),
+        uses=sorted((use for node, use in found if not guards.cover(node, use.rule)), key=lambda use: use.line),
         loads={ending for call in calls if syntax.dotted(call.node.func) in _LOADERS for ending in _endings(call)},
     )
 
@@ -89,13 +89,13 @@ def _imported(syntax: Syntax, node: ast.AST) -> list[str]:
 
 def _uses(syntax: Syntax, node: ast.AST) -> Iterator[Use]:
     """A name counts where it is imported or looked up; a way of calling, at the call."""
-    if not isinstance(node, ast.alias | ast.Attribute | ast.Call):
+    if not isinstance(node, ast.alias | ast.Attribute | ast.Call) or isinstance(getattr(node, "ctx", None), ast.Store):
         return
     call = Call(node, syntax) if isinstance(node, ast.Call) else None
     for name in _imported(syntax, node) or [syntax.dotted(call.node.func if call else node)]:
         for rule in RULES_BY_NAME.get(name, ()):
             if rule.applies(call) if call and rule.applies else not (call or rule.applies):
-                yield Use(name.removeprefix("nemo_relay."), rule, node.lineno)
+                yield Use(name.partition(".")[2], rule, node.lineno)
 
 
 def _endings(loader: Call) -> list[str]:

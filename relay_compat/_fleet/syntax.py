@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Scope = Function | ast.ClassDef | ast.Module | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -41,6 +42,15 @@ class Syntax:
         while parent := self.parents.get(node):
             yield parent, node
             node = parent
+
+    @cached_property
+    def readers(self) -> dict[_Binding | None, list[ast.AST]]:
+        """For each value that is bound to a name, the nodes around the uses of that name."""
+        found = defaultdict(list)
+        for node in self.nodes:
+            if isinstance(node, ast.Name):
+                found[self.value(node)].append(self.parents[node])
+        return found
 
     def function_around(self, node: ast.AST) -> Function | None:
         return next((parent for parent, _ in self.above(node) if isinstance(parent, Function)), None)
@@ -92,4 +102,6 @@ class Syntax:
             case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)), _:
                 yield name, node
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name), _:
+                yield name, node
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)), _:
                 yield name, node

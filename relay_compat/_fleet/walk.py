@@ -21,7 +21,7 @@ _NOT_OURS = re.compile(
 _BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
 _LAUNCHER = re.compile(r".*\.(sh|ya?ml|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
 _MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
-_KIND = re.compile(rb"""kind["']?\s*[=:]\s*["']observability["']""", re.I)
+_KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
 
 
 @dataclass(slots=True)
@@ -44,7 +44,10 @@ def find_projects(roots: Sequence[Path], excluded: Sequence[str] = ()) -> Iterat
     for root in roots:
         list_folder(root)  # a root that can't be read is bad usage, not a finding
     walked: set[str] = set()
-    for root in roots:
+    real = {root: root.resolve() for root in roots}
+    all_real = set(real.values())
+    # Outer roots first, or a project would lose the files of a root that lies inside it.
+    for root in sorted(roots, key=lambda root: len(all_real.intersection(real[root].parents))):
         yield from _walk(root, excluded, walked)
 
 

@@ -16,6 +16,16 @@ finally:
     nemo_relay.guardrails.deregister_llm_sanitize_request("g"), nemo_relay.subscribers.deregister("s")
 assert seen and "secret" not in str(seen)
 """
+ASYNC_SANITIZED = """
+async def clean(name, args): return {}
+seen = []
+nemo_relay.subscribers.register("s", lambda event: seen.append(event.data))
+nemo_relay.guardrails.register_tool_sanitize_request("g", 1, clean)
+nemo_relay.tools.call("t", {"secret": 1})
+nemo_relay.subscribers.flush()
+nemo_relay.guardrails.deregister_tool_sanitize_request("g"), nemo_relay.subscribers.deregister("s")
+assert seen and "secret" not in str(seen)
+"""
 REJECTED = """
 nemo_relay.guardrails.register_tool_conditional_execution("g", 1, lambda name, args: "no")
 async def main():
@@ -67,6 +77,7 @@ PIECES = [
     "async def main(): nemo_relay.subscribers.flush()\nasyncio.run(main())",
     "async def main(): nemo_relay.plugin.clear()\nasyncio.run(main())",
     "async def main(): await nemo_relay.tools.conditional_execution('t', {})\nasyncio.run(main())",
+    ASYNC_SANITIZED,
     REJECTED,
     "async def main(): await nemo_relay.tools.execute('t', {}, lambda args: {'a': 1})\nasyncio.run(main())",
     *(
@@ -75,6 +86,7 @@ PIECES = [
         for letters in signatures
     ),
     DISCARDED,
+    "report = asyncio.run(nemo_relay.plugin.initialize({}))\nreport['diagnostics']",
     "nemo_relay.tools.call_end(nemo_relay.tools.call('t', {}), {'a': 1})",
 ]
 RUN_EACH = """

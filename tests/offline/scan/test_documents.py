@@ -36,6 +36,7 @@ def errors(project):
             {"plugins.toml": plugins(3).replace("observability", "observabilty")},
             ["exports-nothing"],
         ),
+        ("0.7.3", {"app.toml": "a = 1\n# [[components]]\n  # kind = 'observability'"}, []),
         ("0.8.4", {DISCOVERED: plugins(4)}, ["project-file-ignored"]),
         ("0.8.4", {DISCOVERED: plugins(4), "a.py": f"import nemo_relay\nopen('{DISCOVERED}')"}, []),
         ("0.8.4", {DISCOVERED: plugins(4), "Dockerfile": f"COPY {DISCOVERED} /etc/nemo-relay/"}, []),
@@ -51,6 +52,10 @@ def test_a_document_is_checked_against_its_release(scan, release, files, codes):
     [
         ('Authorization = "Bearer s3cret"', True),
         ('x-honeycomb-key = "s3cret"', True),
+        ('x-honeycomb-team = "s3cret"', True),
+        ('uptrace-dsn = "https://s3cret@a.invalid"', True),
+        ('x-upstream = "Bearer s3cret"', True),
+        ('x-auth-type = "oauth"', False),
         ('authorization = "Bearer ${TOKEN}"', False),
         ('x-tenant = "blue"', False),
     ],
@@ -75,6 +80,13 @@ def test_only_a_file_loaded_through_relay_compat_is_judged_by_whether_it_convert
     assert [(found["code"], found["path"]) for found in project["findings"]] == [
         ("wrong-config-version", "raw/plugins.toml")
     ]
+
+
+def test_a_finding_has_its_line_and_is_silenced_only_there(scan):
+    headers = "a-key = 'a' # relay-compat: ignore[literal-credential]\nb-key = 'b'"
+    text = plugins(2, f"[components.config.opentelemetry.headers]\n{headers}")
+    found = scan(pinned("0.7.3") | {"plugins.toml": text})["."]["findings"]
+    assert [(each["code"], each["line"]) for each in found] == [("literal-credential", 8), ("wrong-config-version", 5)]
 
 
 def test_relay_compat_cannot_save_a_loss_or_a_file_that_relay_discovers(scan):

@@ -89,6 +89,6 @@ def test_scanned_text_is_no_markdown(hostile, cli):
 def test_github_gets_one_annotation_for_each_finding(hostile, cli):
     findings = cli("scan", ".", "--format", "json").json["projects"][0]["findings"]
     *annotations, _, _ = cli("scan", ".", "--format", "github").out.splitlines()
-    titles = [re.match(r"::\w+ file=[^:,]+,title=([a-z-]+)::", line)[1] for line in annotations]
+    titles = [re.match(r"::\w+ file=[^:,]+(?:,line=\d+)?,title=([a-z-]+)::", line)[1] for line in annotations]
     assert titles == [finding["code"] for finding in findings]
     assert "%0A" not in "".join(annotations)

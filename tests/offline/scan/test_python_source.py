@@ -17,6 +17,9 @@ FOUND = [
     PLUGIN + "try: plugin.clear()\nexcept Exception: pass",
     PLUGIN + "class A:\n    plugin = 1\n    def f(self): plugin.clear()",
     PLUGIN + "async def f(): plugin.clear()",
+    PLUGIN + "if conversion_done: plugin.clear()",
+    PLUGIN + "try: plugin.clear()\nexcept RuntimeError: pass",
+    "import nemo_relay\ndef f(config: nemo_relay.OpenInferenceConfig): ...",
     PLUGIN + "if hasattr(args, 'stop') and sys.version_info > (3,): plugin.clear()",
     PLUGIN + "if hasattr(plugin, 'report'): pass\nplugin.clear()",
     PLUGIN + "plugin.clear()  # relay-compat: ignore[mixed-api]",
@@ -33,6 +36,11 @@ NOT_FOUND = [
     PLUGIN + "def f(plugin): plugin.clear()",
     PLUGIN + "[plugin.clear() for plugin in caches]",
     PLUGIN + "plugin = {}\nplugin.clear()",
+    PLUGIN + "def f(x):\n    match x:\n        case {'cache': plugin}: plugin.clear()",
+    PLUGIN + "plugin.clear = print",
+    PLUGIN + "async def f():\n    got = await plugin.initialize({})\n    return got['a'] if type(got) is dict else got",
+    "from __future__ import annotations\nimport nemo_relay\ndef f() -> list[nemo_relay.OpenInferenceConfig]: ...",
+    "import nemo_relay.subscribers as s\nasync def f():\n try: s.flush()\n except RuntimeError: await s.flush_async()",
     PLUGIN + "if hasattr(plugin, 'clear'): plugin.clear()",
     PLUGIN + "OLD = hasattr(plugin, 'clear')\ndef f():\n    if not OLD: return\n    plugin.clear()",
     PLUGIN + "if RELAY_VERSION < (0, 9): plugin.clear()",
@@ -62,6 +70,25 @@ def test_a_use_is_found(scan, source):
 @pytest.mark.parametrize("source", NOT_FOUND, ids=lambda source: source[:120])
 def test_there_is_no_false_alarm(scan, source):
     assert scan(pinned("0.9.4") | {"a.py": source})["."]["codes"] == []
+
+
+@pytest.mark.parametrize(
+    ("call", "codes"),
+    [
+        ("tools.conditional_execution('a', {})", ["unawaited-guardrail"]),
+        ("scope_local.register_tool_execution(scope, 'a', 1, lambda name, args, go: 1)", ["intercept-signature"]),
+        ("await tools.execute('a', {}, lambda args: {})", []),
+    ],
+)
+def test_a_call_that_our_stand_ins_only_pass_on_is_checked(scan, call, codes):
+    source = f"from relay_compat import scope_local, tools\nasync def f(): {call}"
+    assert scan(pinned("0.9.4") | {"a.py": source})["."]["codes"] == codes
+
+
+def test_a_root_inside_a_project_stays_part_of_it(scan, cli):
+    scan(pinned("0.9.4") | {"src/a.py": FOUND[0]})
+    [project] = cli("scan", "src", ".", "--format", "json").json["projects"]
+    assert [finding["code"] for finding in project["findings"]] == ["api-removed"]
 
 
 def test_a_file_that_no_release_runs_is_found_even_without_a_pin(scan):
