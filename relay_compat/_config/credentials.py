@@ -36,6 +36,14 @@ def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing
                     draft.note(missing, "credential-unavailable", table, key, f"{variable} is unset or blank")
 
 
+def inline_headers(table: Remote, environ: Mapping[str, str]) -> None:
+    """Moves into `headers` all that `resolve_credentials` has checked and left for Relay to read."""
+    from_files = {name: _as_header(table, _read_value(path)) for name, path in table.header_file.items()}
+    table.headers = table.headers | {name: environ[key] for name, key in table.header_env.items()} | from_files
+    table.unset("header_env")
+    table.unset("header_file")
+
+
 def _report_placeholders(draft: Draft, table: object, severity: Severity) -> None:
     if not isinstance(table, Remote | S3Storage):
         return
@@ -68,7 +76,7 @@ def _from_files(draft: Draft, table: Remote, may_read: bool, missing: Severity) 
     for name, path in table.header_file.items():
         field, value = f"header_file.{name}", MASK
         try:
-            value = _files.read_text(path, _MAX_HEADER_BYTES).rstrip() if may_read else value
+            value = _read_value(path) if may_read else value
             fault = value_fault(table, value) if value else "is empty"
         except UnreadableError as problem:
             fault = problem.findings[0].message
@@ -77,8 +85,15 @@ def _from_files(draft: Draft, table: Remote, may_read: bool, missing: Severity) 
         elif is_carried:
             message = f"is read once, at activation; Relay {draft.release} won't see the file change"
             draft.note("warning", "header-file-read-once", table, field, message)
-            # Relay percent-decodes an OTLP header's value over HTTP, but takes a file's as it is.
-            is_decoded = isinstance(table, Otlp) and table.transport != "grpc"
-            table.headers = table.headers | {name: value.replace("%", "%25") if is_decoded else value}
+            table.headers = table.headers | {name: _as_header(table, value)}
     if is_carried:
         table.unset("header_file")
+
+
+def _read_value(path: str) -> str:
+    return _files.read_text(path, _MAX_HEADER_BYTES).rstrip()
+
+
+def _as_header(table: Remote, value: str) -> str:
+    """Relay percent-decodes an OTLP header's value over HTTP, but takes a file's as it is."""
+    return value.replace("%", "%25") if isinstance(table, Otlp) and table.transport != "grpc" else value

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from relay_compat import _files
 from relay_compat._calls.line import calls
-from relay_compat._config.hub import Otlp, Remote
+from relay_compat._config.credentials import inline_headers
+from relay_compat._config.hub import Remote
 from relay_compat._config.preparing import Prepared
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, error, warning
@@ -26,8 +26,10 @@ class ManualSession(Session):
         self.name, self.line, self.table = name, calls(), prepared.destinations[0].table
         self.window = ExitStack()
         self._noted: list[Finding] = []
-        if isinstance(self.table, Remote):
-            self._read_headers(self.table)
+        if isinstance(self.table, Remote):  # most manual exporters take only values
+            for header in self.table.header_file:
+                self.note(warning("header-file-read-once", "is read once, on opening", field=f"header_file.{header}"))
+            inline_headers(self.table, os.environ)
 
     @abstractmethod
     def open(self) -> None: ...
@@ -82,15 +84,3 @@ class ManualSession(Session):
     def note(self, finding: Finding) -> None:
         if finding not in self._noted:
             self._noted.append(finding)
-
-    def _read_headers(self, table: Remote) -> None:
-        """Most manual exporters take only values. `prepare` has checked that each one is there."""
-        headers = {name: os.environ[variable] for name, variable in table.header_env.items()}
-        is_decoded = isinstance(table, Otlp) and table.transport != "grpc"
-        for name, path in table.header_file.items():
-            value = _files.read_text(path, _files.MIB).rstrip()
-            headers[name] = value.replace("%", "%25") if is_decoded else value
-            self.note(warning("header-file-read-once", "is read once, on opening", field=f"header_file.{name}"))
-        table.headers = table.headers | headers
-        table.unset("header_env")
-        table.unset("header_file")
