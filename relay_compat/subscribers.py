@@ -4,6 +4,7 @@ import logging
 
 from relay_compat._calls import callbacks, draining
 from relay_compat._calls.line import Callback, calls, other_names
+from relay_compat._runtime.worker import checked_timeout
 
 __getattr__, __dir__ = other_names(globals())
 
@@ -20,12 +21,12 @@ def deregister(name: str) -> bool:
 
 def flush(timeout: float = draining.DEFAULT_TIMEOUT) -> bool:
     """Waits until subscribers have had every event so far, and tells whether they have. It sends no OTLP batch."""
-    return _succeeded(draining.wait(timeout))
+    return _succeeded(draining.wait(checked_timeout(timeout)))
 
 
 async def flush_async(timeout: float = draining.DEFAULT_TIMEOUT) -> bool:
     """`flush`, without blocking the event loop."""
-    return _succeeded(await draining.wait_async(timeout))
+    return _succeeded(await draining.wait_async(checked_timeout(timeout)))
 
 
 def _succeeded(obstacle: str | None) -> bool:

@@ -8,8 +8,8 @@ from relay_compat._calls import draining
 from relay_compat._findings import Report, error
 from relay_compat._manual.session import ManualSession
 from relay_compat._runtime import forks, reporting
-from relay_compat._runtime.handle import Running, checked_timeout
-from relay_compat._runtime.worker import finished
+from relay_compat._runtime.handle import Running
+from relay_compat._runtime.worker import checked_timeout, finished
 
 _LATE_HINT = "a collector hangs, or a sanitizer or a managed call needs the loop; inside one, await flush_async"
 

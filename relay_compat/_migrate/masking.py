@@ -5,21 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._config import hub
-from relay_compat._config.masking import PLACE, POINTER_KEY, SECRET_KEY
+from relay_compat._config.masking import PLACE, POINTER_KEY, SECRET_KEY, after_secret_flags, masked_text, without_logins
 from relay_compat._config.table import Table
 from relay_compat._config.urls import PLACEHOLDER
 from relay_compat._migrate.syntax.parsing import decode, parse
 from relay_compat._migrate.syntax.printing import render
 from relay_compat._migrate.syntax.tree import COMMENT
-from relay_compat._text import MASK, mask_urls
+from relay_compat._text import MASK
 
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}
 _ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?:\s*=|:(?!//))\s*(?=(["'])|)""")
-_SCHEME = re.compile(r"(\bbearer|\bbasic(?= +\S{8})|(?<!\S)(?:-u|--user)(?= +\S+:)) +['\"]?[^\s'\"]+", re.I)
-_EMBEDDED = re.compile(r"(?<![\w.-])([\w.-]++)=(?!\$\{)")  # as in a connection string, or a list of variables
 _WORD = re.compile(r"[\w+-]{4,}")
-# Letters mixed with digits: a long run in a value, and a shorter one in a comment, where hiding too much is harmless.
-_TOKEN = re.compile(r"(?<![a-z\d])(?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{20,}", re.I)
+# Letters mixed with digits, in a shorter run than in a value: hiding too much of a comment is harmless.
 _LIKELY_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{7,}|[sp]k[-_].+")
 
 
@@ -40,15 +37,13 @@ class Masker:
 
     def value(self, spelled: str) -> str:
         value = str(decode(spelled, self.is_json))
-        shown = _TOKEN.sub(MASK, _SCHEME.sub(rf"\1 {MASK}", mask_urls(value)))
-        if embedded := next((each for each in _EMBEDDED.finditer(shown) if SECRET_KEY.search(each[1])), None):
-            shown = shown[: embedded.end()] + "\n".join(MASK for _ in shown[embedded.end() :].split("\n"))
+        shown = masked_text(value)
         if value in self.secrets or (shown != value and value not in spelled):
             return '"' + "\n".join(MASK for _ in spelled.split("\n")) + '"'
         return spelled.replace(value, shown, 1)
 
     def comment(self, found: re.Match[str]) -> str:
-        text = _SCHEME.sub(rf"\1 {MASK}", mask_urls(found[0]))
+        text = without_logins(found[0])
         for assigned in _ASSIGNED.finditer(text):
             name, is_quoted = assigned[1], assigned[2]
             if SECRET_KEY.search(name) or name == "key" or (is_quoted and name not in _SETTINGS):
@@ -63,7 +58,7 @@ def _secrets(value: Any, *, is_secret: bool = False, may_point: bool = False) ->
             points = may_point or bool(POINTER_KEY.search(key))
             yield from _secrets(item, is_secret=is_secret or bool(SECRET_KEY.search(key)), may_point=points)
     elif isinstance(value, list):
-        for item in value:
-            yield from _secrets(item, is_secret=is_secret, may_point=may_point)
+        for item, is_flagged in after_secret_flags(value):
+            yield from _secrets(item, is_secret=is_secret or is_flagged, may_point=may_point)
     elif is_secret and isinstance(value, str) and not (PLACE if may_point else PLACEHOLDER).fullmatch(value):
         yield value

@@ -10,8 +10,9 @@ from relay_compat._config.reading import Source, load
 from relay_compat._errors import DetectionError
 from relay_compat._findings import warning
 from relay_compat._runtime import forks, reporting
-from relay_compat._runtime.handle import Activation, Running, checked_timeout
+from relay_compat._runtime.handle import Activation, Running
 from relay_compat._runtime.sigterm import SigtermHandler
+from relay_compat._runtime.worker import checked_timeout
 
 SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"
 _starting = threading.Lock()

@@ -10,7 +10,7 @@ from relay_compat._findings import Finding, Report, error
 from relay_compat._runtime import exits, forks, reporting, starting, variables
 from relay_compat._runtime.session import Session
 from relay_compat._runtime.sigterm import SigtermHandler
-from relay_compat._runtime.worker import Worker, finished
+from relay_compat._runtime.worker import Worker, checked_timeout, finished
 
 _GRACE_SECONDS = 1.0  # at exit, for a close that has missed its deadline once already
 _PATIENCE_SECONDS = 10.0  # of the next activation, with such a close
@@ -157,9 +157,3 @@ class Running(Activation):
                 self._logged.add(finding)
                 reporting.log.warning("%s", finding)
         return report
-
-
-def checked_timeout(seconds: float) -> float:
-    if not isinstance(seconds, int | float) or not seconds >= 0:
-        raise RelayCompatError("a timeout is a number of seconds, zero or more")
-    return min(seconds, threading.TIMEOUT_MAX / 2)

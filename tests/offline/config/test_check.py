@@ -139,7 +139,17 @@ def test_effective_shows_the_merge_and_its_origins_with_no_secret(cli):
     secrets = {"headers": {"a": "CANARY"}, "header_env": {"b": "CANARY-1"}, "haeders": {"c": "CANARY"}}
     user = save("~/.config/nemo-relay/plugins.toml", document(3, **one(url=f"{URL}?k=CANARY", **secrets)))
     whole = document(3, atof=atof())
-    whole["components"].append({"kind": "other", "config": {"api_key": "CANARY", "model": "m"}})
+    whole["components"].append(
+        {
+            "kind": "other",
+            "config": {
+                "api_key": "CANARY",
+                "pwd": "CANARY",
+                "args": ["--token", "CANARY"],
+                "dsn": "a=b;Password=CANARY",
+            },
+        }
+    )
     save("a.toml", whole)
     [merged] = cli("check", "a.toml", "--effective", "--relay", "0.7", "--format", "json").json["effective"]
     assert [(each["kind"], each["path"]) for each in merged["destinations"]] == [

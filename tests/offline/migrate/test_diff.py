@@ -106,6 +106,7 @@ def test_a_file_that_is_right_has_no_diff(cli, file):
         ('atif.extra.env = ["MODE=a", "API_KEY=SECRET", "TOKEN=${T}"]', '["MODE=a", "API_KEY=***", "TOKEN=${T}"]'),
         ("atif.extra.env = '''A=1\nDB_PASSWORD=SECRET\nB=2'''", "A=1\n DB_PASSWORD=***\n ***'''"),
         ("# try: curl -u admin:SECRET https://a", "curl -u *** https://a"),
+        ('atif.extra = {pwd = "SECRET", args = ["--token", "SECRET"]}', '["--token", "***"]'),
     ],
 )
 def test_no_secret_shows_inside_a_longer_text(cli, file, line, shown):
