@@ -57,6 +57,7 @@ DIALECT = Dialect(
     adds_to=typed.adds_to_signals_too,
     steps=(*typed.STEPS, confine, _require_https, _refuse_reserved_attributes),
     loads_dynamic_plugins=True,
+    preallocates_queues=False,
     confines_files_from="0.9",
     follows_environment_from="0.10",
 )

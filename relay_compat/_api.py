@@ -50,4 +50,8 @@ def _of_other_components(prepared: Prepared) -> Iterable[Finding]:
         said = _registry.live("lifecycle").Session.validate(prepared.document | {"components": others})
     except (RuntimeError, TypeError, ValueError) as problem:
         return [error("relay-refused", reporting.scrub(problem, prepared), path=prepared.config.origin.path)]
-    return reporting.from_diagnostics(said, prepared)
+    # Relay only warns of a kind that it doesn't know, and then refuses to start it.
+    enabled = {part["kind"] for part in others if part.get("enabled", True)}
+    is_fatal = (each["code"] == "plugin.unknown_component" and each.get("component") in enabled for each in said)
+    levelled = [{**each, "level": "error"} if fatal else each for each, fatal in zip(said, is_fatal, strict=True)]
+    return reporting.from_diagnostics(levelled, prepared)

@@ -44,6 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
                 found, prepared = _check(config, release, arguments)
             except ConfigError as problem:  # in a discovered file
                 found, prepared = list(problem.findings), None
+                code = 2 if isinstance(problem, UnreadableError) else code
             findings += found
             path = config.origin.path if config else None
             results.append({"path": path, "release": release.version, "ok": not has_errors(found)})

@@ -1,20 +1,23 @@
 """The discovered files as one activation meets them: those that we can hide, and those that Relay will merge."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
+from relay_compat import _registry
 from relay_compat._config import outer
-from relay_compat._config.dialect import Dialect, Scope
+from relay_compat._config.dialect import Scope
 from relay_compat._config.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
 from relay_compat._config.draft import Draft
-from relay_compat._config.hub import Config
+from relay_compat._config.hub import Config, Endpoint
 from relay_compat._config.merging import merge
 from relay_compat._config.table import Origin
 from relay_compat._findings import info
+from relay_compat._releases import Release
 
-_PASSABLE_KEYS = {"version", "components", "policy"}
+_HOST_KEYS = ("plugins", "diagnostics")
 
 
 class AmbientFiles:
@@ -23,23 +26,34 @@ class AmbientFiles:
     def __init__(
         self,
         source: Config | None,
-        dialect: Dialect,
+        release: Release,
         environ: Mapping[str, str],
         folder: Path | None,
         scopes: Sequence[Scope],
     ) -> None:
-        self._dialect, self._folder = dialect, folder
-        self._source = Layer(source._document, source.origin.path) if source else None
+        dialect = _registry.dialect(release)
+        self._dialect, self._environ, self._folder = dialect, environ, folder
+        self._source = Layer(source._document, source.origin.path, config=source) if source else None
         wanted = replace(dialect, scopes=tuple(scope for scope in dialect.scopes if scope in scopes))
         self._found = discover(wanted, environ, folder) if folder else []
         self._others = [file for file in self._found if not self._is_source(file.path)]
         self.layers = [*self._others, *filter(None, [self._source])]
-        self.forced = [file for file in self._found if not self._can_hide(file)]
+        self.forced = [_as_taken(file, release) for file in self._found if not self._can_hide(file)]
         self.forced_document = merge(self.forced, dialect)
 
+    @property
+    def forced_paths(self) -> list[str]:
+        """With the source's own spelling, where it is one of them."""
+        return [
+            str(self._source.path if self._source and self._is_source(file.path) else file.path) for file in self.forced
+        ]
+
     def hiding_variables(self) -> dict[str, str]:
-        nowhere = str(Path(f"/relay-compat-{uuid4().hex}").absolute())
-        return {USER_VARIABLE: nowhere} if len(self.forced) < len(self._found) else {}
+        """Releases differ on what an empty or relative XDG_CONFIG_HOME means, so none of them sees one."""
+        user = next((Path(str(file.path)) for file in self.forced if file.scope == "user"), None)
+        if len(self.forced) == len(self._found) and Path(self._environ.get(USER_VARIABLE, os.sep)).is_absolute():
+            return {}
+        return {USER_VARIABLE: str(user.parent.parent if user else Path(f"/relay-compat-{uuid4().hex}").absolute())}
 
     def report(self, draft: Draft) -> None:
         for file in self._others:
@@ -67,8 +81,24 @@ class AmbientFiles:
 
     def _can_hide(self, file: Layer) -> bool:
         """Only the user's file can be hidden, and Relay must see it if it would load more from it than we can pass."""
-        has_more = self._dialect.loads_dynamic_plugins and file.document.keys() - _PASSABLE_KEYS
-        return file.scope == "user" and not has_more
+        host_tables = (file.document.get(key) for key in _HOST_KEYS)
+        has_more = any(isinstance(table, dict) and any(table.values()) for table in host_tables)
+        return file.scope == "user" and not (has_more and self._dialect.loads_dynamic_plugins)
+
+
+def _as_taken(file: Layer, release: Release) -> Layer:
+    """Without the endpoints' tuning fields that the release doesn't know, since it passes over them."""
+    marks = Endpoint.introduced().items()
+    ignored = {name for name, since in marks if not (since.essential or release.since(since.release))}
+    settings = outer.settings(file.document)
+    otlp = settings.get("opentelemetry")
+    if not (isinstance(otlp, dict) and isinstance(entries := otlp.get("endpoints"), list)):
+        return file
+    taken = [
+        {key: each[key] for key in each if key not in ignored} if isinstance(each, dict) else each for each in entries
+    ]
+    settings = settings | {"opentelemetry": otlp | {"endpoints": taken}}
+    return file._replace(document=outer.with_component(file.document, config=settings))
 
 
 def _has_dynamic_plugins(document: outer.Document) -> bool:

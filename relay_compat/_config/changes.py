@@ -42,7 +42,9 @@ def _describe_endpoint(draft: Draft, destination: Destination, to_typed: bool) -
         if key not in endpoint.model_fields_set:
             message = f"is written out as '{getattr(endpoint, key)}', since the default changes"
             draft.note("info", "default-written", endpoint, key, message)
-    url = endpoint.origin.written.get("endpoint") if to_typed else endpoint.endpoint
+    url = endpoint.endpoint if "endpoint" in endpoint.model_fields_set else None
+    if url and to_typed and url == legacy.meant_url(endpoint.type, dict(endpoint.origin.written)):
+        url = endpoint.origin.written.get("endpoint")
     if not url:
         message = (
             f"is written out as Relay's default, {endpoint.endpoint}; OTEL_EXPORTER_OTLP_ENDPOINT no longer applies"

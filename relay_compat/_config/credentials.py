@@ -1,19 +1,21 @@
 """Reads the headers and keys that a config only points to, before Relay can drop a destination over them."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Mapping
+from contextlib import suppress
 
 from relay_compat import _files
 from relay_compat._config import urls
 from relay_compat._config.destinations import URL_KEYS, live
 from relay_compat._config.draft import Draft
 from relay_compat._config.environment import OTLP_PREFIX
-from relay_compat._config.header_rules import is_variable_name, value_fault
+from relay_compat._config.header_rules import has_valid_names, is_variable_name, value_fault
 from relay_compat._config.hub import Otlp, Remote, S3Storage
 from relay_compat._config.narrowing import lacks
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Severity
-from relay_compat._text import MASK
+from relay_compat._text import MASK, PLACE
 
 _MAX_HEADER_BYTES = 64 * 1024
 
@@ -21,6 +23,8 @@ _MAX_HEADER_BYTES = 64 * 1024
 def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing: Severity) -> None:
     """Moves into `headers` what the release can't read itself. With no `environ`, nothing is looked up."""
     for table in {id(destination.table): destination.table for destination in live(draft.config)}.values():
+        if isinstance(table, Remote) and not has_valid_names(table):
+            continue  # that is an error already, and such a name may hold a secret
         _report_placeholders(draft, table, missing)
         if isinstance(table, Remote):
             _from_variables(draft, table, environ, missing)
@@ -28,12 +32,12 @@ def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing
             if isinstance(table, Otlp) and table.tls and environ is not None:
                 for key, path in table.tls.written().items():
                     if isinstance(path, str) and not (os.path.isfile(path) and os.access(path, os.R_OK)):
-                        draft.note(missing, "credential-unavailable", table.tls, key, f"{path} can't be read")
+                        draft.note(missing, "credential-unavailable", table.tls, key, "names a file that can't be read")
         elif isinstance(table, S3Storage) and environ is not None:
             for key in ("secret_access_key_var", "session_token_var"):
                 variable = getattr(table, key)
                 if variable and is_variable_name(variable) and not environ.get(variable, "").strip():
-                    draft.note(missing, "credential-unavailable", table, key, f"{variable} is unset or blank")
+                    draft.note(missing, "credential-unavailable", table, key, f"{_named(variable)} is unset or blank")
 
 
 def inline_headers(table: Remote, environ: Mapping[str, str]) -> None:
@@ -63,7 +67,7 @@ def _from_variables(draft: Draft, table: Remote, environ: Mapping[str, str] | No
         if not fault and isinstance(table, Otlp) and value != value.strip():
             fault = "has spaces around its value"
         if fault:
-            draft.note(missing, "credential-unavailable", table, f"header_env.{name}", f"{variable} {fault}")
+            draft.note(missing, "credential-unavailable", table, f"header_env.{name}", f"{_named(variable)} {fault}")
         if lacks(draft, table, "header_env") or variable.startswith(OTLP_PREFIX):  # those are hidden from Relay
             table.headers = table.headers | {name: value}
             del table.header_env[name]
@@ -72,7 +76,8 @@ def _from_variables(draft: Draft, table: Remote, environ: Mapping[str, str] | No
 
 
 def _from_files(draft: Draft, table: Remote, may_read: bool, missing: Severity) -> None:
-    is_carried = lacks(draft, table, "header_file")
+    # Relay would send a file's BOM along.
+    is_carried = lacks(draft, table, "header_file") or (may_read and any(map(_has_bom, table.header_file.values())))
     for name, path in table.header_file.items():
         field, value = f"header_file.{name}", MASK
         try:
@@ -81,13 +86,23 @@ def _from_files(draft: Draft, table: Remote, may_read: bool, missing: Severity) 
         except UnreadableError as problem:
             fault = problem.findings[0].message
         if fault:
-            draft.note(missing, "credential-unavailable", table, field, f"{path}: {fault}")
+            draft.note(missing, "credential-unavailable", table, field, f"its file: {fault}")
         elif is_carried:
             message = f"is read once, at activation; Relay {draft.release} won't see the file change"
             draft.note("warning", "header-file-read-once", table, field, message)
             table.headers = table.headers | {name: _as_header(table, value)}
     if is_carried:
         table.unset("header_file")
+
+
+def _named(variable: str) -> str:
+    return variable if PLACE.fullmatch(variable) else "the variable that it names"
+
+
+def _has_bom(path: str) -> bool:
+    with suppress(UnreadableError):
+        return _files.read_bytes(path, _MAX_HEADER_BYTES).startswith(BOM_UTF8)
+    return False
 
 
 def _read_value(path: str) -> str:

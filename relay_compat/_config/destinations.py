@@ -19,7 +19,7 @@ from relay_compat._config.hub import (
     SpanFile,
 )
 from relay_compat._config.table import Table
-from relay_compat._text import mask_urls
+from relay_compat._text import mask_url
 
 SIGNALS = ("logs", "metrics")
 URL_KEYS: dict[type, str] = {
@@ -60,7 +60,7 @@ class Destination(NamedTuple):
         """Safe to show."""
         if isinstance(self.table, S3Storage):
             return f"s3://{self.table.bucket}/{self.table.key_prefix or ''}"
-        return self.file or mask_urls(self.url or "")
+        return self.file or mask_url(self.url or "")
 
     @property
     def identity(self) -> tuple[str, ...]:

@@ -24,6 +24,8 @@ class Dialect:
     # Whether a file's disabled component is passed over, rather than switching off the weaker layers.
     skips_disabled_files: bool = True
     loads_dynamic_plugins: bool = False
+    # Whether it allocates a whole queue at the start, and aborts the process if it can't.
+    preallocates_queues: bool = True
     # Takes out the endpoints that relay-compat runs itself, given the settings that Relay's own files force on it.
     supply: Callable[[Draft, Mapping[str, Any]], list[Endpoint]] = lambda draft, forced: []
     # The release from which it refuses an output path with "..".

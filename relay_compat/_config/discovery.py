@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from relay_compat._config import outer
 from relay_compat._config.dialect import Dialect, Scope
+from relay_compat._config.hub import Config
 from relay_compat._config.reading import checked_document, read_data
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import Release
@@ -20,6 +21,7 @@ class Layer(NamedTuple):
     document: outer.Document
     path: str | None
     scope: Scope | None = None  # None for what code passes
+    config: Config | None = None  # the document, if it has been read already
 
 
 def locate(scope: Scope, environ: Mapping[str, str], start: Path) -> Path | None:

@@ -1,6 +1,6 @@
 """Works out what several layers mean together: each read in its own dialect, and no destination twice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -17,29 +17,33 @@ from relay_compat._releases import Release
 
 
 def combine(layers: Sequence[Layer], release: Release, dialect: Dialect) -> tuple[Config, list[Finding]]:
-    """`layers` are weakest first. The findings name each destination that a stronger layer takes away."""
+    """`layers` are weakest first. The findings name each destination that doesn't come through as it was written."""
     active = _active(layers, dialect)
-    alone = [from_data(layer.document, layer.path) for layer in active]
-    wanted = [destination for config in alone for destination in live(config)]
-    if len(active) > 1:
-        config = _fold(_joined(active, release))
-        _keep_provenance(config, alone)
+    if active:
+        config = _fold([_read_together(*group) for group in _grouped(active, release)])
     else:
-        config = alone[0] if alone else from_data({}, layers[-1].path if layers else None)
+        config = from_data({}, layers[-1].path if layers else None)
     config._document = outer.with_component(merge(layers, dialect), enabled=bool(active))
-    _drop_repeats(config)
+    findings = [*_drop_repeats(config)]
     kept = {destination.identity: destination for destination in live(config)}
-    return config, [
-        warning(
-            "destination-overridden",
-            f"a stronger layer {'has other settings for' if each.identity in kept else 'replaces or switches off'} "
-            f"{each.kind} to {each.target}",
-            field=each.table.origin.field,
-            path=each.table.origin.path,
-        )
-        for each in wanted
-        if each.identity not in kept or _is_replaced(each, kept[each.identity])
-    ]
+    for layer in layers if len(layers) > 1 else ():
+        for each in live(_read(layer)) if outer.is_enabled(layer.document) else ():
+            if each.identity not in kept:
+                findings.append(
+                    _warning("destination-overridden", each, "is replaced or switched off by another layer")
+                )
+            elif _is_replaced(each, kept[each.identity]):
+                findings.append(_warning("destination-overridden", each, "gets a stronger layer's settings"))
+    return config, findings
+
+
+def _warning(code: str, destination: Destination, fate: str) -> Finding:
+    origin = destination.table.origin
+    return warning(code, f"{destination.kind} to {destination.target} {fate}", field=origin.field, path=origin.path)
+
+
+def _read(layer: Layer) -> Config:
+    return layer.config.model_copy(deep=True) if layer.config else from_data(layer.document, layer.path)
 
 
 def _active(layers: Sequence[Layer], dialect: Dialect) -> list[Layer]:
@@ -57,15 +61,28 @@ def _active(layers: Sequence[Layer], dialect: Dialect) -> list[Layer]:
     return active
 
 
-def _joined(layers: Sequence[Layer], release: Release) -> list[Config]:
+def _grouped(layers: Sequence[Layer], release: Release) -> list[tuple[dict[str, Any], list[Layer]]]:
     """Neighbours in version 1 or 2 may be partial, and replace each other's lists, so they merge before reading."""
-    stack: list[tuple[dict[str, Any], Layer]] = []
+    groups: list[tuple[dict[str, Any], list[Layer]]] = []
     for layer in layers:
-        settings = outer.settings(layer.document)
-        if stack and (version := _shared_legacy_version(stack[-1][0], settings, release)):
-            settings = deep_merge(_without_foreign_headers(stack.pop()[0], settings), settings) | {"version": version}
-        stack.append((settings, layer))
-    return [from_data(outer.around(settings), layer.path) for settings, layer in stack]
+        settings, members = outer.settings(layer.document), [layer]
+        if groups and (version := _shared_legacy_version(groups[-1][0], settings, release)):
+            weaker, others = groups.pop()
+            settings = deep_merge(_without_foreign_headers(weaker, settings), settings) | {"version": version}
+            members = [*others, layer]
+        groups.append((settings, members))
+    return groups
+
+
+def _read_together(settings: dict[str, Any], members: list[Layer]) -> Config:
+    """A destination belongs to the strongest of the layers that names it."""
+    if len(members) == 1:
+        return _read(members[0])
+    config = from_data(outer.around(settings), members[-1].path)
+    paths = {each.identity: layer.path for layer in members for each in destinations(_read(layer))}
+    for each in destinations(config):
+        each.table._origin = each.table.origin._replace(path=paths.get(each.identity, members[-1].path))
+    return config
 
 
 def _shared_legacy_version(weaker: dict[str, Any], stronger: dict[str, Any], release: Release) -> int | None:
@@ -111,16 +128,7 @@ def _adds_to(name: str) -> bool:
     return name in typed.LISTS | typed.SIGNAL_LISTS
 
 
-def _keep_provenance(config: Config, alone: Sequence[Config]) -> None:
-    """After a legacy merge, a destination belongs to the strongest layer that names it."""
-    paths = {each.identity: each.table.origin.path for layer in alone for each in destinations(layer)}
-    for each in destinations(config):
-        origin = each.table.origin
-        if origin.version < versions.FIRST_TYPED_VERSION:
-            each.table._origin = origin._replace(path=paths.get(each.identity, origin.path))
-
-
-def _drop_repeats(config: Config) -> None:
+def _drop_repeats(config: Config) -> Iterator[Finding]:
     """Entries stand strongest first. Within one layer, two that differ in their settings are both meant."""
     kept: dict[tuple[str, ...], list[Destination]] = {}
     for each in live(config):
@@ -131,6 +139,8 @@ def _drop_repeats(config: Config) -> None:
         if twin is None and all(rival.table.origin.path == each.table.origin.path for rival in rivals):
             rivals.append(each)
             continue
+        if twin and twin.table.origin.path == each.table.origin.path:
+            yield _warning("duplicate-destination", each, f"repeats {twin.table.origin.field}, and is sent once")
         # Of equal entries the weaker stays, because Relay may insist on that file's own spelling.
         gone = twin or each
         each.holder[:] = [entry for entry in each.holder if entry is not gone.table]
@@ -138,7 +148,10 @@ def _drop_repeats(config: Config) -> None:
 
 
 def _is_replaced(wanted: Destination, kept: Destination) -> bool:
-    is_entry = wanted.holder is not None and wanted.table.origin.version >= versions.FIRST_TYPED_VERSION
+    # Between two layers of version 1 or 2, a section's keys merge; so there, other settings are no news.
+    is_entry = wanted.holder is not None and any(
+        each.table.origin.version >= versions.FIRST_TYPED_VERSION for each in (wanted, kept)
+    )
     return is_entry and wanted.table.origin.path != kept.table.origin.path and _settings(wanted) != _settings(kept)
 
 

@@ -35,8 +35,10 @@ def apply_to_legacy_sections(draft: Draft, environ: Mapping[str, str]) -> set[st
         if endpoint.origin.version >= FIRST_TYPED_VERSION:
             continue
         url = endpoint.endpoint
-        if endpoint.origin.written.get("endpoint") is None and (name := first_set("TRACES_ENDPOINT", "ENDPOINT")):
+        if "endpoint" not in endpoint.model_fields_set and (name := first_set("TRACES_ENDPOINT", "ENDPOINT")):
             url = environ[name].strip()
+            if not urls.split(url):
+                draft.note("error", "invalid-url", endpoint, "endpoint", f"comes from {name}, which is not a URL")
             if endpoint.transport != "grpc":
                 url = urls.with_path(url, "/") if "TRACES" in name else url.rstrip("/") + urls.TRACES_PATH
         endpoint.endpoint = url  # now written, so no release falls back on the variables or on a file's URL
@@ -90,7 +92,7 @@ def hidden_variables(draft: Draft, environ: Mapping[str, str], used: Collection[
     if may_export and any(name.endswith("_ENDPOINT") and environ[name].strip() for name in names):
         message = "Relay adds exporters, which carry prompts, for OTEL_EXPORTER_OTLP_ENDPOINT"
         if _endpoints(draft) and any(name.endswith("_HEADERS") and environ[name] for name in names):
-            message += "; since OTEL_EXPORTER_OTLP_HEADERS is set too, they replace the configured OTLP endpoints"
+            message += "; where a headers variable applies too, they replace that signal's configured endpoints"
         draft.findings.append(warning("environment-exporters", message))
         return {}
     if unused := [name for name in names if name not in used and environ[name]]:

@@ -1,9 +1,10 @@
 """What every release asks of headers. Some drop a bad one in silence, so all of these are errors."""
 
 import re
+from urllib.parse import unquote
 
 from relay_compat._config.draft import Draft
-from relay_compat._config.hub import Remote
+from relay_compat._config.hub import Otlp, Remote
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _GRPC_NAME = re.compile(r"[\w.-]+(?<!-bin)", re.A | re.I)
@@ -22,13 +23,18 @@ def check_headers(draft: Draft, table: Remote) -> None:
             elif seen.setdefault(name.lower(), field) != field:
                 fault = f"is the same header as {seen[name.lower()]}"
             elif key == "headers":
-                fault = value_fault(table, value)
+                is_decoded = isinstance(table, Otlp) and not is_grpc
+                fault = value_fault(table, value) or (value_fault(table, unquote(value)) if is_decoded else "")
             elif key == "header_env":
                 fault = "" if is_variable_name(value) else "should be an environment variable's name, not its value"
             else:
                 fault = "" if value.strip() else "should be a file's path"
             if fault:
                 draft.note("error", "invalid-header", table, field, fault)
+
+
+def has_valid_names(table: Remote) -> bool:
+    return all(map(_NAME.fullmatch, (*table.headers, *table.header_env, *table.header_file)))
 
 
 def is_variable_name(text: str) -> bool:

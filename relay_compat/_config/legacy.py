@@ -53,7 +53,8 @@ def settle(config: Config) -> None:
     if not (otlp := config.opentelemetry):
         return
     for endpoint in otlp.endpoints:
-        endpoint.model_fields_set.intersection_update({"type", *endpoint.origin.written})
+        written = (key for key, value in endpoint.origin.written.items() if value is not None)
+        endpoint.model_fields_set.intersection_update({"type", *written})
         if endpoint.unknown.pop("enabled", False):
             otlp.enabled = True
         elif "enabled" in endpoint.origin.written and "enabled" not in otlp.model_fields_set:

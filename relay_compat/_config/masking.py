@@ -7,14 +7,14 @@ from typing import Any
 from relay_compat._config import outer
 from relay_compat._config.hub import Config
 from relay_compat._config.table import NEWEST_VERSION
-from relay_compat._text import MASK, mask_urls
+from relay_compat._text import MASK, PLACE, mask_url, mask_urls
 
 SECRET_KEY = re.compile(r"header|auth|bearer|cookie|credential|passw|pwd|secret|token|[_.-]key\b|key_id|apikey", re.I)
 POINTER_KEY = re.compile(r"(_env|_var|_file)$|^private_key$")  # these only say where a secret is
-PLACE = re.compile(r"[A-Z_][A-Z0-9_]*|[./~]\S*")  # anything else there may be a secret typed in the wrong field
 _SCHEME = re.compile(r"(\bbearer|\bbasic(?= +\S{8})|(?<!\S)(?:-u|--user)(?= +\S+:)) +['\"]?[^\s'\"]+", re.I)
 _EMBEDDED = re.compile(r"(?<![\w.-])([\w.-]++)=(?!\$\{)")  # as in a connection string, or a list of variables
 _TOKEN = re.compile(r"(?<![a-z\d])(?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{20,}", re.I)
+_URL = re.compile(r"(\w+://|\$\{|[^\s:]+:\S*@)[^\n]*\Z")
 _FLAG = re.compile(r"--?[\w-]+")
 
 
@@ -29,7 +29,7 @@ def masked_document(config: Config) -> outer.Document:
 
 def masked_text(text: str) -> str:
     """Hides what looks like a secret inside a longer value, and keeps the number of lines."""
-    shown = _TOKEN.sub(MASK, without_logins(text))
+    shown = _TOKEN.sub(MASK, without_logins(mask_url(text) if _URL.match(text) else text))
     if embedded := next((each for each in _EMBEDDED.finditer(shown) if SECRET_KEY.search(each[1])), None):
         return shown[: embedded.end()] + "\n".join(MASK for _ in shown[embedded.end() :].split("\n"))
     return shown
@@ -48,7 +48,7 @@ def after_secret_flags(items: list[Any]) -> Iterator[tuple[Any, bool]]:
 def _masked(value: Any, *, is_secret: bool, may_point: bool = False) -> Any:
     if isinstance(value, dict):
         return {
-            key: _masked(
+            _header_name(key) if is_secret else key: _masked(
                 item,
                 is_secret=is_secret or bool(SECRET_KEY.search(key)),
                 may_point=may_point or bool(POINTER_KEY.search(key)),
@@ -62,3 +62,8 @@ def _masked(value: Any, *, is_secret: bool, may_point: bool = False) -> Any:
     if is_secret and not (may_point and PLACE.fullmatch(str(value))):
         return MASK
     return masked_text(value) if isinstance(value, str) else value
+
+
+def _header_name(key: str) -> str:
+    """Someone may have typed the whole header as its name."""
+    return re.sub(r"(?s)[\s:=].*", f" {MASK}", key)

@@ -13,7 +13,7 @@ from relay_compat._config.typed import SIGNAL_LISTS
 def merge(layers: Iterable[Layer], dialect: Dialect) -> outer.Document:
     """`layers` are weakest first."""
     merged: outer.Document = {"components": []}
-    for document, _, scope in layers:
+    for document, _, scope, _ in layers:
         parts = list(merged["components"])
         slots = {part["kind"]: index for index, part in enumerate(parts)}
         for part in document.get("components", ()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from relay_compat import _registry
 from relay_compat._config.destinations import leave_out, live
 from relay_compat._config.draft import Draft
 from relay_compat._config.table import Since, Table
@@ -12,11 +13,18 @@ BATCH_VARIABLES = {
     "scheduled_delay_millis": "OTEL_BSP_SCHEDULE_DELAY",
 }
 CARRIED_BY_ACTIVATE = frozenset({"header_env", "header_file", *BATCH_VARIABLES})
+_LARGEST_QUEUE = 2**19
 _NEEDLESS = {"insecure_http_hosts"}  # a release without it either allows all plain HTTP, or has a step that refuses it
 
 
 def narrow(draft: Draft, keep: Collection[str] = ()) -> None:
     _narrow(draft, draft.config, keep)
+    for table in draft.config.tables() if _registry.dialect(draft.release).preallocates_queues else ():
+        for name in ("max_queue_size", "max_export_batch_size"):
+            if name in type(table).model_fields and (getattr(table, name) or 0) > _LARGEST_QUEUE:
+                setattr(table, name, _LARGEST_QUEUE)
+                message = f"is lowered to {_LARGEST_QUEUE}, since Relay {draft.release} allocates all of it at once"
+                draft.note("warning", "setting-lowered", table, name, message)
 
 
 def lacks(draft: Draft, table: Table, name: str) -> bool:

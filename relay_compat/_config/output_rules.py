@@ -52,7 +52,10 @@ def _repeated(draft: Draft) -> None:
         is_span_file = isinstance(destination.table, SpanFile)
         # Span files of two projections can't share a path either; a default name ends in the format's suffix.
         suffix = "" if not is_span_file or destination.table.filename else destination.table.format
-        other = first.setdefault((*destination.identity[is_span_file:], suffix), destination)
+        key = (*destination.identity[is_span_file:], suffix)
+        if destination.kind in SIGNALS:
+            key = (destination.kind, destination.table.transport, urls.collision_key(str(destination.url)))
+        other = first.setdefault(key, destination)
         if other is destination or (destination.kind in SIGNALS and not destination.sections[-1].enabled):
             continue
         message = f"sends {destination.kind} to {destination.target}, as {other.table.origin.field} does"
@@ -69,7 +72,7 @@ def _silence(draft: Draft) -> None:
         if "enabled" not in section.model_fields_set:
             message = "has settings but no `enabled = true`, so it is off"
             draft.note("warning", "section-not-enabled", section, "", message)
-    if live(config):
+    if live(config) or any(finding.code == "section-without-destination" for finding in draft.findings):
         return
     kinds = [part["kind"] for part in config._document.get("components", ())]
     if outer.KIND in kinds:

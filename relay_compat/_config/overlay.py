@@ -22,7 +22,7 @@ def overlay(wanted: outer.Document, forced: outer.Document, dialect: Dialect) ->
     for part in wanted["components"]:
         config, base = part.get("config", {}), below.get(part["kind"], {})
         if part["kind"] == outer.KIND:
-            config = _with_masks(_spelled_like(config, base), base)
+            config = _with_masks(_spelled_like(config, base, dialect), base, dialect)
         parts.append(part | {"config": _without_forced_entries(config, base, partial(dialect.adds_to, part["kind"]))})
     return wanted | {"components": parts}
 
@@ -34,16 +34,16 @@ def conflicts(
     merged = outer.settings(merge([*files, Layer(passed, None)], dialect))
     markers = versions.markers(merged, nulls=True)
     if outdated := [field for field, having in markers if having[-1] < release.line.writes]:
-        fields, cause = outdated[:1], "is in an older config version, which stops it from starting whatever code passes"
+        fields, cause = outdated[:1], "its older config version stops the start whatever code passes"
         fix = f"convert it with `relay-compat migrate FILE --to {release.line.name} --write`"
     else:
-        fields = [*_differences(merged, _spelled_like(outer.settings(wanted), merged), "")]
-        cause = "would add a destination or a setting that doesn't belong in the result, and code can't take it out"
-        fix = "remove that entry, or make it equal to the one that you pass"
+        fields = [*_differences(merged, _spelled_like(outer.settings(wanted), merged, dialect), "")]
+        cause = "would run this entry as it stands, which isn't what is meant, and code can't take it out"
+        fix = "remove the entry from it"
     for field in fields:
         section, _, key = field.partition(".")
         holders = [file for file in files if _holds(outer.settings(file.document), section, key.partition(".")[0])]
-        message = f"Relay {release} always merges this file; it {cause}"
+        message = f"Relay {release} always merges this file, and {cause}"
         hint = f"move the file out of {'.nemo-relay' if holders[-1].scope == 'project' else 'its folder'} "
         hint += f"and pass it to activate, or {fix}"
         yield error("discovered-file-conflict", message, field=field, path=holders[-1].path, hint=hint)
@@ -53,25 +53,29 @@ def _holds(settings: dict[str, Any], section: str, key: str) -> bool:
     return section in settings and (not key or key in (settings[section] or ()))
 
 
-def _spelled_like(settings: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+def _spelled_like(settings: dict[str, Any], other: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
     """Relay can't merge `traces` with `endpoints`, so a file that uses the alias decides the name."""
-    if not (settings.get("opentelemetry") and _holds(other, "opentelemetry", _ALIAS)):
+    if not (_knows_alias(dialect) and settings.get("opentelemetry") and _holds(other, "opentelemetry", _ALIAS)):
         return settings
     otlp = {_ALIAS if key == "endpoints" else key: value for key, value in settings["opentelemetry"].items()}
     return settings | {"opentelemetry": otlp}
 
 
-def _with_masks(wanted: Any, forced: Any, depth: int = 0) -> Any:
-    """A null hides a section or a section's key. Deeper down, or in place of a list, Relay would refuse it."""
+def _knows_alias(dialect: Dialect) -> bool:
+    return dialect.adds_to(outer.KIND, f"opentelemetry.{_ALIAS}")
+
+
+def _with_masks(wanted: Any, forced: Any, dialect: Dialect, depth: int = 0) -> Any:
+    """A null hides a section or a section's key. Deeper down, or for a list that it knows, Relay would refuse one."""
     if depth > 1 or not (isinstance(wanted, dict) and isinstance(forced, dict)):
         return wanted
-    masks = {key: None for key, value in forced.items() if not (depth and _is_typed_list(key, value, wanted))}
-    return masks | {key: _with_masks(value, forced.get(key), depth + 1) for key, value in wanted.items()}
-
-
-def _is_typed_list(key: str, value: Any, section: dict[str, Any]) -> bool:
-    is_foreign = "endpoint" in section  # a version 2 section knows no list of tables, so any may be masked
-    return isinstance(value, list) and not is_foreign
+    is_version_2 = "endpoint" in wanted
+    masks = {
+        key: None
+        for key, value in forced.items()
+        if not (depth and isinstance(value, list)) or is_version_2 or (key == _ALIAS and not _knows_alias(dialect))
+    }
+    return masks | {key: _with_masks(value, forced.get(key), dialect, depth + 1) for key, value in wanted.items()}
 
 
 def _without_forced_entries(wanted: Any, forced: Any, adds_to: Callable[[str], bool], name: str = "") -> Any:

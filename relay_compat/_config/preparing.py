@@ -1,7 +1,7 @@
 """Everything that `activate` works out before Relay starts; `check` and `verify` go the same way."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -13,11 +13,13 @@ from relay_compat._config.changes import PID
 from relay_compat._config.credentials import resolve_credentials
 from relay_compat._config.destinations import Destination, live
 from relay_compat._config.dialect import Scope
+from relay_compat._config.discovery import Layer
 from relay_compat._config.draft import Draft
 from relay_compat._config.effective import combine
 from relay_compat._config.hub import AtofFile, Config, Endpoint, SpanFile
 from relay_compat._config.narrowing import BATCH_VARIABLES, narrow
 from relay_compat._config.overlay import conflicts, overlay
+from relay_compat._config.plain import plain
 from relay_compat._findings import Finding, Severity
 from relay_compat._releases import Release
 
@@ -51,11 +53,12 @@ class Prepared:
 def prepare(source: Config | None, release: Release, setting: Setting) -> Prepared:
     """Raises only for a document that can't be read; any other fault is an error among the findings."""
     dialect, environ = _registry.dialect(release), setting.environ or {}
-    files = AmbientFiles(source, dialect, environ, setting.folder, setting.scopes)
-    config, overridden = combine(files.layers, release, dialect)
+    files = AmbientFiles(source, release, environ, setting.folder, setting.scopes)
+    # Relay's exporters from the environment need an observability component to live in.
+    base = [Layer(outer.around({}), None, "system")] * (setting.env_exporters and not _has_component(files.layers))
+    config, overridden = combine([*base, *files.layers], release, dialect)
     draft = Draft(config, release, setting.allow_loss, overridden)
     files.report(draft)
-    forced_paths = [str(file.path) for file in files.forced]
 
     used = environment.apply_to_legacy_sections(draft, environ)
     conversion.check(draft)
@@ -63,7 +66,7 @@ def prepare(source: Config | None, release: Release, setting: Setting) -> Prepar
     _settle_paths(draft)
     resolve_credentials(draft, setting.environ, setting.missing)
     narrow(draft, keep=BATCH_VARIABLES)
-    environment.name_services(draft, environ, untouchable=forced_paths)
+    environment.name_services(draft, environ, untouchable=files.forced_paths)
     variables = environment.hidden_variables(draft, environ, used, setting.env_exporters)
     lasting = list(variables) if environment.is_read_later(config) else []
 
@@ -78,7 +81,13 @@ def prepare(source: Config | None, release: Release, setting: Setting) -> Prepar
     running = {each.identity for each in live(config)}
     served = [each for each in live(meant) if each.identity in running or each.table in supplied]
     findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
-    return Prepared(findings, meant, served, document, supplied, variables, lasting, forced_paths)
+    return Prepared(
+        findings, meant, served, plain(document, dates_as_text=True), supplied, variables, lasting, files.forced_paths
+    )
+
+
+def _has_component(layers: Sequence[Layer]) -> bool:
+    return any(outer.component(layer.document) for layer in layers)
 
 
 def _keep_only_what_runs(config: Config) -> None:

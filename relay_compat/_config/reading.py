@@ -47,8 +47,21 @@ def load(source: Source) -> Config:
     if source._document and (fresh := from_data(source._document, source.origin.path)).written() == source.written():
         return fresh
     # Built or changed in code, so its shape is the hub's.
-    document = source._document if outer.component(source._document) else outer.around({})
-    return from_data(outer.with_component(document, config=source.written()))
+    document = source._document or outer.around({})
+    if not outer.component(document):
+        document = document | {"components": [*document.get("components", ()), *outer.around({})["components"]]}
+    fresh = from_data(outer.with_component(document, config=source.written()))
+    _keep_meaning(source, fresh)
+    return fresh
+
+
+def _keep_meaning(old: Table, new: Table) -> None:
+    """A table that was loaded keeps its config version, and what it left out stays left out."""
+    new._origin = new.origin._replace(version=old.origin.version, written=old.origin.written)
+    new.model_fields_set.intersection_update({*old.model_fields_set, *new.unknown})
+    children = dict(new.children())
+    for name, child in old.children():
+        _keep_meaning(child, children[name])
 
 
 def read_document(path: str | os.PathLike[str]) -> Config:

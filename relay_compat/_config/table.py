@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, WrapValidator
 
-from relay_compat._text import MASK, mask_urls
+from relay_compat._text import MASK, mask_url, place_or_mask
 
 NEWEST_VERSION = 4
 _LEADING_KEYS = ("type", "endpoint", "url")
@@ -104,8 +104,8 @@ def _plain(value: Any) -> Any:
 
 
 def _shown(name: str, value: Any) -> Any:
-    if name == "headers":
-        return dict.fromkeys(value, MASK)
-    if name in ("access_key_id", "extra"):
-        return MASK
-    return mask_urls(value) if isinstance(value, str) else value
+    if name in ("headers", "header_env", "header_file", "access_key_id", "extra"):
+        return MASK  # a header's name may hold its value, by mistake
+    if not isinstance(value, str):
+        return value
+    return place_or_mask(value) if name.endswith(("_var", "_key")) else mask_url(value)

@@ -33,7 +33,7 @@ def separate_projections(draft: Draft) -> None:
     for destination in destinations(draft.config):
         if not isinstance(destination.table, Endpoint) or destination.holder is None:
             continue
-        other = first.setdefault((destination.table.transport, urls.identity(str(destination.url))), destination)
+        other = first.setdefault((destination.table.transport, urls.collision_key(str(destination.url))), destination)
         if other.kind == destination.kind:
             continue
         cause = (
@@ -57,6 +57,9 @@ def confine_atif_template(draft: Draft) -> None:
     if is_legacy and METADATA in template:
         cause = "{metadata...} was literal text in this config version, and is filled in from Relay 0.7"
     elif not (cause := _template_fault(template)):
+        if atif.enabled and any(match[1] is None for match in _METADATA_PLACEHOLDER.finditer(template)):
+            message, example = "loses each trajectory whose scope lacks that metadata", "write {metadata.key:-fallback}"
+            draft.note("warning", "unsafe-atif-template", atif, "filename_template", message, example)
         return
     hint = "keep the template relative, and put the folder in output_directory" if "folder" in cause else None
     if is_legacy:

@@ -20,7 +20,7 @@ def split(url: str) -> SplitResult | None:
     """None unless it is a URL with a host and a valid port."""
     try:
         parts = urlsplit(url)
-        _ = parts.port
+        _ = parts.port, (parts.hostname or "").encode("idna")
     except ValueError:
         return None
     valid = parts.hostname and url.isprintable() and " " not in url and not re.search(r"[<>\\^|{}%]", parts.hostname)
@@ -42,14 +42,27 @@ def plaintext_host(url: str) -> str | None:
 
 
 def identity(url: str) -> str:
-    """Equal for the spellings that Relay takes for one destination."""
+    """Equal only for spellings that surely reach one place as one user."""
+    parts = split(url)
+    if parts is None:
+        return url
+    host = "localhost" if parts.hostname == "127.0.0.1" else parts.hostname
+    user = parts.netloc.rpartition("@")[0]
+    return f"{parts.scheme}://{user}@{host}:{_port(parts)}{parts.path or '/'}?{parts.query}"
+
+
+def collision_key(url: str) -> str:
+    """Equal for the spellings that Relay suspects of being one place."""
     parts = split(url)
     if parts is None:
         return url
     host = str(parts.hostname).rstrip(".")
     host = "localhost" if is_loopback(host) or host.endswith(".localhost") else host
-    path = "/".join(filter(None, parts.path.split("/")))
-    return f"{parts.scheme}://{host}:{parts.port or _DEFAULT_PORTS.get(parts.scheme)}/{path}?{parts.query}"
+    return f"{parts.scheme}://{host}:{_port(parts)}/{'/'.join(filter(None, parts.path.split('/')))}?{parts.query}"
+
+
+def _port(parts: SplitResult) -> int | None:
+    return parts.port or _DEFAULT_PORTS.get(parts.scheme)
 
 
 def beside_traces(url: str, signal: str) -> str | None:

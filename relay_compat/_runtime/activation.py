@@ -7,7 +7,7 @@ from pathlib import Path
 from relay_compat import _registry
 from relay_compat._config.preparing import Setting, prepare
 from relay_compat._config.reading import Source, load
-from relay_compat._errors import DetectionError
+from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._findings import warning
 from relay_compat._runtime import forks, reporting
 from relay_compat._runtime.handle import Activation, Running
@@ -45,10 +45,14 @@ def activate(
         return Activation((finding,))
     if source is None:
         source = os.environ.get(SOURCE_VARIABLE) or None
-    setting = Setting(dict(os.environ), Path.cwd(), allow_loss, env_exporters, missing="error")
+    try:
+        folder = Path.cwd()
+    except OSError:
+        raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
+    setting = Setting(dict(os.environ), folder, allow_loss, env_exporters, missing="error")
     with _starting:
         if _latest:
-            _latest.make_way()
+            _latest._make_way()
         prepared = prepare(None if source is None else load(source), release, setting)
         session = _registry.live("lifecycle").Session(prepared, strip_credentials=strip_credentials)
         _latest = Running(session, close_timeout, handle_sigterm)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from relay_compat._config.destinations import Destination
@@ -25,11 +26,20 @@ def from_diagnostics(diagnostics: Iterable[Diagnostic], prepared: Prepared) -> I
         code, is_error = diagnostic["code"], diagnostic.get("level") == "error"
         if code in _ALREADY_SAID or (code == f"{KIND}.unknown_field" and not is_error):
             continue
+        if code.startswith("atof.stream") and _is_of_an_earlier_run(diagnostic["message"], prepared):
+            continue
         message = f"{scrub(diagnostic['message'], prepared)} ({code}"
         message += f", count {diagnostic['count']})" if "count" in diagnostic else ")"
         ours = next((ours for word, ours in _RUNTIME_CODES.items() if word in code and "count" in diagnostic), None)
         severity: Severity = "error" if ours or is_error else "warning"
         yield Finding(ours or "relay-diagnostic", message, severity, diagnostic.get("field"))
+
+
+def _is_of_an_earlier_run(message: str, prepared: Prepared) -> bool:
+    """A closed activation's stream may go on reconnecting, and report to whichever one is active."""
+    named = re.findall(r"://(?:[^\s/]*@)?([\w.:\[\]-]*[\w\]])", message)
+    ours = [str(each.url).lower() for each in prepared.destinations if each.kind == "atof" and each.url]
+    return not ours or (bool(named) and not any(host.lower() in url for host in named for url in ours))
 
 
 def scrub(said: object, prepared: Prepared) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from relay_compat._errors import RelayCompatError
 from relay_compat._runtime import forks
 
+_install, _installed = signal.signal, signal.getsignal
 _SUDDEN_ENDS = (os._exit, os.abort)
 _SIGNAL_SENDERS = (os.kill, signal.raise_signal)
 
@@ -20,18 +21,35 @@ _SIGNAL_SENDERS = (os.kill, signal.raise_signal)
 class SigtermHandler:
     def __init__(self, close: Callable[[], object]) -> None:
         self._close = close
-        self._previous: Any = signal.signal(signal.SIGTERM, self)
+        self._previous: Any = _install(signal.SIGTERM, self)
 
     @staticmethod
     def check_thread() -> None:
         if threading.current_thread() is not threading.main_thread():
             raise RelayCompatError("handle_sigterm=True works only on the main thread, which Python gives signals to")
 
+    def stay_in_front(self) -> None:
+        """For a process that is ours to run: a handler that the program installs later is chained too."""
+
+        def install(number: int, handler: Any) -> Any:
+            current: object = _installed(number)
+            if number != signal.SIGTERM or current is not self:
+                return _install(number, handler)
+            _install(number, self)  # raises off the main thread, as the program expects
+            previous, self._previous = self._previous, handler
+            return previous
+
+        def installed(number: int) -> Any:
+            current: object = _installed(number)
+            return self._previous if current is self else current
+
+        vars(signal).update(signal=install, getsignal=installed)
+
     def remove(self) -> None:
         """Off the main thread it has to stay; it then only passes the signal on."""
-        current: object = signal.getsignal(signal.SIGTERM)
+        current: object = _installed(signal.SIGTERM)
         if current is self and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, self._previous or signal.SIG_DFL)
+            _install(signal.SIGTERM, self._previous or signal.SIG_DFL)
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         if callable(self._previous):
@@ -45,7 +63,7 @@ class SigtermHandler:
         def watch(frame: FrameType, event: str, called: Any) -> None:
             if event != "c_call":
                 return
-            if called in _SUDDEN_ENDS or (called in _SIGNAL_SENDERS and signal.getsignal(number) is not self):
+            if called in _SUDDEN_ENDS or (called in _SIGNAL_SENDERS and _installed(number) is not self):
                 self._close()
 
         if sys.getprofile() is not None:
@@ -58,7 +76,7 @@ class SigtermHandler:
             sys.setprofile(None)
 
     def _terminate(self, number: int) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+        _install(number, signal.SIG_DFL)  # a second signal ends the process at once
 
         def close_and_end() -> None:
             if not forks.in_child():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from relay_compat._config.hub import AtofFile
 from relay_compat._config.preparing import Prepared
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, error, has_errors
@@ -39,6 +40,7 @@ def start(session: Session, worker: Worker) -> None:
 def _start(session: Session) -> None:
     prepared = session.prepared
     try:
+        _make_subfolders(prepared)
         session.start()
     except RelayCompatError:
         raise
@@ -49,6 +51,13 @@ def _start(session: Session) -> None:
         with suppress(Exception):
             session.stop(_START_SECONDS)
         raise ConfigError([*prepared.findings, *(_refusal(each["message"], prepared) for each in skipped)])
+
+
+def _make_subfolders(prepared: Prepared) -> None:
+    """Only some releases make a folder that is part of `filename`."""
+    for destination in prepared.destinations:
+        if isinstance(destination.table, AtofFile) and "/" in (destination.table.filename or ""):
+            Path(str(destination.file)).parent.mkdir(parents=True, exist_ok=True)
 
 
 def _refusal(said: object, prepared: Prepared) -> Finding:

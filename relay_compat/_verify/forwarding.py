@@ -11,6 +11,7 @@ from urllib.parse import SplitResult, urlsplit
 from relay_compat._config.hub import Tls
 from relay_compat._verify.receivers import Request, import_grpc
 
+_LONGEST_WAIT = 120
 _OF_THE_HOP = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "upgrade", "user-agent")
 
 
@@ -25,7 +26,12 @@ def forward(table: Any, url: str, request: Request) -> str | None:
     }
     send = _SENDERS.get(getattr(table, "transport", ""), _over_http)
     try:
-        return send(parts, request._replace(headers=headers), table.timeout_millis / 1000, getattr(table, "tls", None))
+        return send(
+            parts,
+            request._replace(headers=headers),
+            min(table.timeout_millis / 1000, _LONGEST_WAIT),
+            getattr(table, "tls", None),
+        )
     except TimeoutError:
         return f"gave no answer within {table.timeout_millis} ms"
     except (OSError, http.client.HTTPException) as problem:

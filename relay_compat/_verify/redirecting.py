@@ -41,6 +41,8 @@ def redirect(
         config.atif.filename_template = Atif.default("filename_template")
     if config.atif and config.atif.storage:  # where some releases put a trajectory that the storage refused
         config.atif.output_directory = str(scratch / "undelivered")
+    if config.opentelemetry and config.opentelemetry.logs:
+        config.opentelemetry.logs.unset("minimum_severity")  # or the agent's one mark might not be a record
     for table in config.tables():
         table.unknown.clear()
         if isinstance(table, Resource) and table._is_unnamed:  # the child would read this as version 4's default

@@ -68,7 +68,7 @@ def _beyond_reach(release: Release) -> Iterator[Finding]:
 
 def _environment(folder: Path | None, scratch: str, is_live: bool) -> dict[str, str]:
     # What these mean is in the document by now. Without `--live`, nothing may lead away from this machine either.
-    spent = (OTLP_PREFIX, *IDENTITY_VARIABLES, "RELAY_COMPAT_", *(() if is_live else ("AWS_",)))
+    spent = (OTLP_PREFIX, *IDENTITY_VARIABLES, *(() if is_live else ("AWS_",)))
     kept = {name: value for name, value in os.environ.items() if not name.startswith(spent)}
     path = [folder, *(Path(entry).absolute() for entry in sys.path if entry)]
     return kept | {

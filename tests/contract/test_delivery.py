@@ -1,5 +1,6 @@
 """One document of any version delivers the same data to the same places."""
 
+from datetime import date
 from pathlib import Path
 
 from support.documents import atif, atof, document, endpoint, events, file_sink, save, section, traces, trajectories
@@ -110,7 +111,7 @@ def test_other_components_start_and_a_dropped_handle_keeps_exporting(relay, rece
             return []
         def register(self, config, context):
             context.register_subscriber("count", lambda event: seen.append(config["start"]))
-    unknown = codes(relay_compat.validate(given["whole"]))
+    unknown = relay_compat.validate(given["whole"]).ok
     nemo_relay.plugin.register("counter", Counter())
     relay_compat.activate(given["whole"])
     gc.collect()
@@ -118,7 +119,7 @@ def test_other_components_start_and_a_dropped_handle_keeps_exporting(relay, rece
     nemo_relay.subscribers.flush()
     answer([unknown, seen])
     """
-    assert relay.run(script, whole=whole).answer == [["relay-diagnostic"], [10, 10]]
+    assert relay.run(script, whole=whole).answer == [False, [10, 10]]
     assert collector.span_names == ["agent"]
 
 
@@ -201,3 +202,15 @@ def test_a_path_that_leaves_its_folder_names_the_same_place_everywhere(relay):
     relay.run(EACH_IN_TURN, documents=[document(2, atof=atof(*sinks), atif=atif(output_directory="../above"))])
     assert len(trajectories("../above")) == 1
     assert len(events("beside.jsonl")) == len(events("absolute.jsonl")) == 4
+
+
+def test_files_as_people_write_them(relay, receiver):
+    collector = receiver()
+    Path("token").write_bytes(b"\xef\xbb\xbfsecret\r\n")
+    otlp = traces(endpoint(collector.url, header_file={"x-key": "token"}))
+    whole = document(
+        4, atof=atof(file_sink("below/a.jsonl")), atif=atif(extra={"since": date(2026, 1, 2)}), opentelemetry=otlp
+    )
+    relay.run(EACH_IN_TURN, documents=[save("a.toml", whole)])
+    assert (collector.header("x-key"), len(events("out/below/a.jsonl"))) == ({"secret"}, 4)
+    assert trajectories()[0]["agent"]["extra"] == {"since": "2026-01-02"}

@@ -1,6 +1,8 @@
 """Relay merges the files that it finds, whatever code passes; none of them may surprise."""
 
-from support.documents import atof, document, endpoint, events, save, section, traces
+from pathlib import Path
+
+from support.documents import atof, document, endpoint, events, file_sink, save, section, traces
 
 USER, PROJECT = "~/.config/nemo-relay/plugins.toml", ".nemo-relay/plugins.toml"
 SCRIPT = """
@@ -53,3 +55,19 @@ def test_a_files_header_never_reaches_another_endpoint(relay, receiver):
     else:
         assert (len(ours.spans), ours.header("authorization")) == (2, {None})
         assert theirs.header("authorization") == (set() if relay.since("0.8") else {"theirs"})
+
+
+def test_a_discovered_file_may_use_what_came_later(relay, receiver):
+    tuned, aliased = receiver(), receiver()
+    for otlp in (
+        traces(endpoint(tuned.url, max_queue_size=9000)),
+        {"enabled": True, "traces": [endpoint(aliased.url)]},
+    ):
+        relay.run(SCRIPT, sources=[save(PROJECT, document(4, opentelemetry=otlp))])
+    assert (len(tuned.spans), len(aliased.spans)) == (1, 1)
+
+
+def test_an_empty_xdg_config_home_adds_no_destination(relay):
+    save("nemo-relay/plugins.toml", document(None, atof=atof(file_sink("stray.jsonl"))))
+    relay.run(SCRIPT, sources=[document(3, atof=atof())], env={"XDG_CONFIG_HOME": ""})
+    assert [path.name for path in Path("out").iterdir()] == ["events.jsonl"]

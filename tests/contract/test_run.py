@@ -54,3 +54,32 @@ def test_a_signal_ends_it_as_it_would_end_the_program(relay, collector, number):
 
 def test_a_missing_program_starts_nothing(cli):
     assert [cli("run", *words).code for words in ([], ["missing.py"], ["-m", "missing"])] == [2, 2, 2]
+
+
+@pytest.mark.exits
+@pytest.mark.parametrize(
+    ("ending", "code"), [("os._exit(9)", 9), ("signal.signal(15, found); os.kill(os.getpid(), 15)", -15)]
+)
+def test_a_handler_that_the_program_installs_is_chained(relay, collector, ending, code):
+    handler = f"""
+import os, signal
+def handler(*_):
+    {ending}
+found = signal.signal(signal.SIGTERM, handler)
+assert found == signal.SIG_DFL and signal.getsignal(signal.SIGTERM) is handler
+"""
+    Path("sibling.py").write_text(handler)
+    with relay.start(*RUN, "program.py", "wait") as child:
+        child.stdout.readline()
+        child.terminate()
+        assert child.wait(60) == code
+    assert collector.span_names == ["agent"]
+
+
+def test_the_program_stays_main_after_its_last_line(relay, collector):
+    source = (
+        "import atexit, pickle\nclass Own: pass\natexit.register(lambda: print(__file__, bool(pickle.dumps(Own()))))"
+    )
+    Path("program.py").write_text(source)
+    assert relay.python(*RUN, "program.py").out == f"{Path('program.py').absolute()} True\n"
+    assert relay.python(*RUN, "-m", "json.missing", check=False).code == 2

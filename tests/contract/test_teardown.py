@@ -102,3 +102,16 @@ def test_a_burst_fits_a_large_queue_and_counted_drops_are_reported(relay, receiv
     runs = [(to(roomy, max_queue_size=32768), 20_000), (to(tight, max_queue_size=16, max_export_batch_size=16), 2000)]
     assert relay.run(script, runs=runs).answers == [[], ["telemetry-dropped"] if relay.since("0.7") else []]
     assert len(roomy.spans) == 20_001
+
+
+def test_an_earlier_activations_stream_is_not_held_against_the_next(relay, receiver):
+    stream = {"type": "stream", "transport": "websocket", "url": receiver("down").url.replace("http", "ws")}
+    script = """
+    with relay_compat.activate(given["broken"]):
+        emit()
+    with relay_compat.activate(given["healthy"]) as activation:
+        time.sleep(0.3)  # the old stream tries again meanwhile
+    answer(activation.report.delivery)
+    """
+    broken = document(4, atof=atof(stream | {"timeout_millis": 100}))
+    assert relay.run(script, broken=broken, healthy=document(4, atof=atof())).answer == "ok"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from relay_compat import convert, validate
+from relay_compat import convert, load, validate
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 URL = "https://collector.invalid/v1/traces"
@@ -166,3 +166,33 @@ def test_signal_settings_may_be_in_any_case_as_relay_takes_them():
     signals = {"logs": {"enabled": True, "minimum_severity": "INFO"}, "metrics": {"temporality": "Delta"}}
     whole = document(4, opentelemetry=traces(endpoint(URL), **signals))
     assert convert(whole, "0.11").document == whole
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        one(url="https://me:a'CANARY@a.invalid/"),
+        one(url="https://a.invalid/?a='x'&key=CANARY"),
+        one(url="${BASE}/v1/traces?key=CANARY"),
+        one(url="me:CANARY@a.invalid:4318"),
+        one(url="https://me:a CANARY@a.invalid"),
+        one(tls={"private_key": "-----BEGIN\nCANARY", "client_certificate": "a"}),
+        one(header_env={"authorization": "sk-live-CANARY"}),
+        one(header_file={"authorization": "Bearer CANARY"}),
+        one(header_env={"Authorization: Bearer CANARY": "UNSET"}),
+        {"atif": atif(storage=[{"type": "s3", "bucket": "b", "session_token_var": "aCANARY"}])},
+    ],
+)
+def test_a_secret_in_the_wrong_form_or_field_is_not_shown(cli, fields):
+    path = save("a.toml", document(4, **fields))
+    outcome = cli("check", path, "--effective", "--relay", "0.11", "--relay", "0.6")
+    assert "a.toml" in outcome.out
+    assert "CANARY" not in f"{outcome} {load(path)!r}"
+
+
+def test_a_queue_that_would_abort_the_process_is_lowered():
+    whole = document(4, **one(max_queue_size=2**31))
+    assert [found(validate(whole, release), "warning") for release in ("0.7", "0.11")] == [
+        {("setting-lowered", f"{AT}.max_queue_size")},
+        set(),
+    ]

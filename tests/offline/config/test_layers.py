@@ -114,3 +114,39 @@ def test_a_file_that_relay_must_see_decides_the_name_of_the_list():
     assert targets(prepared) == [A, B]
     passed = prepared.document["components"][0]["config"]["opentelemetry"]
     assert passed == {"enabled": True, "traces": [endpoint(B, service_name="b")]}
+
+
+@EVERY_LINE
+def test_one_collector_in_two_config_versions_gets_each_span_once(release):
+    save(USER, document(2, opentelemetry=section(A)))
+    prepared = merged(release, document(3, opentelemetry=traces(endpoint(A, service_name="code"))))
+    assert [each.table.service_name for each in prepared.destinations] == ["code"]
+    assert codes(prepared, "warning") == {"destination-overridden"}
+
+
+@EVERY_LINE
+def test_only_entries_that_surely_are_one_destination_are_merged(release):
+    urls = ["http://127.0.0.1:9/a", "http://127.0.0.2:9/a", "http://x:1@127.0.0.1:9/a", "http://127.0.0.1:9/a/"]
+    prepared = merged(release, document(3, atof=atof(*({"type": "stream", "url": url} for url in [*urls, urls[0]]))))
+    assert sorted(each.url for each in prepared.destinations) == sorted(urls)
+    assert codes(prepared, "warning") == {"duplicate-destination"}
+
+
+def test_a_destination_that_a_disabled_component_takes_away_is_reported():
+    save(USER, disabled(document(None)))
+    save(PROJECT, document(2, opentelemetry=section(A)))
+    assert "destination-overridden" in codes(merged("0.6", document(2, atof=atof())), "warning")
+
+
+def test_a_user_file_with_nothing_for_relay_to_load_is_still_converted():
+    save(USER, document(2, openinference=section(A)) | {"plugins": {"dynamic": []}, "note": "mine"})
+    assert targets(merged("0.11")) == [A]
+
+
+def test_a_changed_config_keeps_the_meaning_of_its_version(monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", A)
+    config = load(document(2, opentelemetry={"enabled": True}))
+    config.opentelemetry.endpoints[0].service_name = "changed"
+    assert [(each.url, each.table.service_name) for each in merged("0.7", config).destinations] == [(A, "changed")]
+    config.opentelemetry.endpoints[0].endpoint = B
+    assert targets(merged("0.7", config)) == [B]

@@ -143,3 +143,14 @@ def test_an_error_survives_the_trip_from_a_worker_process():
     with pytest.raises(ConfigError) as raised:
         load({"version": 9})
     assert pickle.loads(pickle.dumps(raised.value)).findings == raised.value.findings
+
+
+def test_a_section_added_in_code_keeps_the_other_components():
+    config = load({"components": [{"kind": "pricing"}]})
+    config.atof = Atof(enabled=True, sinks=[AtofFile()])
+    assert [part["kind"] for part in convert(config, "0.7").document["components"]] == ["pricing", "observability"]
+
+
+def test_text_that_is_not_unicode_is_refused():
+    Path("a.json").write_text(json.dumps(document(3, atif={"output_directory": "\ud800"})))
+    assert only_fault("a.json").code == "invalid-value"
