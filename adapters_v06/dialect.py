@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from relay_compat._config import legacy, typed, urls
+from relay_compat._config import legacy, urls
 from relay_compat._config.destinations import Destination, destinations, leave_out
-from relay_compat._config.dialect import Dialect
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Endpoint
 from relay_compat._config.versions import FIRST_TYPED_VERSION
+from relay_compat._convert import typed
+from relay_compat._convert.dialect import Dialect
+from relay_compat._convert.draft import Draft
 from relay_compat._releases import resolve
 
 _SUPPLIED_GEN_AI_FOLLOWS = resolve("0.7.3")

@@ -1,8 +1,8 @@
 """Config version 4, with logs and metrics, and no project file."""
 
-from relay_compat._config import typed
-from relay_compat._config.confinement import confine
-from relay_compat._config.dialect import Dialect
+from relay_compat._convert import typed
+from relay_compat._convert.confinement import confine
+from relay_compat._convert.dialect import Dialect
 
 DIALECT = Dialect(
     scopes=("user", "system"),

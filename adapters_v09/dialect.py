@@ -1,13 +1,14 @@
 """Config version 4, on the releases that drop an endpoint for plain HTTP or a reserved attribute."""
 
-from relay_compat._config import typed, urls
-from relay_compat._config.confinement import confine
+from relay_compat._config import urls
 from relay_compat._config.destinations import SIGNALS, URL_KEYS, Destination, destinations
-from relay_compat._config.dialect import Dialect
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Endpoint, Remote, Resource
-from relay_compat._config.narrowing import lacks
 from relay_compat._config.table import NEWEST_VERSION
+from relay_compat._convert import typed
+from relay_compat._convert.confinement import confine
+from relay_compat._convert.dialect import Dialect
+from relay_compat._convert.draft import Draft
+from relay_compat._convert.narrowing import lacks
 
 _RESERVED_ATTRIBUTES = ("telemetry.sdk.name", "telemetry.sdk.language", "telemetry.sdk.version")
 

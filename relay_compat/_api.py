@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from relay_compat import _registry
 from relay_compat._config import outer
-from relay_compat._config.checking import setting_for
-from relay_compat._config.conversion import Conversion, plan
-from relay_compat._config.preparing import Prepared, prepare
 from relay_compat._config.reading import Source, load
+from relay_compat._convert.conversion import Conversion, plan
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, Report, error, has_errors
+from relay_compat._prepare.checking import setting_for
+from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._releases import resolve
 
 __all__ = ["convert", "load", "validate"]

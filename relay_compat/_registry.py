@@ -13,7 +13,7 @@ from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._releases import DISTRIBUTION, SUPPORTED, Release, resolve
 
 if TYPE_CHECKING:
-    from relay_compat._config.dialect import Dialect
+    from relay_compat._convert.dialect import Dialect
 
 
 def dialect(release: Release) -> Dialect:

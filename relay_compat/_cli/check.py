@@ -11,13 +11,13 @@ import tomlrt
 
 from relay_compat._cli import output
 from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases
-from relay_compat._config.checking import check_native, check_placement, setting_for, wrong_version
 from relay_compat._config.hub import Config
 from relay_compat._config.masking import masked_document
-from relay_compat._config.preparing import Prepared, Setting, prepare
 from relay_compat._config.reading import read_document
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
+from relay_compat._prepare.checking import check_native, check_placement, setting_for, wrong_version
+from relay_compat._prepare.preparing import Prepared, Setting, prepare
 from relay_compat._releases import Release
 from relay_compat._text import printable
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from relay_compat._cli import output
 from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases
-from relay_compat._config.preparing import Setting
 from relay_compat._config.reading import load
 from relay_compat._findings import has_errors
+from relay_compat._prepare.preparing import Setting
 from relay_compat._text import counted
 from relay_compat._verify import judging, runs
 from relay_compat._verify.arrivals import NOUNS, Arrival

@@ -1,1 +1,1 @@
-"""Documents: the hub, reading into it, and writing from it for a release. Nothing here needs Relay."""
+"""The hub, and reading a document of any config version into it. Nothing here needs Relay."""

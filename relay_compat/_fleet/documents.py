@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._config.checking import check_converted, check_native
-from relay_compat._config.conversion import plan
-from relay_compat._config.discovery import PROJECT_FILE
 from relay_compat._config.hub import Remote
 from relay_compat._config.reading import from_data
+from relay_compat._convert.conversion import plan
 from relay_compat._findings import Finding, error, has_errors, warning
 from relay_compat._migrate import documents
 from relay_compat._migrate.outline import Outline
+from relay_compat._prepare.checking import check_converted, check_native
+from relay_compat._prepare.discovery import PROJECT_FILE
 from relay_compat._releases import Release
 
 _SECRET_NAME = re.compile(

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
-from relay_compat._config.narrowing import BATCH_VARIABLES
-from relay_compat._config.preparing import Prepared
+from relay_compat._convert.narrowing import BATCH_VARIABLES
 from relay_compat._findings import warning
 from relay_compat._manual.session import ManualSession
+from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime.session import Diagnostic
 
 

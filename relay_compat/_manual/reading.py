@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from relay_compat._config.hub import Atif, AtofFile, AtofStream, Endpoint, Projection
-from relay_compat._config.preparing import Prepared, Setting, prepare
 from relay_compat._config.reading import from_data
 from relay_compat._config.table import NEWEST_VERSION, Origin, Table
-from relay_compat._config.typed import METADATA
+from relay_compat._convert.typed import METADATA
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error, has_errors
+from relay_compat._prepare.preparing import Prepared, Setting, prepare
 from relay_compat._registry import installed
 
 Described = Endpoint | AtofFile | AtofStream | Atif | Mapping[str, Any]

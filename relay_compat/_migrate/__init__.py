@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from relay_compat._config.checking import check_placement
-from relay_compat._config.conversion import Conversion, plan
+from relay_compat._convert.conversion import Conversion, plan
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._migrate import documents
 from relay_compat._migrate.layers import Comparison, as_layer, warn_of_lone_layer
 from relay_compat._migrate.rewriting import rewrite
 from relay_compat._migrate.stacks import SHARED, arrange
+from relay_compat._prepare.checking import check_placement
 from relay_compat._releases import Release
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from relay_compat import _registry
 from relay_compat._config import outer, versions
-from relay_compat._config.conversion import plan
 from relay_compat._config.destinations import Destination, destinations, leave_out
-from relay_compat._config.dialect import Scope
 from relay_compat._config.hub import Config
 from relay_compat._config.reading import from_data
 from relay_compat._config.table import Origin
+from relay_compat._convert.conversion import plan
+from relay_compat._convert.dialect import Scope
 from relay_compat._findings import Finding, error, info, warning
 from relay_compat._migrate.merged import (
     Difference,

@@ -7,16 +7,16 @@ from typing import Any, Literal, NamedTuple
 
 from relay_compat import _registry
 from relay_compat._config import outer, versions
-from relay_compat._config.conversion import plan
 from relay_compat._config.destinations import SIGNALS, Destination, live
-from relay_compat._config.dialect import Scope
-from relay_compat._config.discovery import Layer
 from relay_compat._config.hub import Config
-from relay_compat._config.merging import merge
 from relay_compat._config.plain import plain
 from relay_compat._config.reading import from_data
+from relay_compat._convert.conversion import plan
+from relay_compat._convert.dialect import Scope
 from relay_compat._errors import ConfigError
 from relay_compat._migrate.editing import canonical
+from relay_compat._prepare.discovery import Layer
+from relay_compat._prepare.merging import merge
 from relay_compat._releases import Release, written_for
 
 _CREDENTIALS = {"headers", "header_env", "header_file", "tls"}

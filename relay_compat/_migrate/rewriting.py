@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._config import legacy, outer, versions
-from relay_compat._config.conversion import Conversion
+from relay_compat._convert.conversion import Conversion
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error, has_errors, info
 from relay_compat._migrate.documents import Document, parse_data

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from relay_compat._config.dialect import Scope
-from relay_compat._config.discovery import PROJECT_FILE, locate
+from relay_compat._convert.dialect import Scope
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error
+from relay_compat._prepare.discovery import PROJECT_FILE, locate
 
 Stack = dict[Scope, str]
 # By shape, so that a machine's files can be migrated from a checkout or an image.

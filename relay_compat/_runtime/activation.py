@@ -5,10 +5,10 @@ import threading
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._config.preparing import Setting, prepare
 from relay_compat._config.reading import Source, load
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._findings import warning
+from relay_compat._prepare.preparing import Setting, prepare
 from relay_compat._runtime import forks, reporting
 from relay_compat._runtime.handle import Activation, Running
 from relay_compat._runtime.sigterm import SigtermHandler

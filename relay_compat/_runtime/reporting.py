@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from relay_compat._config.destinations import Destination
 from relay_compat._config.hub import Remote
 from relay_compat._config.outer import KIND
-from relay_compat._config.preparing import Prepared
 from relay_compat._findings import Delivery, Finding, Severity
+from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
 from relay_compat._text import MASK
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from relay_compat._config.preparing import Prepared
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding
+from relay_compat._prepare.preparing import Prepared
 
 Diagnostic = Mapping[str, Any]
 OWN_KIND = "relay-compat"

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from relay_compat._config.hub import AtofFile
-from relay_compat._config.preparing import Prepared
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, error, has_errors
+from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime import forks, reporting, variables
 from relay_compat._runtime.session import Session
 from relay_compat._runtime.worker import Worker

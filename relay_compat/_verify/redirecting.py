@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from relay_compat._config import outer
 from relay_compat._config.destinations import URL_KEYS, Destination, leave_out, live
 from relay_compat._config.hub import UNKNOWN_SERVICE, Atif, Otlp, Remote, Resource, S3Storage
-from relay_compat._config.preparing import Prepared
+from relay_compat._prepare.preparing import Prepared
 from relay_compat._verify import receivers
 
 DUMMY = "relay-compat-verify"

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from relay_compat import _registry
 from relay_compat._config import outer, urls
-from relay_compat._config.discovery import PROJECT_FILE, discover
-from relay_compat._config.environment import IDENTITY_VARIABLES, OTLP_PREFIX
 from relay_compat._config.hub import Config
-from relay_compat._config.preparing import Setting, prepare
 from relay_compat._findings import Finding, error, has_errors
+from relay_compat._prepare.discovery import PROJECT_FILE, discover
+from relay_compat._prepare.environment import IDENTITY_VARIABLES, OTLP_PREFIX
+from relay_compat._prepare.preparing import Setting, prepare
 from relay_compat._releases import Release
 from relay_compat._verify import cache
 from relay_compat._verify.arrivals import Arrival, read, requests_for

@@ -1,6 +1,7 @@
+import re
 from pathlib import Path
 
-from support.documents import events, trajectories
+from support.documents import atof, document, events, save, trajectories
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -11,3 +12,15 @@ def test_the_config_built_in_code(relay, receiver):
     assert f"Relay {relay.version}" in done.out
     assert full.span_names == inferred.span_names == ["add", "agent"]
     assert (len(events("relay-output/events.jsonl")), len(trajectories("relay-output"))) == (4, 1)
+
+
+def test_the_manuals_python(relay):
+    root = EXAMPLES.parent
+    pages = ("README.md", "docs/documents.md", "docs/activate.md", "docs/instrumentation.md")
+    blocks = [block for page in pages for block in re.findall(r"(?s)```python\n(.*?)```", (root / page).read_text())]
+    Path("examples").symlink_to(EXAMPLES)
+    save("relay/plugins.toml", document(2, atof=atof()))
+    done = relay.run("for block in given['blocks']: exec(block, {'run_agent': emit})", blocks=blocks)
+    assert len(events()) == len(events("events.jsonl")) == 2
+    assert f"{relay.version} ok" in done.out
+    assert '"checkpoint"' in done.out

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from relay_compat import load
-from relay_compat._config.preparing import Setting, prepare
+from relay_compat._prepare.preparing import Setting, prepare
 from relay_compat._releases import resolve
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 

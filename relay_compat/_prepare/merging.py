@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from relay_compat._config import outer
-from relay_compat._config.dialect import Dialect
-from relay_compat._config.discovery import Layer
-from relay_compat._config.typed import SIGNAL_LISTS
+from relay_compat._convert.dialect import Dialect
+from relay_compat._convert.typed import SIGNAL_LISTS
+from relay_compat._prepare.discovery import Layer
 
 
 def merge(layers: Iterable[Layer], dialect: Dialect) -> outer.Document:

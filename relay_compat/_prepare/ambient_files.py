@@ -8,13 +8,13 @@ from uuid import uuid4
 
 from relay_compat import _registry
 from relay_compat._config import outer
-from relay_compat._config.dialect import Scope
-from relay_compat._config.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Config, Endpoint
-from relay_compat._config.merging import merge
 from relay_compat._config.table import Origin
+from relay_compat._convert.dialect import Scope
+from relay_compat._convert.draft import Draft
 from relay_compat._findings import info
+from relay_compat._prepare.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
+from relay_compat._prepare.merging import merge
 from relay_compat._releases import Release
 
 _HOST_KEYS = ("plugins", "diagnostics")

@@ -7,20 +7,22 @@ from pathlib import Path
 from typing import get_args
 
 from relay_compat import _registry
-from relay_compat._config import confinement, conversion, environment, outer
-from relay_compat._config.ambient_files import AmbientFiles
-from relay_compat._config.changes import PID
-from relay_compat._config.credentials import resolve_credentials
+from relay_compat._config import outer
 from relay_compat._config.destinations import Destination, live
-from relay_compat._config.dialect import Scope
-from relay_compat._config.discovery import Layer
-from relay_compat._config.draft import Draft
-from relay_compat._config.effective import combine
 from relay_compat._config.hub import AtofFile, Config, Endpoint, SpanFile
-from relay_compat._config.narrowing import BATCH_VARIABLES, narrow
-from relay_compat._config.overlay import conflicts, overlay
 from relay_compat._config.plain import plain
+from relay_compat._convert import confinement, conversion
+from relay_compat._convert.changes import PID
+from relay_compat._convert.dialect import Scope
+from relay_compat._convert.draft import Draft
+from relay_compat._convert.narrowing import BATCH_VARIABLES, narrow
 from relay_compat._findings import Finding, Severity
+from relay_compat._prepare import environment
+from relay_compat._prepare.ambient_files import AmbientFiles
+from relay_compat._prepare.credentials import resolve_credentials
+from relay_compat._prepare.discovery import Layer
+from relay_compat._prepare.effective import combine
+from relay_compat._prepare.overlay import conflicts, overlay
 from relay_compat._releases import Release
 
 _SECTIONS = ("atof", "atif", "opentelemetry")

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from relay_compat._config.draft import Draft
+from relay_compat import _registry
 from relay_compat._config.hub import Endpoint
+from relay_compat._convert.draft import Draft
+from relay_compat._releases import Release
 
 Scope = Literal["system", "project", "user"]
 Step = Callable[[Draft], None]
@@ -32,3 +34,8 @@ class Dialect:
     confines_files_from: str | None = None
     # The release from which it adds exporters, names the service and switches off by OTEL_* variables.
     follows_environment_from: str | None = None
+
+
+def follows_environment(release: Release) -> bool:
+    first = _registry.dialect(release).follows_environment_from
+    return first is not None and release.since(first)

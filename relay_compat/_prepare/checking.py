@@ -5,15 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._config import confinement, outer, versions
-from relay_compat._config.conversion import plan
-from relay_compat._config.credentials import resolve_credentials
-from relay_compat._config.discovery import PROJECT_FILE, ignored_project_file
-from relay_compat._config.draft import Draft
+from relay_compat._config import outer, versions
 from relay_compat._config.hub import Config
-from relay_compat._config.preparing import Setting, prepare
 from relay_compat._config.reading import from_data
+from relay_compat._convert import confinement
+from relay_compat._convert.conversion import plan
+from relay_compat._convert.draft import Draft
 from relay_compat._findings import Finding, error
+from relay_compat._prepare.credentials import resolve_credentials
+from relay_compat._prepare.discovery import PROJECT_FILE, ignored_project_file
+from relay_compat._prepare.preparing import Setting, prepare
 from relay_compat._releases import Release
 
 _ABOUT_REWRITING = ("setting-rewritten", "default-written", "content-changes", "service-name-changes")

@@ -5,9 +5,9 @@ from typing import get_args
 
 from relay_compat._config import outer
 from relay_compat._config.destinations import live
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Behaviour, Config, Policy
 from relay_compat._config.table import Table
+from relay_compat._convert.draft import Draft
 from relay_compat._findings import Severity
 from relay_compat._text import nearest
 

@@ -2,11 +2,11 @@
 
 from relay_compat._config import legacy, outer, urls
 from relay_compat._config.destinations import Destination, destinations
-from relay_compat._config.draft import Draft
-from relay_compat._config.environment import is_followed
 from relay_compat._config.hub import AtofFile, Endpoint, Resource, SpanFile
 from relay_compat._config.table import NEWEST_VERSION
 from relay_compat._config.versions import FIRST_TYPED_VERSION
+from relay_compat._convert.dialect import follows_environment
+from relay_compat._convert.draft import Draft
 
 PID = "{pid}"
 
@@ -60,6 +60,6 @@ def _describe_endpoint(draft: Draft, destination: Destination, to_typed: bool) -
 
 
 def _describe_service_name(draft: Draft, table: Resource) -> None:
-    if is_followed(draft.release) and table.origin.version < NEWEST_VERSION:
+    if follows_environment(draft.release) and table.origin.version < NEWEST_VERSION:
         message = f"is unset; on Relay {draft.release} that means OTEL_SERVICE_NAME, else unknown_service:<executable>"
         draft.note("warning", "service-name-changes", table, "service_name", message, "name the service")

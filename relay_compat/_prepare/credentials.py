@@ -8,13 +8,13 @@ from contextlib import suppress
 from relay_compat import _files
 from relay_compat._config import urls
 from relay_compat._config.destinations import URL_KEYS, live
-from relay_compat._config.draft import Draft
-from relay_compat._config.environment import OTLP_PREFIX
-from relay_compat._config.header_rules import has_valid_names, is_variable_name, value_fault
 from relay_compat._config.hub import Otlp, Remote, S3Storage
-from relay_compat._config.narrowing import lacks
+from relay_compat._convert.draft import Draft
+from relay_compat._convert.header_rules import has_valid_names, is_variable_name, value_fault
+from relay_compat._convert.narrowing import lacks
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Severity
+from relay_compat._prepare.environment import OTLP_PREFIX
 from relay_compat._text import MASK, PLACE
 
 _MAX_HEADER_BYTES = 64 * 1024

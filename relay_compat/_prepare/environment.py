@@ -5,17 +5,16 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from relay_compat import _registry
 from relay_compat._config import urls
 from relay_compat._config.destinations import live
-from relay_compat._config.draft import Draft
-from relay_compat._config.header_rules import check_headers
 from relay_compat._config.hub import UNKNOWN_SERVICE, Config, Endpoint, Resource
-from relay_compat._config.narrowing import BATCH_VARIABLES, lacks
 from relay_compat._config.table import NEWEST_VERSION
 from relay_compat._config.versions import FIRST_TYPED_VERSION
+from relay_compat._convert.dialect import follows_environment
+from relay_compat._convert.draft import Draft
+from relay_compat._convert.header_rules import check_headers
+from relay_compat._convert.narrowing import BATCH_VARIABLES, lacks
 from relay_compat._findings import warning
-from relay_compat._releases import Release
 
 OTLP_PREFIX = "OTEL_EXPORTER_OTLP_"
 IDENTITY_VARIABLES = ("OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES")
@@ -64,7 +63,7 @@ def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collect
             own = {"service.namespace": table.service_namespace, "service.version": table.service_version}
             if inherited := {key: value for key, value in ambient.items() if own.get(key) is None}:
                 table.resource_attributes = inherited | table.resource_attributes
-        elif is_followed(draft.release) and table._is_unnamed:  # in service_name, it would count as no name
+        elif follows_environment(draft.release) and table._is_unnamed:  # in service_name, it would count as no name
             table.resource_attributes = table.resource_attributes | {"service.name": UNKNOWN_SERVICE}
 
 
@@ -88,7 +87,7 @@ def hidden_variables(draft: Draft, environ: Mapping[str, str], used: Collection[
     _report_switches(draft, environ, env_exporters)
     names = sorted(name for name in environ if name.startswith(OTLP_PREFIX))
     is_off = draft.config.opentelemetry is not None and not draft.config.opentelemetry.enabled
-    may_export = env_exporters and is_followed(draft.release) and not is_off
+    may_export = env_exporters and follows_environment(draft.release) and not is_off
     if may_export and any(name.endswith("_ENDPOINT") and environ[name].strip() for name in names):
         message = "Relay adds exporters, which carry prompts, for OTEL_EXPORTER_OTLP_ENDPOINT"
         if _endpoints(draft) and any(name.endswith("_HEADERS") and environ[name] for name in names):
@@ -102,19 +101,16 @@ def hidden_variables(draft: Draft, environ: Mapping[str, str], used: Collection[
     return dict.fromkeys([*names, *(name for name in IDENTITY_VARIABLES if name in environ)])
 
 
-def is_followed(release: Release) -> bool:
-    """Whether the release adds exporters, names the service and switches off by OTEL_* variables."""
-    first = _registry.dialect(release).follows_environment_from
-    return first is not None and release.since(first)
-
-
 def is_read_later(config: Config) -> bool:
     """Such endpoints build an exporter for each new resource, long after start-up."""
     return any(getattr(each.table, "promote_resource_metadata_prefixes", None) for each in live(config))
 
 
 def _report_switches(draft: Draft, environ: Mapping[str, str], env_exporters: bool) -> None:
-    follows, has_otlp = is_followed(draft.release), any(isinstance(each.table, Resource) for each in live(draft.config))
+    follows, has_otlp = (
+        follows_environment(draft.release),
+        any(isinstance(each.table, Resource) for each in live(draft.config)),
+    )
     if has_otlp and environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
         effect = "sends no OTLP data" if follows else "ignores it and exports; later releases obey it"
         draft.findings.append(warning("otel-sdk-disabled", f"OTEL_SDK_DISABLED is set: Relay {draft.release} {effect}"))

@@ -8,9 +8,9 @@ from typing import Any
 
 from relay_compat._config import hub, urls
 from relay_compat._config.destinations import URL_KEYS
-from relay_compat._config.draft import Draft
-from relay_compat._config.header_rules import check_headers, is_variable_name
 from relay_compat._config.table import Table
+from relay_compat._convert.draft import Draft
+from relay_compat._convert.header_rules import check_headers, is_variable_name
 
 _PREFIX = re.compile(r"[\w-]+(\.[\w-]+)*\.?", re.A)
 _HOST_NAME = re.compile(r"[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*\.?")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from relay_compat._config import outer
-from relay_compat._config.dialect import Dialect, Scope
 from relay_compat._config.hub import Config
 from relay_compat._config.reading import checked_document, read_data
+from relay_compat._convert.dialect import Dialect, Scope
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import Release
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from relay_compat import _registry
 from relay_compat._config.destinations import leave_out, live
-from relay_compat._config.draft import Draft
 from relay_compat._config.table import Since, Table
+from relay_compat._convert.draft import Draft
 
 BATCH_VARIABLES = {
     "max_queue_size": "OTEL_BSP_MAX_QUEUE_SIZE",

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from relay_compat._config import legacy, outer, typed, versions
+from relay_compat._config import legacy, outer, versions
 from relay_compat._config.destinations import URL_KEYS, Destination, destinations, live
-from relay_compat._config.dialect import Dialect
-from relay_compat._config.discovery import Layer
 from relay_compat._config.hub import Config
-from relay_compat._config.merging import deep_merge, merge
 from relay_compat._config.reading import from_data
 from relay_compat._config.table import Table
+from relay_compat._convert import typed
+from relay_compat._convert.dialect import Dialect
 from relay_compat._findings import Finding, warning
+from relay_compat._prepare.discovery import Layer
+from relay_compat._prepare.merging import deep_merge, merge
 from relay_compat._releases import Release
 
 

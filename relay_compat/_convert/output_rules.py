@@ -2,8 +2,8 @@
 
 from relay_compat._config import outer, urls
 from relay_compat._config.destinations import SIGNALS, Destination, destinations, live
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import SignalEndpoint, SpanFile
+from relay_compat._convert.draft import Draft
 from relay_compat._text import nearest
 
 

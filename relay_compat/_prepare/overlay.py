@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from relay_compat._config import outer, versions
-from relay_compat._config.dialect import Dialect
-from relay_compat._config.discovery import Layer
-from relay_compat._config.merging import merge
+from relay_compat._convert.dialect import Dialect
 from relay_compat._findings import Finding, error
+from relay_compat._prepare.discovery import Layer
+from relay_compat._prepare.merging import merge
 from relay_compat._releases import Release
 
 _ALIAS = "traces"

@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 from relay_compat._config import urls
 from relay_compat._config.destinations import Destination, destinations, live
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Atif, Endpoint
 from relay_compat._config.outer import KIND
 from relay_compat._config.versions import FIRST_TYPED_VERSION
+from relay_compat._convert.draft import Draft
 from relay_compat._releases import Release, written_for
 
 LISTS = frozenset({"atof.sinks", "atif.storage", "opentelemetry.endpoints"})

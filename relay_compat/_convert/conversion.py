@@ -5,14 +5,14 @@ from typing import Any
 
 from relay_compat import _registry
 from relay_compat._config import outer
-from relay_compat._config.changes import describe_changes
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import Config
-from relay_compat._config.narrowing import narrow
-from relay_compat._config.output_rules import check_outputs
 from relay_compat._config.plain import plain
-from relay_compat._config.table_rules import check_tables
-from relay_compat._config.unknown_keys import check_unknown_keys
+from relay_compat._convert.changes import describe_changes
+from relay_compat._convert.draft import Draft
+from relay_compat._convert.narrowing import narrow
+from relay_compat._convert.output_rules import check_outputs
+from relay_compat._convert.table_rules import check_tables
+from relay_compat._convert.unknown_keys import check_unknown_keys
 from relay_compat._findings import Finding
 from relay_compat._releases import Release
 

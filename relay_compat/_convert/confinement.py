@@ -6,8 +6,8 @@ from pathlib import PurePath
 
 from relay_compat import _registry
 from relay_compat._config.destinations import Destination, live
-from relay_compat._config.draft import Draft
 from relay_compat._config.hub import AtofFile
+from relay_compat._convert.draft import Draft
 
 CODE = "unconfined-path"
 

@@ -1,0 +1,1 @@
+"""What surrounds a document at activation: discovered files, variables and credentials. Nothing here needs Relay."""
