@@ -1,7 +1,7 @@
 """Makes spans of Relay's events, with the ids and times that its native exporters give them."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
@@ -33,6 +33,7 @@ class Trace(NamedTuple):
 class Scope(NamedTuple):
     trace: Trace
     span: Span
+    attributes: Attributes
     notes: Attributes  # whatever a projection keeps until the end
 
 
@@ -55,7 +56,7 @@ class Scopes:
             known = self._ended.get(parent)
         trace = known or Trace(own_id, parent)
         ids = (trace.id, own_id & _SPAN_ID_MASK, _number(parent) & _SPAN_ID_MASK if known else None)
-        return Scope(trace, self._tracer.start(event.name, kind, ids, nanoseconds(event.timestamp)), {})
+        return Scope(trace, self._tracer.start(event.name, kind, ids, nanoseconds(event.timestamp)), {}, {})
 
     def start(self, event: Any, kind: SpanKind = SpanKind.INTERNAL) -> Scope:
         scope = self.open[event.uuid] = self.place(event, kind)
@@ -65,7 +66,7 @@ class Scopes:
         return scope
 
     def end(self, event: Any) -> Scope | None:
-        """None for a scope whose start wasn't seen, or was given up. Its span is the caller's to end."""
+        """None for a scope whose start wasn't seen, or was given up. It is the caller's to `send`."""
         uuid = event.uuid
         if scope := self.open.pop(uuid, None):
             self._ended[uuid] = scope.trace
@@ -73,9 +74,9 @@ class Scopes:
                 self._ended.popitem(last=False)
         return scope
 
-
-def set_attributes(span: Span, attributes: Mapping[str, Any]) -> None:
-    span.set_attributes({key: value for key, value in attributes.items() if value is not None})
+    def send(self, scope: Scope, event: Any) -> None:
+        """Ends its span with the event."""
+        self._tracer.end(scope.span, scope.attributes, nanoseconds(event.timestamp))
 
 
 def json_text(value: Any) -> str:

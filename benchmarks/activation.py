@@ -1,7 +1,6 @@
 """What `activate` costs beside raw Relay: at import, from start to close, and for each event."""
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 import tomlrt
 
 import relay_compat
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, typical
 from relay_compat._verify.cache import ensure
 from relay_compat._verify.receivers import HttpReceiver
 
@@ -93,21 +92,15 @@ def _on(release: str) -> Iterator[Figure]:
             pairs = [
                 [float(run(IMPORT.format(name))[1]) * 1000 for name in ("relay_compat", "nemo_relay")] for _ in range(9)
             ]
-            ours, theirs = _typical(pairs)
+            ours, theirs = typical(pairs)
             yield Figure("import relay_compat", ours, "ms", f"import nemo_relay {release}", theirs, most_value=15)
         for label, before, target in (("", "", 2.2), (", pydantic in use", PYDANTIC, 1.3)):
-            ours, theirs = _typical([[run(before + source)[0] for source in (OURS, RAW)] for _ in range(START_ROUNDS)])
+            ours, theirs = typical([[run(before + source)[0] for source in (OURS, RAW)] for _ in range(START_ROUNDS)])
             yield Figure(f"start, activate and close on {release}{label}", ours, "ms", "the raw script", theirs, target)
 
         settings = raw["components"][0]["config"]
         del settings["atif"]  # it would write a file for each scope
         settings["atof"]["sinks"][0]["mode"] = "overwrite"
         Path(home, "raw.toml").write_text(tomlrt.dumps(raw))
-        ours, theirs = _typical(json.loads(run(EVENTS)[1]))
+        ours, theirs = typical(json.loads(run(EVENTS)[1]))
         yield Figure(f"CPU per event on {release}", ours, "µs", "raw Relay", theirs, 1.03)
-
-
-def _typical(pairs: list[list[float]]) -> tuple[float, float]:
-    """The baseline's median, and that times the median ratio of neighbouring runs, which cancels drift."""
-    baseline = statistics.median(theirs for _, theirs in pairs)
-    return baseline * statistics.median(ours / theirs for ours, theirs in pairs), baseline

@@ -4,10 +4,10 @@ import sys
 import time
 
 import relay_compat
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, typical
 from benchmarks.on_v06 import measured
 
-CALLS, ROUNDS = 2000, 5
+CALLS, ROUNDS = 2000, 7
 HISTORIES = (2, 40)  # messages; the request is copied through Python, so the cost grows with it
 
 
@@ -15,7 +15,7 @@ def measure() -> list[Figure]:
     figures = []
     for messages in HISTORIES:
         rounds = [[measured(__name__, str(messages), mode) for mode in ("strip", "keep")] for _ in range(ROUNDS)]
-        stripped, kept = map(min, zip(*rounds, strict=True))
+        stripped, kept = typical(rounds)
         name = f"credential stripping on 0.6, CPU per LLM call of {messages} messages"
         figures.append(Figure(name, stripped, "µs", "strip_credentials=False", kept))
     return figures

@@ -1,5 +1,6 @@
 """What every benchmark returns: a measurement beside its baseline from the same run."""
 
+import statistics
 from typing import NamedTuple
 
 
@@ -20,3 +21,9 @@ class Figure(NamedTuple):
     def met(self) -> bool:
         limits = ((self.ratio, self.most_ratio), (self.value, self.most_value))
         return all(most is None or measured <= most for measured, most in limits)
+
+
+def typical(pairs: list[list[float]]) -> tuple[float, float]:
+    """The baseline's median, and that times the median ratio of neighbouring runs, which cancels drift."""
+    baseline = statistics.median(theirs for _, theirs in pairs)
+    return baseline * statistics.median(ours / theirs for ours, theirs in pairs), baseline

@@ -8,12 +8,12 @@ import time
 from contextlib import closing
 
 import relay_compat
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, typical
 from benchmarks.on_v06 import measured
 from relay_compat._verify import otlp
 from relay_compat._verify.receivers import HttpReceiver
 
-TURNS, SPANS_A_TURN, ROUNDS = 1500, 4, 5
+TURNS, SPANS_A_TURN, ROUNDS = 1500, 4, 15
 REQUEST = {
     "model": "gpt-4o-mini",
     "temperature": 0.2,
@@ -31,8 +31,7 @@ RESPONSE = {
 
 
 def measure() -> list[Figure]:
-    rounds = [{kind: _microseconds(kind) for kind in ("full", "gen_ai")} for _ in range(ROUNDS)]
-    full, gen_ai = (min(each[kind] for each in rounds) for kind in ("full", "gen_ai"))
+    gen_ai, full = typical([[_microseconds(kind) for kind in ("gen_ai", "full")] for _ in range(ROUNDS)])
     return [Figure("gen_ai on 0.6, CPU per event", gen_ai, "µs", "0.6's native full", full, most_ratio=3)]
 
 

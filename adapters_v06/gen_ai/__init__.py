@@ -4,7 +4,7 @@ from typing import Any
 
 from adapters_v06.gen_ai.operations import OPERATIONS
 from adapters_v06.gen_ai.status import record_status
-from adapters_v06.spans import Scopes, Sink, nanoseconds, set_attributes
+from adapters_v06.spans import Scopes, Sink
 
 
 class GenAi:
@@ -19,17 +19,17 @@ class GenAi:
 
     def _start(self, event: Any) -> None:
         operation = OPERATIONS.get(event.category)
-        span = (self._scopes.start(event, operation.kind) if operation else self._scopes.start(event)).span
-        if operation and span.is_recording():
+        scope = self._scopes.start(event, operation.kind) if operation else self._scopes.start(event)
+        if operation and scope.span.is_recording():
             name, subject, attributes = operation.start(event)
-            span.update_name(f"{name} {subject}" if subject else name)
-            set_attributes(span, {"gen_ai.operation.name": name, **attributes})
+            scope.span.update_name(f"{name} {subject}" if subject else name)
+            scope.attributes.update({"gen_ai.operation.name": name}, **attributes)
 
     def _end(self, event: Any) -> None:
         scope = self._scopes.end(event)
         if scope is None or not scope.span.is_recording():
             return
         if (operation := OPERATIONS.get(event.category)) and operation.end:
-            set_attributes(scope.span, operation.end(event))
+            scope.attributes.update((key, value) for key, value in operation.end(event).items() if value is not None)
         record_status(event, scope, self._scopes.open.get(event.parent_uuid))
-        scope.span.end(nanoseconds(event.timestamp))
+        self._scopes.send(scope, event)

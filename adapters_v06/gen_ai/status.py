@@ -29,7 +29,7 @@ def record_status(event: Any, scope: Scope, parent: Scope | None) -> None:
     if event.category in ("tool", "llm"):
         types |= _described_types(description)
     types |= {key: texts[key] for key in _TYPES if key in texts}
-    span.set_attribute("error.type", types["error.type"])
+    scope.attributes["error.type"] = types["error.type"]
     if "exception.type" in types:
         span.add_event("exception", {"exception.type": types["exception.type"]}, nanoseconds(event.timestamp))
     if parent:

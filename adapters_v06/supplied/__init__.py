@@ -34,6 +34,7 @@ class Supplied:
         # Half, so that a stuck subscriber of the application's leaves time to send what we have.
         _, stuck = wait([exporter.hop.flush() for exporter in self._exporters if exporter.hop], left() / 2)
         for exporter in self._exporters:
+            exporter.catch_up()
             exporter.outbox.hurry()
         return all(exporter.outbox.wait(left()) for exporter in self._exporters) and not stuck
 

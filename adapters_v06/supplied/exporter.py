@@ -1,6 +1,8 @@
 """One supplied endpoint: what makes its spans, and the outbox that they go to."""
 
 import ctypes
+import threading
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -15,13 +17,16 @@ from relay_compat._config.hub import Endpoint
 from relay_compat._registry import bind
 
 relay = bind("adapters_v06")
+_LUMP = 256
 
 
 class Exporter:
     def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
         self._endpoint = endpoint
         self._names: list[str] = []
-        self.outbox = Outbox(endpoint, transport)
+        self._waiting: deque[Any] = deque()
+        self._projecting = threading.Lock()
+        self.outbox = Outbox(endpoint, transport, self.catch_up)
         self.hop: Hop | None = None
 
     def subscribe(self) -> None:
@@ -45,13 +50,24 @@ class Exporter:
             self.hop.close(time_left())
             self.hop = None
 
+    def catch_up(self) -> None:
+        """Projects the events that are waiting."""
+        with self._projecting:
+            for _ in range(len(self._waiting)):
+                try:
+                    self._projection(self._waiting.popleft())
+                except Exception as problem:  # its text may quote the event
+                    self.outbox.drop(f"an event could not be projected ({type(problem).__name__})")
+
     def _project_with(self, projection: Callable[[Any], None]) -> None:
+        """In lumps, since Relay lets go of the GIL after each event, and each hand-over wakes the application."""
+        self._projection, lump = projection, min(_LUMP, self.outbox.batch_size)
+
         def take(event: Any) -> None:
             _keep_thread_state()
-            try:
-                projection(event)
-            except Exception as problem:  # Relay would print its text, which may quote the event
-                self.outbox.drop(f"an event could not be projected ({type(problem).__name__})")
+            self._waiting.append(event)
+            if len(self._waiting) >= lump:
+                self.catch_up()
 
         relay.subscribers.register(self._new_name(), take)
 

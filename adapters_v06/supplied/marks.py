@@ -4,7 +4,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from adapters_v06.spans import Attributes, Scopes, Sink, json_text, nanoseconds, set_attributes
+from adapters_v06.spans import Attributes, Scopes, Sink, json_text
 from relay_compat._config.hub import Endpoint
 
 _ORPHAN = "nemo_relay.mark.orphan"
@@ -25,20 +25,20 @@ class MarkSpans:
             (self._scopes.start if event.scope_category == "start" else self._scopes.end)(event)
             return
         metadata = event.metadata if type(event.metadata) is dict else {}
-        trace, span, _ = self._scopes.place(event)
-        if self._is_excluded(event.name, metadata.get(_HOOK_NAME)) or not span.is_recording():
+        scope = self._scopes.place(event)
+        if self._is_excluded(event.name, metadata.get(_HOOK_NAME)) or not scope.span.is_recording():
             return
         attributes = _own_attributes(event)
         if event.name == "session.start":
             attributes |= {name: metadata[key] for key, name in _SESSION_KEYS.items() if type(metadata.get(key)) is str}
-            attributes["nemo_relay.session.instance_id"] = trace.stack
+            attributes["nemo_relay.session.instance_id"] = scope.trace.stack
         attributes |= _as_openinference_tool(event) if self._endpoint.type == "openinference" else _AS_FULL_TOOL
         if event.parent_uuid not in self._scopes.open:
             attributes[_ORPHAN] = True
         aliases = {mapping.alias: attributes.get(mapping.key) for mapping in self._endpoint.attribute_mappings}
-        span.update_name(f"mark:{event.name}")
-        set_attributes(span, aliases | attributes)
-        span.end(nanoseconds(event.timestamp))
+        scope.span.update_name(f"mark:{event.name}")
+        scope.attributes.update(aliases | attributes)
+        self._scopes.send(scope, event)
 
     def keep_native(self, span: Span) -> bool:
         """Takes out the marks that are spans here, and says whether anything is left."""

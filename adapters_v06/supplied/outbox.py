@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from google.protobuf.message import DecodeError
@@ -19,12 +20,13 @@ _OUT_OF_TIME = "closing ran out of time"
 
 
 class Outbox:
-    def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
+    def __init__(self, endpoint: Endpoint, transport: Transport, collect: Callable[[], None]) -> None:
+        """`collect` puts in any spans that are yet to be made; it is called whenever the delay is up."""
         self.losses = Losses(endpoint)
         self.drop = self.losses.drop
-        self._endpoint, self._transport = endpoint, transport
+        self._endpoint, self._transport, self._collect = endpoint, transport, collect
         self._capacity = endpoint.max_queue_size or _setting("MAX_QUEUE_SIZE", 2048)
-        self._batch_size = min(endpoint.max_export_batch_size or _setting("MAX_EXPORT_BATCH_SIZE", 512), self._capacity)
+        self.batch_size = min(endpoint.max_export_batch_size or _setting("MAX_EXPORT_BATCH_SIZE", 512), self._capacity)
         self._delay = _seconds(endpoint.scheduled_delay_millis or _setting("SCHEDULE_DELAY", 5000))
         self._changed = threading.Condition()  # guards all below
         self._queue: deque[bytes] = deque()
@@ -46,7 +48,7 @@ class Outbox:
             else:
                 self._queue.append(span.SerializeToString())
                 self._queued += 1
-                if len(self._queue) == self._batch_size:
+                if len(self._queue) == self.batch_size:
                     self._changed.notify_all()
 
     def hurry(self) -> None:
@@ -86,12 +88,16 @@ class Outbox:
 
     def _next_batch(self) -> list[bytes]:
         """Empty once closed."""
-        with self._changed:
-            while not (self._closed or self._settled < self._due or len(self._queue) >= self._batch_size):
-                if not self._changed.wait(self._delay):
-                    self._due = self._queued
-            self._changed.notify_all()
-            return [self._queue.popleft() for _ in range(min(len(self._queue), self._batch_size))]
+        while True:
+            with self._changed:
+                if self._changed.wait_for(self._has_work, self._delay):
+                    self._changed.notify_all()
+                    return [self._queue.popleft() for _ in range(min(len(self._queue), self.batch_size))]
+            self._collect()
+            self.hurry()
+
+    def _has_work(self) -> bool:
+        return self._closed or self._settled < self._due or len(self._queue) >= self.batch_size
 
     def _send(self, batch: list[bytes]) -> tuple[str, int]:
         """Why spans were lost, and how many."""
