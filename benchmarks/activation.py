@@ -17,7 +17,7 @@ from relay_compat._verify.cache import ensure
 from relay_compat._verify.receivers import HttpReceiver
 
 RELEASES = ("0.6.0", "0.7.3", "0.11.2")
-START_ROUNDS, EVENT_ROUNDS, SCOPES = 31, 31, 5000
+START_ROUNDS, EVENT_ROUNDS, SCOPES = 31, 151, 2500
 EXAMPLE = Path(__file__).parent.parent / "examples" / "v3.toml"
 
 IMPORT = "import time; began = time.perf_counter(); import {}; print(time.perf_counter() - began)"
