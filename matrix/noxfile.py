@@ -75,7 +75,7 @@ def lowest(session: nox.Session) -> None:
     pytest(session, *WORKERS, "tests/offline", "tests/contract", "tests/cross/test_verify.py")
 
 
-@nox.session(python=interpreter("3.12") or False, name="exits")
+@nox.session(python=interpreter("3.12") or False)
 def exits(session: nox.Session) -> None:
     """Python 3.12 starts no thread at exit."""
     if not session.python:
@@ -95,7 +95,8 @@ def from_git(session: nox.Session) -> None:
         session.run("relay-compat", "verify", ROOT / "examples" / "v2.toml", "--relay=0.6", "--relay=0.7", env=env)
 
 
-@nox.session(python=[*filter(None, map(interpreter, PYTHONS))])
+@nox.session
+@nox.parametrize("python", [nox.param(found, id=version) for version in PYTHONS if (found := interpreter(version))])
 def full(session: nox.Session) -> None:
     """Every test, on every patch that can be installed, on every Python at hand."""
     install(session)
