@@ -40,11 +40,13 @@ import gc, os, time
 sinks = [{"type": "file", "filename": "kept.jsonl"}]
 config = {"components": [{"kind": "observability", "config": {"atof": {"enabled": True, "sinks": sinks}}}]}
 asyncio.run(nemo_relay.plugin.initialize(config))
-time.sleep(0.3)  # one of Relay's threads holds the result a moment longer
-gc.collect()
-nemo_relay.scope.event("mark")
-nemo_relay.subscribers.flush()
-assert os.path.getsize("kept.jsonl")
+for _ in range(40):  # Relay lets go of the result, and closes, on threads of its own
+    time.sleep(0.05)
+    gc.collect()
+    size = os.path.getsize("kept.jsonl")
+    nemo_relay.scope.event("mark")
+    nemo_relay.subscribers.flush()
+    assert os.path.getsize("kept.jsonl") > size
 """
 INTERCEPTED = """
 called = []
