@@ -3,9 +3,9 @@
 import os
 
 from adapters_v06 import credentials, sanitizers
-from relay_compat._calls.line import Calls
-from relay_compat._registry import bind, live
+from relay_compat._registry import bind, bound
 from relay_compat._runtime import forks, threads
+from relay_compat._runtime.calls import Calls
 
 CALLS = Calls(
     bind(__package__),
@@ -14,7 +14,7 @@ CALLS = Calls(
     uses_callers_loop=False,
     fit_sanitizer=sanitizers.fit,
     strip_credentials=credentials.strip,
-    span_session=lambda *arguments: live("manual").SpanSession(*arguments),  # late, as it loads protobuf
+    span_session=lambda *arguments: bound("manual").SpanSession(*arguments),  # late, as it loads protobuf
 )
 
 

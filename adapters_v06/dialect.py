@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from relay_compat._config import legacy, urls
-from relay_compat._config.destinations import Destination, destinations, leave_out
-from relay_compat._config.hub import Endpoint
-from relay_compat._config.versions import FIRST_TYPED_VERSION
-from relay_compat._convert import typed
 from relay_compat._convert.dialect import Dialect
 from relay_compat._convert.draft import Draft
+from relay_compat._convert.gen_ai_content import warn_of_gen_ai_content
+from relay_compat._document import legacy, urls
+from relay_compat._document.destinations import Destination, destinations, leave_out
+from relay_compat._document.hub import METADATA, Endpoint
 from relay_compat._releases import resolve
 
 _SUPPLIED_GEN_AI_FOLLOWS = resolve("0.7.3")
@@ -20,21 +19,21 @@ def _one_endpoint_a_section(draft: Draft) -> None:
     taken: dict[str, Destination] = {}
     for destination in _endpoints(draft):
         kind, is_grpc = destination.kind, destination.table.transport == "grpc"
-        if kind not in legacy.SECTIONS:
+        if kind not in DIALECT.projections:
             cause = f"Relay {draft.release} has no {kind} projection"
-            draft.lose("unsupported-by-release", destination, "type", cause, _ACTIVATE_HINT)
+            draft.drop_destination("unsupported-by-release", destination, "type", cause, _ACTIVATE_HINT)
         elif taken.setdefault(kind, destination) is not destination:
             cause = f"is a second {kind} endpoint{' over gRPC' * is_grpc}, and Relay {draft.release} takes one"
             hint = "use http_binary, which relay_compat.activate supplies" if is_grpc else _ACTIVATE_HINT
-            draft.lose("unsupported-by-release", destination, "", cause, hint)
+            draft.drop_destination("unsupported-by-release", destination, "", cause, hint)
 
 
 def _literal_atif_template(draft: Draft) -> None:
     atif = draft.config.atif
-    if not atif or atif.origin.version < FIRST_TYPED_VERSION or typed.METADATA not in atif.filename_template:
+    if not atif or not atif.origin.meaning.has_typed_endpoints or METADATA not in atif.filename_template:
         return
     cause = f"Relay {draft.release} doesn't fill in {{metadata...}}, so trajectories would get other names"
-    typed.lose_atif_template(draft, "unsupported-by-release", atif, cause)
+    draft.drop_atif_template("unsupported-by-release", atif, cause)
 
 
 def _write(draft: Draft) -> dict[str, Any]:
@@ -44,7 +43,7 @@ def _write(draft: Draft) -> dict[str, Any]:
     switch = {key: value for key, value in settings.pop("opentelemetry").items() if key != "endpoints"}
     for endpoint in (*otlp.endpoints, *otlp._dormant):
         written = endpoint.origin.written
-        if endpoint.origin.version >= FIRST_TYPED_VERSION:
+        if endpoint.origin.meaning.has_typed_endpoints:
             settings[legacy.SECTIONS[endpoint.type]] = _section(endpoint) | switch
         else:
             is_on = otlp.enabled and any(endpoint is listed for listed in otlp.endpoints)
@@ -69,13 +68,13 @@ def _section(endpoint: Endpoint) -> dict[str, Any]:
 
 def _supply(draft: Draft, forced: Mapping[str, Any]) -> list[Endpoint]:
     """Leaves Relay one endpoint a section: gRPC first, which only it can send, and none that would inherit."""
-    typed.warn_of_gen_ai_content(draft, _SUPPLIED_GEN_AI_FOLLOWS)
+    warn_of_gen_ai_content(draft, _SUPPLIED_GEN_AI_FOLLOWS)
     taken, supplied = set(), []
     for destination in sorted(_endpoints(draft), key=lambda each: each.table.transport != "grpc"):
         endpoint, name = destination.table, legacy.SECTIONS.get(destination.kind)
         if name and (endpoint.transport == "grpc" or (name not in taken and _covers(endpoint, forced.get(name)))):
             taken.add(name)
-        elif destination.live:
+        elif destination.is_enabled:
             supplied.append(endpoint)
             leave_out(draft.config, destination)
     return supplied
@@ -97,6 +96,7 @@ def _endpoints(draft: Draft) -> list[Destination]:
 
 DIALECT = Dialect(
     scopes=("system", "project", "user"),
+    projections=("full", "openinference"),
     adds_to=lambda kind, name: (kind, name) == ("pricing", "sources"),
     steps=(_one_endpoint_a_section, _literal_atif_template),
     write=_write,

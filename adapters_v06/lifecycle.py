@@ -26,12 +26,12 @@ class Session(GlobalSession):
         with ExitStack() as undo:
             if self.strip_credentials:
                 undo.callback(credentials.strip())
-            if self.prepared.supplied:
+            if self.prepared.outputs.supplied:
                 from adapters_v06.supplied import start
 
                 self._closer = Worker("relay-compat-supplied")
                 undo.callback(self._closer.retire, wait=1)
-                self._supplied = start(self.prepared.supplied)
+                self._supplied = start(self.prepared.outputs.supplied)
                 undo.callback(self._supplied.close, 0)
             super().start()
             self._undo = undo.pop_all()

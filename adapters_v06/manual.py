@@ -2,14 +2,14 @@
 
 from adapters_v06 import supplied
 from relay_compat._findings import Finding
-from relay_compat._manual.session import ManualSession
+from relay_compat._runtime.manual.session import ManualSession
 
 _A_DAY = 86_400
 
 
 class SpanSession(ManualSession):
     def open(self) -> None:
-        self.prepared.supplied = [self.table]
+        self.prepared.outputs.supplied = [self.table]
         self._supplied = supplied.start([self.table])
 
     def deliver(self) -> None:

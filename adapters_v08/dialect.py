@@ -1,12 +1,16 @@
-"""Config version 4, with logs and metrics, and no project file."""
+"""Config version 4, with logs and metrics. The project's file is no longer read, and output paths are confined."""
 
-from relay_compat._convert import typed
+from dataclasses import replace
+from functools import partial
+
+from adapters_v07 import dialect as v07
 from relay_compat._convert.confinement import confine
-from relay_compat._convert.dialect import Dialect
+from relay_compat._document.destinations import LISTS, SIGNAL_LISTS
 
-DIALECT = Dialect(
+DIALECT = replace(
+    v07.DIALECT,
     scopes=("user", "system"),
-    adds_to=typed.adds_to_signals_too,
-    steps=(*typed.STEPS, confine),
+    adds_to=partial(v07.adds_to, lists=LISTS | SIGNAL_LISTS | {"opentelemetry.traces"}),
+    steps=(*v07.DIALECT.steps, confine),
     confines_files_from="0.8.1",
 )

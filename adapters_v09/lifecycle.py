@@ -11,7 +11,9 @@ _CONFLICT = "conflict"
 
 class Session(session.Session):
     relay = bind(__package__)
-    reports_failures = frozenset({"atof file", "atif", "otlp", *["atof stream"] * installed().since("0.11")})
+    reports_failures = frozenset({"atof file", "atif", "otlp"})
+    if installed().since("0.11"):
+        reports_failures |= {"atof stream"}
     _handle: Any
     _final: list[session.Diagnostic] | None = None
 

@@ -101,7 +101,7 @@ def full(session: nox.Session) -> None:
     """Every test, on every patch that can be installed, on every Python at hand."""
     install(session)
     every = (f"--relay={relay}" for relay in (*QUICK, *RELEASES["other_patches"]))
-    pytest(session, *WORKERS, "tests/offline", "tests/cross", "tests/contract", *every)
+    pytest(session, *WORKERS, "tests/offline", "tests/cross", "tests/contract", "--long", *every)
 
 
 @nox.session

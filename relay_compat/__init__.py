@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from relay_compat._api import convert, load, validate
     from relay_compat._detect import detect
     from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
-    from relay_compat._manual import open_exporter
     from relay_compat._runtime.activation import activate
+    from relay_compat._runtime.manual import open_exporter
 del TYPE_CHECKING
 
 __all__ = [
@@ -34,7 +34,7 @@ _HOMES = {
     "convert": "_api",
     "detect": "_detect",
     "load": "_api",
-    "open_exporter": "_manual",
+    "open_exporter": "_runtime.manual",
     "validate": "_api",
 }
 _SUBMODULES = ("config", "guardrails", "scope_local", "subscribers", "tools")

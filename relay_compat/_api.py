@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 
 from relay_compat import _registry
-from relay_compat._config import outer
-from relay_compat._config.reading import Source, load
 from relay_compat._convert.conversion import Conversion, plan
+from relay_compat._document import envelope
+from relay_compat._document.reading import Source, load
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, Report, error, has_errors
-from relay_compat._prepare.checking import setting_for
+from relay_compat._prepare.checking import surroundings_of
 from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._releases import resolve
 
@@ -31,7 +31,7 @@ def validate(source: Source, relay: str | None = None) -> Report:
     release = detected_release(None if relay is None else resolve(relay))
     try:
         config = load(source)
-        prepared = prepare(config, release, setting_for(config, os.environ))
+        prepared = prepare([config], release, surroundings_of(config, os.environ))
     except ConfigError as problem:
         return Report(problem.findings)
     if has_errors(prepared.findings) or not _registry.is_installed(release):
@@ -43,11 +43,11 @@ def _of_other_components(prepared: Prepared) -> Iterable[Finding]:
     """Only Relay knows their rules."""
     from relay_compat._runtime import forks, reporting
 
-    others = [part for part in prepared.document["components"] if part["kind"] != outer.KIND]
+    others = [part for part in prepared.document["components"] if part["kind"] != envelope.KIND]
     if not others or forks.in_child():
         return ()
     try:
-        said = _registry.live("lifecycle").Session.validate(prepared.document | {"components": others})
+        said = _registry.bound("lifecycle").Session.validate(prepared.document | {"components": others})
     except (RuntimeError, TypeError, ValueError) as problem:
         return [error("relay-refused", reporting.scrub(problem, prepared), path=prepared.config.origin.path)]
     # Relay only warns of a kind that it doesn't know, and then refuses to start it.

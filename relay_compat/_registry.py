@@ -1,29 +1,23 @@
-"""The only way from the core to an adapter. A process binds the live half of one: the installed release's."""
-
-from __future__ import annotations
+"""The only way from the core to an adapter. A process binds the lifecycle of one: the installed release's."""
 
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from relay_compat._errors import DetectionError, RelayCompatError
-from relay_compat._releases import DISTRIBUTION, SUPPORTED, Release, resolve
-
-if TYPE_CHECKING:
-    from relay_compat._convert.dialect import Dialect
+from relay_compat._releases import DISTRIBUTION, SUPPORTED, Line, Release, resolve
 
 
-def dialect(release: Release) -> Dialect:
-    """The pure half of a release's adapter."""
-    found: Dialect = _module(release.line.adapter, "dialect").DIALECT
-    return found
+def pure(line: Line, part: str) -> Any:
+    """A module of a line's adapter that needs no Relay, such as "dialect"."""
+    return _module(line.adapter, part)
 
 
-def live(part: str) -> Any:
-    """A module of the installed release's live half, such as "lifecycle"."""
+def bound(part: str) -> Any:
+    """A module of the installed release's adapter that drives Relay, such as "lifecycle"."""
     return _module(installed().line.adapter, part)
 
 
@@ -56,7 +50,7 @@ def is_installed(release: Release) -> bool:
 
 
 def bind(adapter: str | None) -> Any:
-    """Gives a live module `nemo_relay`, provided that its adapter is the installed release's."""
+    """Gives an adapter's module `nemo_relay`, provided that its adapter is the installed release's."""
     release = installed()
     if adapter != release.line.adapter:
         raise RelayCompatError(f"{adapter} can't drive Relay {release}: this process is for {release.line.adapter}")

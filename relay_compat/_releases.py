@@ -28,6 +28,25 @@ LINES = {
         Line("0.11", "adapters_v09", 4, (4,), (0, 2)),
     )
 }
+
+
+class Meaning(NamedTuple):
+    """What a document says by being in some config version, whichever release runs it."""
+
+    has_typed_endpoints: bool  # one list of OTLP endpoints, each with a `type`, rather than one section a projection
+    names_service_from_environment: bool  # an unnamed service is OTEL_SERVICE_NAME
+    must_allow_plain_http: bool  # plain HTTP to another host is a mistake, unless insecure_http_hosts has it
+
+
+# A config version with no row means what the one before it does.
+_MEANINGS = {
+    1: Meaning(has_typed_endpoints=False, names_service_from_environment=False, must_allow_plain_http=False),
+    3: Meaning(has_typed_endpoints=True, names_service_from_environment=False, must_allow_plain_http=False),
+    4: Meaning(has_typed_endpoints=True, names_service_from_environment=True, must_allow_plain_http=True),
+}
+CONFIG_VERSIONS = range(1, max(line.writes for line in LINES.values()) + 1)
+# What config written in code, or with no number, is in. That is released behaviour, so no later version moves it.
+HUB_VERSION = 4
 SUPPORTED = f"{next(iter(LINES))} to {next(reversed(LINES))}"
 
 _VERSION = re.compile(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?((?:[-_.+]?[a-z]|[-.+]\d)[-_.+a-z\d]*)?", re.I | re.A)
@@ -76,7 +95,11 @@ def known_releases() -> list[Release]:
     return [resolve(f"{line.name}.{patch}") for line in LINES.values() for patch in line.patches]
 
 
-def written_for(config_version: int) -> Release:
+def meaning(config_version: int) -> Meaning:
+    return _MEANINGS[max(version for version in _MEANINGS if version <= config_version)]
+
+
+def newest_writer(config_version: int) -> Release:
     """The release that gives a config version its meaning. Version 1's line is gone; the next one stands in."""
     lines = [line for line in LINES.values() if line.writes == config_version]
     return resolve(lines[-1].name if lines else next(iter(LINES)))

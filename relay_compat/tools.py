@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from typing import Any
 
-from relay_compat._calls.line import calls, other_names
 from relay_compat._registry import installed
 from relay_compat._runtime import forks
+from relay_compat._runtime.calls import calls, other_names
 
 __getattr__, __dir__ = other_names(globals())
 

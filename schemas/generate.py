@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from relay_compat._config import hub, legacy, outer, versions
-from relay_compat._releases import LINES, resolve, written_for
+from relay_compat._document import envelope, hub, legacy, versions
+from relay_compat._releases import CONFIG_VERSIONS, LINES, meaning, newest_writer, resolve
 
 Schema = dict[str, Any]
 PREFIX = "#/definitions/"
@@ -24,7 +24,7 @@ def schema(version: int) -> Schema:
     tables["Config"]["properties"] = {"version": {"const": version}, **tables["Config"]["properties"]}
     if version == 1:
         _flatten_atof(tables)
-    if version < versions.FIRST_TYPED_VERSION:
+    if not meaning(version).has_typed_endpoints:
         _make_sections(tables)
     else:
         otlp = tables["OpenTelemetry"]["properties"]
@@ -33,7 +33,7 @@ def schema(version: int) -> Schema:
         "type": "object",
         "required": ["kind"],
         "properties": {"kind": {"type": "string"}, "enabled": {"type": "boolean"}, "config": {"type": "object"}},
-        "if": {"properties": {"kind": {"const": outer.KIND}}},
+        "if": {"properties": {"kind": {"const": envelope.KIND}}},
         "then": {"properties": {"config": _ref("Config")}},
     }
     root = {
@@ -56,7 +56,7 @@ def text(version: int) -> str:
 def _table(name: str, generated: Schema, version: int) -> Schema:
     """With the fields of the newest release that reads the version."""
     readers = [line.name for line in LINES.values() if version in line.reads]
-    release, model = resolve(readers[-1]) if readers else written_for(version), getattr(hub, name)
+    release, model = resolve(readers[-1]) if readers else newest_writer(version), getattr(hub, name)
     properties = {key: _plain(value) for key, value in generated["properties"].items()}
     for key, since in model.introduced().items():
         properties[key]["description"] = f"From Relay {since.release}."
@@ -110,5 +110,5 @@ def _reached(start: Schema, tables: dict[str, Schema]) -> set[str]:
 
 
 if __name__ == "__main__":
-    for number in versions.VERSIONS:
+    for number in CONFIG_VERSIONS:
         Path(__file__).with_name(f"plugins-v{number}.json").write_text(text(number))

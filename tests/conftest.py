@@ -20,6 +20,13 @@ INSTALLER_ENVIRONMENT = {**os.environ, "XDG_CACHE_HOME": RELEASE_CACHE}
 
 def pytest_addoption(parser):
     parser.addoption("--relay", action="append", help="a release for the contract suite; default: the installed one")
+    parser.addoption("--long", action="store_true", help="run the tests marked `long` too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
 def pytest_generate_tests(metafunc):

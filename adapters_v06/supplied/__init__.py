@@ -9,8 +9,8 @@ from concurrent.futures import wait
 
 from adapters_v06.supplied.exporter import Exporter
 from adapters_v06.supplied.transports import Grpc, Http, Transport
-from relay_compat._config import urls
-from relay_compat._config.hub import Endpoint
+from relay_compat._document import urls
+from relay_compat._document.hub import Endpoint
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 

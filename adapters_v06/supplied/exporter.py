@@ -13,7 +13,7 @@ from adapters_v06.supplied.hop import Hop
 from adapters_v06.supplied.marks import MarkSpans
 from adapters_v06.supplied.outbox import Outbox
 from adapters_v06.supplied.transports import Transport
-from relay_compat._config.hub import Endpoint
+from relay_compat._document.hub import Endpoint
 from relay_compat._registry import bind
 
 relay = bind("adapters_v06")

@@ -19,7 +19,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from adapters_v06.supplied import native
 from adapters_v06.supplied.outbox import Outbox
-from relay_compat._config.hub import Endpoint
+from relay_compat._document.hub import Endpoint
 from relay_compat._runtime.worker import Worker
 
 _ACCEPTED = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"

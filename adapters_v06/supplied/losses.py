@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import Counter
 
-from relay_compat._config.hub import Endpoint
+from relay_compat._document.hub import Endpoint
 from relay_compat._findings import Finding, error
 from relay_compat._text import counted
 

@@ -5,7 +5,7 @@ from typing import Any
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from adapters_v06.spans import Attributes, Scopes, Sink, json_text
-from relay_compat._config.hub import Endpoint
+from relay_compat._document.hub import Endpoint
 
 _ORPHAN = "nemo_relay.mark.orphan"
 _HOOK_NAME = "hook_event_name"  # metadata that `mark_exclude_names` matches too

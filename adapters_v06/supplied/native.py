@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import Any
 from urllib.parse import urlsplit
 
-from relay_compat._config.hub import Endpoint
+from relay_compat._document.hub import Endpoint
 from relay_compat._registry import bind
 from relay_compat._runtime import exits, forks, variables
 

@@ -14,7 +14,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from adapters_v06.supplied.losses import Losses
 from adapters_v06.supplied.transports import Transport, Undelivered
 from adapters_v06.tracing import encode_attributes
-from relay_compat._config.hub import Endpoint
+from relay_compat._document.hub import Endpoint
 
 _OUT_OF_TIME = "closing ran out of time"
 

@@ -16,8 +16,8 @@ from weakref import WeakSet
 
 import urllib3
 
-from relay_compat._config import urls
-from relay_compat._config.hub import Endpoint
+from relay_compat._document import urls
+from relay_compat._document.hub import Endpoint
 
 _GRPC_METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 # Like Relay's gRPC client, this one knows no proxy, and doesn't stay away for minutes after an outage.

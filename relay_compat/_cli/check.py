@@ -11,13 +11,14 @@ import tomlrt
 
 from relay_compat._cli import output
 from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases
-from relay_compat._config.hub import Config
-from relay_compat._config.masking import masked_document
-from relay_compat._config.reading import read_document
+from relay_compat._document.hub import Config
+from relay_compat._document.masking import masked_document
+from relay_compat._document.reading import read_document
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
-from relay_compat._prepare.checking import check_native, check_placement, setting_for, wrong_version
-from relay_compat._prepare.preparing import Prepared, Setting, prepare
+from relay_compat._prepare.checking import check_native, check_placement, surroundings_of, wrong_version
+from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._releases import Release
 from relay_compat._text import printable
 
@@ -74,15 +75,16 @@ def _read(paths: list[str]) -> tuple[list[Config], list[Finding], int]:
 def _check(
     config: Config | None, release: Release, arguments: argparse.Namespace
 ) -> tuple[list[Finding], Prepared | None]:
+    options = Options(allow_loss=arguments.allow_loss)
     if config is None or arguments.effective:
-        prepared = prepare(config, release, Setting(os.environ, Path.cwd(), arguments.allow_loss))
+        prepared = prepare([config] if config else [], release, Surroundings(os.environ, Path.cwd()), options)
         return prepared.findings, prepared
     misplaced = check_placement(config, release)
     if arguments.raw:
         return [*check_native(config, release, os.environ), *misplaced], None
-    setting = replace(setting_for(config, os.environ), allow_loss=arguments.allow_loss)
+    prepared = prepare([config], release, surroundings_of(config, os.environ), options)
     needs_us = [replace(fault, severity="warning") for fault in [wrong_version(config, release)] if fault]
-    return [*prepare(config, release, setting).findings, *needs_us, *misplaced], None
+    return [*prepared.findings, *needs_us, *misplaced], None
 
 
 def _effective(prepared: Prepared, release: Release) -> dict[str, Any]:

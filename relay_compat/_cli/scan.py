@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from relay_compat._cli import output
+from relay_compat._cli.scan_formats import FORMATS
 from relay_compat._fleet.audit import audit_all
-from relay_compat._fleet.formats import FORMATS
 from relay_compat._fleet.walk import find_projects
 from relay_compat._text import counted
 

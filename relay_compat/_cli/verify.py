@@ -1,15 +1,13 @@
 """`relay-compat verify`: run a synthetic agent on real releases, and show what arrived."""
 
 import argparse
-import os
 import sys
-from pathlib import Path
 
 from relay_compat._cli import output
 from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases
-from relay_compat._config.reading import load
+from relay_compat._document.reading import load
 from relay_compat._findings import has_errors
-from relay_compat._prepare.preparing import Setting
+from relay_compat._prepare.options import Options
 from relay_compat._text import counted
 from relay_compat._verify import judging, runs
 from relay_compat._verify.arrivals import NOUNS, Arrival
@@ -28,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = load(_FIRST_OUTPUT if arguments.file is None else arguments.file)
     releases = chosen_releases(arguments)
-    setting = Setting(dict(os.environ), Path.cwd(), arguments.allow_loss)
-    done = [runs.run(config, release, setting, arguments.live, output.status) for release in releases]
+    options = Options(allow_loss=arguments.allow_loss)
+    done = [runs.run(config, release, options, arguments.live, output.status) for release in releases]
     said = (finding for each in done for finding in each.findings)
     findings = [*dict.fromkeys([*said, *judging.judge(done, arguments.allow_loss)])]
     is_ok = not has_errors(findings)

@@ -1,19 +1,18 @@
 """Says what moving to another config version changes in a file, beyond the fields that it drops."""
 
-from relay_compat._config import legacy, outer, urls
-from relay_compat._config.destinations import Destination, destinations
-from relay_compat._config.hub import AtofFile, Endpoint, Resource, SpanFile
-from relay_compat._config.table import NEWEST_VERSION
-from relay_compat._config.versions import FIRST_TYPED_VERSION
 from relay_compat._convert.dialect import follows_environment
 from relay_compat._convert.draft import Draft
+from relay_compat._document import envelope, legacy, urls
+from relay_compat._document.destinations import Destination, destinations
+from relay_compat._document.hub import AtofFile, Endpoint, Resource, SpanFile
+from relay_compat._releases import meaning
 
 PID = "{pid}"
 
 
 def describe_changes(draft: Draft) -> None:
     config, target = draft.config, draft.release.line.writes
-    settings = outer.settings(config._document)
+    settings = envelope.settings(config._document)
     if settings.get("version", target) != target:
         draft.note("info", "setting-rewritten", config, "version", f"becomes {target}, for Relay {draft.release}")
     if config.opentelemetry and "traces" in (settings.get("opentelemetry") or ()):
@@ -26,15 +25,15 @@ def describe_changes(draft: Draft) -> None:
         if isinstance(table, AtofFile | SpanFile) and PID in (table.filename or ""):
             message = f"only relay_compat.activate fills in {PID}; Relay alone takes it literally"
             draft.note("warning", "needs-activate", table, "filename", message)
-        if isinstance(table, Endpoint) and destination.holder is not None:
-            _describe_endpoint(draft, destination, target >= FIRST_TYPED_VERSION)
-        if isinstance(table, Resource) and table._is_unnamed and destination.live and destination.holder is not None:
+        if isinstance(table, Endpoint) and destination.has_entry:
+            _describe_endpoint(draft, destination, meaning(target).has_typed_endpoints)
+        if isinstance(table, Resource) and table._is_unnamed and destination.is_enabled and destination.has_entry:
             _describe_service_name(draft, table)
 
 
 def _describe_endpoint(draft: Draft, destination: Destination, to_typed: bool) -> None:
     endpoint: Endpoint = destination.table
-    if (endpoint.origin.version >= FIRST_TYPED_VERSION) == to_typed:
+    if (endpoint.origin.meaning.has_typed_endpoints) == to_typed:
         return
     new = f"the {endpoint.type} entry of opentelemetry.endpoints" if to_typed else f"[{legacy.SECTIONS[endpoint.type]}]"
     draft.note("info", "setting-rewritten", endpoint, "", f"becomes {new}")
@@ -60,6 +59,6 @@ def _describe_endpoint(draft: Draft, destination: Destination, to_typed: bool) -
 
 
 def _describe_service_name(draft: Draft, table: Resource) -> None:
-    if follows_environment(draft.release) and table.origin.version < NEWEST_VERSION:
+    if follows_environment(draft.release) and not table.origin.meaning.names_service_from_environment:
         message = f"is unset; on Relay {draft.release} that means OTEL_SERVICE_NAME, else unknown_service:<executable>"
         draft.note("warning", "service-name-changes", table, "service_name", message, "name the service")

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from relay_compat import _registry
-from relay_compat._config.destinations import Destination, live
-from relay_compat._config.hub import AtofFile
+from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
+from relay_compat._document.destinations import Destination, enabled_destinations
+from relay_compat._document.hub import AtofFile
 
 CODE = "unconfined-path"
 
@@ -17,7 +17,9 @@ def confine(draft: Draft) -> None:
     for destination, key, folder in _unconfined(draft):
         cause = f"Relay {draft.release} takes no '..' in an output's path, and no absolute filename"
         if ".." in PurePath(plain := os.path.normpath(folder)).parts:
-            draft.lose(CODE, destination, key, cause, "use an absolute output_directory, as relay_compat.activate does")
+            draft.drop_destination(
+                CODE, destination, key, cause, "use an absolute output_directory, as relay_compat.activate does"
+            )
         else:
             _move(destination, plain)
             draft.note("warning", CODE, destination.table, key, f"{cause}; output_directory becomes {plain}")
@@ -30,8 +32,8 @@ def anchor(draft: Draft) -> None:
 
 
 def _unconfined(draft: Draft) -> Iterator[tuple[Destination, str, PurePath]]:
-    first = _registry.dialect(draft.release).confines_files_from
-    for destination in live(draft.config) if first and draft.release.since(first) else ():
+    first = dialect_of(draft.release).confines_files_from
+    for destination in enabled_destinations(draft.config) if first and draft.release.since(first) else ():
         if destination.file is not None:
             name = PurePath(destination.table.filename or "") if isinstance(destination.table, AtofFile) else PurePath()
             folder = PurePath(destination.table.output_directory or "", name.parent)

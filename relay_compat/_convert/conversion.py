@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from relay_compat import _registry
-from relay_compat._config import outer
-from relay_compat._config.hub import Config
-from relay_compat._config.plain import plain
 from relay_compat._convert.changes import describe_changes
+from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
 from relay_compat._convert.narrowing import narrow
 from relay_compat._convert.output_rules import check_outputs
 from relay_compat._convert.table_rules import check_tables
 from relay_compat._convert.unknown_keys import check_unknown_keys
+from relay_compat._document import envelope
+from relay_compat._document.hub import Config
+from relay_compat._document.plain_data import to_plain_data
 from relay_compat._findings import Finding
 from relay_compat._releases import Release
 
@@ -34,7 +34,7 @@ def plan(config: Config, release: Release, allow_loss: bool = False, *, is_layer
     document = write(draft)
     describe_changes(draft)
     kept = frozenset(table.origin.field for table in draft.config.tables())
-    return Conversion(plain(document), tuple(dict.fromkeys(draft.findings)), kept)
+    return Conversion(to_plain_data(document), tuple(dict.fromkeys(draft.findings)), kept)
 
 
 def check(draft: Draft, *, is_layer: bool = False) -> None:
@@ -45,10 +45,10 @@ def check(draft: Draft, *, is_layer: bool = False) -> None:
         check_outputs(draft)
 
 
-def write(draft: Draft) -> outer.Document:
+def write(draft: Draft) -> envelope.Document:
     """Applies the release's own limits, and spells the result its way."""
-    dialect = _registry.dialect(draft.release)
+    dialect = dialect_of(draft.release)
     for step in dialect.steps:
         step(draft)
     settings = {"version": draft.release.line.writes, **dialect.write(draft)}
-    return outer.with_component(draft.config._document, config=settings)
+    return envelope.with_component(draft.config._document, config=settings)

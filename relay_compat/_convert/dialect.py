@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from relay_compat import _registry
-from relay_compat._config.hub import Endpoint
 from relay_compat._convert.draft import Draft
+from relay_compat._document.hub import Endpoint, Projection
 from relay_compat._releases import Release
 
 Scope = Literal["system", "project", "user"]
@@ -17,6 +17,8 @@ Step = Callable[[Draft], None]
 class Dialect:
     # The files that it discovers, weakest first.
     scopes: tuple[Scope, ...]
+    # The kinds of span that it makes.
+    projections: tuple[Projection, ...]
     # Whether a stronger layer adds to this list, given a component's kind and the list's dotted name, or replaces it.
     adds_to: Callable[[str, str], bool]
     # Its own limits, which repair or leave out what they must.
@@ -36,6 +38,11 @@ class Dialect:
     follows_environment_from: str | None = None
 
 
+def dialect_of(release: Release) -> Dialect:
+    found: Dialect = _registry.pure(release.line, "dialect").DIALECT
+    return found
+
+
 def follows_environment(release: Release) -> bool:
-    first = _registry.dialect(release).follows_environment_from
+    first = dialect_of(release).follows_environment_from
     return first is not None and release.since(first)

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote
 
-from relay_compat._config.hub import Otlp, Remote
 from relay_compat._convert.draft import Draft
+from relay_compat._document.hub import Otlp, Remote
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _GRPC_NAME = re.compile(r"[\w.-]+(?<!-bin)", re.A | re.I)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from relay_compat import _registry
-from relay_compat._config.destinations import leave_out, live
-from relay_compat._config.table import Since, Table
+from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
+from relay_compat._document.destinations import enabled_destinations, leave_out
+from relay_compat._document.table import Since, Table
 
 BATCH_VARIABLES = {
     "max_queue_size": "OTEL_BSP_MAX_QUEUE_SIZE",
@@ -19,7 +19,7 @@ _NEEDLESS = {"insecure_http_hosts"}  # a release without it either allows all pl
 
 def narrow(draft: Draft, keep: Collection[str] = ()) -> None:
     _narrow(draft, draft.config, keep)
-    for table in draft.config.tables() if _registry.dialect(draft.release).preallocates_queues else ():
+    for table in draft.config.tables() if dialect_of(draft.release).preallocates_queues else ():
         for name in ("max_queue_size", "max_export_batch_size"):
             if name in type(table).model_fields and (getattr(table, name) or 0) > _LARGEST_QUEUE:
                 setattr(table, name, _LARGEST_QUEUE)
@@ -50,11 +50,11 @@ def _explain(draft: Draft, table: Table, name: str, since: Since) -> None:
         return
     # Either the field holds destinations, or it is a setting of this table's.
     inside = [child for key, child in table.children() if key.partition("[")[0] == name and name != "tls"]
-    at_stake = live(draft.config) if since.essential else []
+    at_stake = enabled_destinations(draft.config) if since.essential else []
     if not (affected := [each for each in at_stake if any(map(each.depends_on, inside or [table]))]):
         draft.note("warning", "setting-dropped", table, name, f"{cause}; left out", hint)
         return
-    draft.loss("unsupported-by-release", table, name, cause, hint)
+    draft.report_loss("unsupported-by-release", table, name, cause, hint)
     for destination in affected:
-        if destination.holder is not None or destination.table is not table or destination.kind == "atif":
+        if destination.has_entry or destination.table is not table or destination.kind == "atif":
             leave_out(draft.config, destination)

@@ -1,9 +1,9 @@
 """Whether a whole config exports what it seems to. These don't apply to one layer of several."""
 
-from relay_compat._config import outer, urls
-from relay_compat._config.destinations import SIGNALS, Destination, destinations, live
-from relay_compat._config.hub import SignalEndpoint, SpanFile
 from relay_compat._convert.draft import Draft
+from relay_compat._document import envelope, urls
+from relay_compat._document.destinations import SIGNALS, Destination, destinations, enabled_destinations
+from relay_compat._document.hub import SignalEndpoint, SpanFile
 from relay_compat._text import nearest
 
 
@@ -61,7 +61,7 @@ def _repeated(draft: Draft) -> None:
         message = f"sends {destination.kind} to {destination.target}, as {other.table.origin.field} does"
         if is_span_file or destination.kind in SIGNALS:
             draft.note("error", "duplicate-destination", destination.table, "", message)
-        elif destination.live:
+        elif destination.is_enabled:
             draft.note("warning", "duplicate-destination", destination.table, "", message)
 
 
@@ -72,12 +72,12 @@ def _silence(draft: Draft) -> None:
         if "enabled" not in section.model_fields_set:
             message = "has settings but no `enabled = true`, so it is off"
             draft.note("warning", "section-not-enabled", section, "", message)
-    if live(config) or any(finding.code == "section-without-destination" for finding in draft.findings):
+    if enabled_destinations(config) or any(finding.code == "section-without-destination" for finding in draft.findings):
         return
     kinds = [part["kind"] for part in config._document.get("components", ())]
-    if outer.KIND in kinds:
-        cause = "no section is enabled" if outer.is_enabled(config._document) else "the component is disabled"
+    if envelope.KIND in kinds:
+        cause = "no section is enabled" if envelope.is_enabled(config._document) else "the component is disabled"
     else:
-        near = nearest(outer.KIND, kinds)
+        near = nearest(envelope.KIND, kinds)
         cause = f"there is no observability component{f'; is {near!r} a typo?' if near else ''}"
     draft.note("warning", "exports-nothing", config, "", f"is valid, but exports nothing: {cause}")

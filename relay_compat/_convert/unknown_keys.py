@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from relay_compat._config import outer
-from relay_compat._config.destinations import live
-from relay_compat._config.hub import Behaviour, Config, Policy
-from relay_compat._config.table import Table
 from relay_compat._convert.draft import Draft
+from relay_compat._document import envelope
+from relay_compat._document.destinations import enabled_destinations
+from relay_compat._document.hub import Behaviour, Config, Policy
+from relay_compat._document.table import Table
 from relay_compat._findings import Severity
 from relay_compat._text import nearest
 
@@ -22,7 +22,7 @@ def check_unknown_keys(draft: Draft) -> None:
     outer_policy = config._document.get("policy", {})
     for key in Policy.model_fields.keys() & outer_policy.keys():
         if outer_policy[key] not in get_args(Behaviour):
-            draft.refuse(config, f"policy.{key}", "should be 'ignore', 'warn' or 'error'")
+            draft.reject_value(config, f"policy.{key}", "should be 'ignore', 'warn' or 'error'")
             return
     behaviour = outer_policy.get("unknown_field", "warn")
     if behaviour == "warn" and config.policy:  # the outer policy wins, unless it is the default
@@ -40,8 +40,8 @@ def check_unknown_keys(draft: Draft) -> None:
                 draft.note(_SEVERITIES[behaviour], "unknown-field", table, prefix + key[:80], message, hint)
 
     report(config, "", config._document, _OUTER_KEYS)
-    report(config, "components.", outer.component(config._document) or (), _COMPONENT_KEYS)
-    exporting = [destination.table for destination in live(config) if destination.holder is not None]
+    report(config, "components.", envelope.component(config._document) or (), _COMPONENT_KEYS)
+    exporting = [destination.table for destination in enabled_destinations(config) if destination.has_entry]
     for table in config.tables():
         keys = dict(table.unknown)
         if keys.get("enabled") is False and any(table is each for each in exporting):
@@ -50,5 +50,5 @@ def check_unknown_keys(draft: Draft) -> None:
             draft.note("error", "ignored-switch", table, "enabled", "Relay ignores this, and would still export", hint)
         for key in _REMOVED:
             if keys.pop(key, None) is not None:
-                draft.refuse(table, key, "is refused by Relay; an endpoint's `type` decides what it carries")
+                draft.reject_value(table, key, "is refused by Relay; an endpoint's `type` decides what it carries")
         report(table, "", keys, type(table).model_fields)

@@ -11,8 +11,8 @@ from pathlib import Path
 from relay_compat._detect.evidence import Evidence
 from relay_compat._detect.requirements import requirement
 from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
+from relay_compat._document.files import read_text
 from relay_compat._errors import UnreadableError
-from relay_compat._files import read_text
 from relay_compat._findings import error
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")

@@ -6,8 +6,8 @@ from typing import Any
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, canonical
 from relay_compat._detect.texts import listed
+from relay_compat._document.files import decode, parse_toml
 from relay_compat._errors import UnreadableError
-from relay_compat._files import decode, parse_toml
 
 Entry = dict[str, Any]
 

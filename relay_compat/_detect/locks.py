@@ -8,7 +8,7 @@ from pathlib import Path
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Ecosystem, Evidence, canonical
 from relay_compat._detect.lock_entries import Entry, all_entries, relay_entries
 from relay_compat._detect.texts import LOCK_LIMIT, listed, read_json, source_of, table
-from relay_compat._files import read_bytes
+from relay_compat._document.files import read_bytes
 
 _MARKER_KEYS = ("resolution-markers", "marker", "markers")
 

@@ -10,7 +10,7 @@ from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, canon
 from relay_compat._detect.ranges import poetry
 from relay_compat._detect.requirements import OURSELVES, implied_by_extras, requirement, requirements_file
 from relay_compat._detect.texts import MANIFEST_LIMIT, line_of, listed, parse_python, read_toml, source_of, table
-from relay_compat._files import read_bytes, read_text
+from relay_compat._document.files import read_bytes, read_text
 
 # Where dependencies stand, and the condition under which they hold. "*" is any name, and fills "{}".
 _REQUIREMENT_LISTS = {

@@ -8,8 +8,8 @@ from pathlib import Path
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, Kind, canonical
 from relay_compat._detect.ranges import pep440
 from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
+from relay_compat._document.files import read_text
 from relay_compat._errors import UnreadableError
-from relay_compat._files import read_text
 from relay_compat._findings import warning
 from relay_compat._releases import LINES
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from relay_compat._document.files import MIB, parse_json, parse_toml, read_text, too_deep
 from relay_compat._errors import UnreadableError
-from relay_compat._files import MIB, parse_json, parse_toml, read_text, too_deep
 from relay_compat._findings import error, warning
 
 MANIFEST_LIMIT = 8 * MIB

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from relay_compat import _registry
-from relay_compat._config.hub import Remote
-from relay_compat._config.reading import from_data
 from relay_compat._convert.conversion import plan
+from relay_compat._convert.dialect import dialect_of
+from relay_compat._document.hub import Remote
+from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error, has_errors, warning
 from relay_compat._migrate import documents
 from relay_compat._migrate.outline import Outline
@@ -73,7 +73,7 @@ class Document:
         return Path(self.path).parts[-2:] == PROJECT_FILE.parts
 
     def _place_faults(self, release: Release) -> Iterator[Finding]:
-        if self._is_project_file and not self.by_name and "project" not in _registry.dialect(release).scopes:
+        if self._is_project_file and not self.by_name and "project" not in dialect_of(release).scopes:
             message = f"Relay {release} does not look in {PROJECT_FILE.parent}/, so this file has no effect"
             yield error("project-file-ignored", message, path=self.path, hint="pass the file to relay_compat.activate")
 

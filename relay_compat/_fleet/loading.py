@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
+from relay_compat._document.files import read_text
 from relay_compat._errors import UnreadableError
-from relay_compat._files import read_text
 from relay_compat._fleet.python_source import ANY_DOCUMENT, Source
 from relay_compat._fleet.walk import PROJECT_FILE
 

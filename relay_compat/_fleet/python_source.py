@@ -7,8 +7,8 @@ from itertools import permutations
 from typing import NamedTuple
 
 from relay_compat._detect.texts import parse_python
+from relay_compat._document.files import MIB, read_bytes
 from relay_compat._errors import UnreadableError
-from relay_compat._files import MIB, read_bytes
 from relay_compat._findings import Finding, error
 from relay_compat._fleet.api_rules import RULES_BY_NAME, Rule
 from relay_compat._fleet.calls import Call

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 
 from relay_compat._detect.texts import MANIFEST_LIMIT
+from relay_compat._document.files import read_text
 from relay_compat._errors import UnreadableError
-from relay_compat._files import read_text
 from relay_compat._findings import Finding
 
 _COMMENT = re.compile(r"#\s*relay-compat:\s*ignore(-file)?\s*\[([^][]*)\]")

@@ -10,8 +10,8 @@ from pathlib import Path
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder, noting_faults
 from relay_compat._detect.texts import LOCK_LIMIT
+from relay_compat._document.files import read_bytes
 from relay_compat._errors import UnreadableError
-from relay_compat._files import read_bytes
 
 PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
 _NOT_OURS = re.compile(

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from relay_compat import _files
-from relay_compat._config import outer
-from relay_compat._config.hub import Config
-from relay_compat._config.reading import MAX_BYTES, from_data
+from relay_compat._document import envelope, files
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import MAX_BYTES, from_data
 
 STDIN = "-"
 
@@ -23,7 +22,7 @@ class Document:
     config: Config
 
     @property
-    def whole(self) -> outer.Document:
+    def whole(self) -> envelope.Document:
         return self.config._document
 
     def encode(self, text: str) -> bytes:
@@ -33,15 +32,15 @@ class Document:
 def read(path: str) -> Document:
     name = shown(path)
     content = (
-        _files.read_stream(sys.stdin.buffer, name, MAX_BYTES) if path == STDIN else _files.read_bytes(path, MAX_BYTES)
+        files.read_stream(sys.stdin.buffer, name, MAX_BYTES) if path == STDIN else files.read_bytes(path, MAX_BYTES)
     )
-    text = _files.decode(content, name)
+    text = files.decode(content, name)
     is_json = text.lstrip().startswith("{") if path == STDIN else Path(path).suffix.lower() == ".json"
     return Document(name, content, text, is_json, from_data(parse_data(text, name, is_json), name))
 
 
 def parse_data(text: str, name: str, is_json: bool) -> Any:
-    return (_files.parse_json if is_json else _files.parse_toml)(text, name)
+    return (files.parse_json if is_json else files.parse_toml)(text, name)
 
 
 def shown(path: str) -> str:

@@ -4,8 +4,8 @@ import datetime
 import json
 from typing import Any
 
-from relay_compat._migrate.syntax.parsing import decode
-from relay_compat._migrate.syntax.tree import Form, Node
+from relay_compat._document.syntax.parsing import decode
+from relay_compat._document.syntax.tree import Form, Node
 
 _FIRST_KEYS = ("version", "enabled", "type")
 

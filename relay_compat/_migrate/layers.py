@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from relay_compat import _registry
-from relay_compat._config import outer, versions
-from relay_compat._config.destinations import Destination, destinations, leave_out
-from relay_compat._config.hub import Config
-from relay_compat._config.reading import from_data
-from relay_compat._config.table import Origin
 from relay_compat._convert.conversion import plan
-from relay_compat._convert.dialect import Scope
+from relay_compat._convert.dialect import Scope, dialect_of
+from relay_compat._document import envelope, versions
+from relay_compat._document.destinations import Destination, destinations, leave_out
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import from_data
+from relay_compat._document.table import Origin
 from relay_compat._findings import Finding, error, info, warning
 from relay_compat._migrate.merged import (
     Difference,
@@ -22,7 +21,7 @@ from relay_compat._migrate.merged import (
     read_as,
 )
 from relay_compat._migrate.rewriting import is_unchanged
-from relay_compat._releases import Release, written_for
+from relay_compat._releases import Release, newest_writer
 
 _EFFECTS = {
     "stops": "would no longer be exported",
@@ -36,14 +35,14 @@ _MOVE_HINT = "move the file out of .nemo-relay and pass it to relay_compat.activ
 
 def as_layer(config: Config, release: Release) -> Config:
     """A layer with no number may hold just a switch, which means the same in the release's own version."""
-    settings, version = outer.settings(config._document), release.line.writes
+    settings, version = envelope.settings(config._document), release.line.writes
     if "version" in settings or version not in versions.fitting(settings):
         return config.model_copy(deep=True)
     return from_data(config._document, config.origin.path, version=version)
 
 
 def warn_of_lone_layer(config: Config, release: Release) -> Iterator[Finding]:
-    if _registry.dialect(written_for(config.origin.version)).scopes != _registry.dialect(release).scopes:
+    if dialect_of(newest_writer(config.origin.version)).scopes != dialect_of(release).scopes:
         message = f"is migrated by itself, though Relay {release} merges it differently with any other plugins.toml"
         hint = "give the project's folder as well, to have the merged result compared"
         yield info("layers-not-compared", message, path=config.origin.path, hint=hint)
@@ -55,7 +54,7 @@ class Comparison:
     def __init__(self, layers: Mapping[Scope, Config], named: Collection[str], release: Release, allow_loss: bool):
         self.layers, self.named, self.release, self.allow_loss = layers, named, release, allow_loss
         self.source, before = as_it_runs(layers)
-        self.old_scopes, self.new_scopes = (_registry.dialect(each).scopes for each in (self.source, release))
+        self.old_scopes, self.new_scopes = (dialect_of(each).scopes for each in (self.source, release))
         self.expected = from_data(converted(before, release), version=release.line.writes)
         self.main_path = [each.origin.path for each in layers.values() if each.origin.path in named][-1]
 
@@ -75,13 +74,15 @@ class Comparison:
                 yield self.explain(difference, is_allowed=not difference.is_unsafe)
         for name in other_differences(self.expected, actual):
             message = f"{name} would come out differently once Relay {self.release} has merged the layers"
-            yield self.loss("layers-differ", message, self.main_path, "keep its settings in one layer", self.allow_loss)
+            yield self.report_loss(
+                "layers-differ", message, self.main_path, "keep its settings in one layer", self.allow_loss
+            )
         for fault in plan(actual, self.release).findings:
             if fault.severity == "error":
                 yield replace(fault, path=self.main_path, message=f"once the layers are merged, {fault.message}")
         yield from self.stragglers(actual)
 
-    def documents(self) -> dict[Scope, outer.Document]:
+    def documents(self) -> dict[Scope, envelope.Document]:
         return {scope: converted(config, self.release) for scope, config in self.layers.items()}
 
     def actual(self) -> Config:
@@ -106,14 +107,16 @@ class Comparison:
         """The layers that need a change too, but weren't named."""
         documents = self.documents()
         for scope, config in self.layers.items():
-            is_right = is_unchanged(outer.settings(config._document), outer.settings(documents[scope]))
+            is_right = is_unchanged(envelope.settings(config._document), envelope.settings(documents[scope]))
             if is_right or config.origin.path in self.named:
                 continue
             on_disk = read_as(merged(documents | {scope: config._document}, self.release), self.release.line.reads)
             is_harmless = on_disk is not None and not any(differences(actual, on_disk))
             effect = "does no harm here" if is_harmless else f"would break or change the export on Relay {self.release}"
             message, hint = f"this {scope} file needs migrating too; as it stands, it {effect}", "name it as well"
-            yield self.loss("layer-not-migrated", message, config.origin.path, hint, is_harmless or self.allow_loss)
+            yield self.report_loss(
+                "layer-not-migrated", message, config.origin.path, hint, is_harmless or self.allow_loss
+            )
 
     def explain(self, difference: Difference, is_allowed: bool) -> Finding:
         destination, holders = difference.destination, self.holders(difference.destination)
@@ -123,10 +126,12 @@ class Comparison:
         message = f"{destination.kind} to {destination.target} {effect}, since Relay {self.release} {cause}"
         message += "; left out" if is_allowed and difference.is_unsafe else ""
         origin = next((each.table.origin for each in holders.values()), Origin(path=self.main_path))
-        finding = self.loss("layers-differ", message, origin.path, _MOVE_HINT if is_ignored else _HINT, is_allowed)
+        finding = self.report_loss(
+            "layers-differ", message, origin.path, _MOVE_HINT if is_ignored else _HINT, is_allowed
+        )
         return replace(finding, field=origin.field or None)
 
-    def loss(self, code: str, message: str, path: str | None, hint: str, is_allowed: bool) -> Finding:
+    def report_loss(self, code: str, message: str, path: str | None, hint: str, is_allowed: bool) -> Finding:
         if is_allowed:
             return warning(code, message, path=path, hint=hint)
         return error(code, message, path=path, hint=hint if self.allow_loss else f"{hint}; or pass --allow-loss")

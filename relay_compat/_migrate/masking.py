@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from relay_compat._config import hub
-from relay_compat._config.masking import POINTER_KEY, SECRET_KEY, after_secret_flags, masked_text, without_logins
-from relay_compat._config.table import Table
-from relay_compat._config.urls import PLACEHOLDER
-from relay_compat._migrate.syntax.parsing import decode, parse
-from relay_compat._migrate.syntax.printing import render
-from relay_compat._migrate.syntax.tree import COMMENT
+from relay_compat._document import hub
+from relay_compat._document.masking import POINTER_KEY, SECRET_KEY, after_secret_flags, masked_text, without_logins
+from relay_compat._document.syntax.parsing import decode, parse
+from relay_compat._document.syntax.printing import render
+from relay_compat._document.syntax.tree import COMMENT
+from relay_compat._document.table import Table
+from relay_compat._document.urls import PLACEHOLDER
 from relay_compat._text import MASK, PLACE
 
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}

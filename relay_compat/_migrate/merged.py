@@ -5,19 +5,18 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from relay_compat import _registry
-from relay_compat._config import outer, versions
-from relay_compat._config.destinations import SIGNALS, Destination, live
-from relay_compat._config.hub import Config
-from relay_compat._config.plain import plain
-from relay_compat._config.reading import from_data
 from relay_compat._convert.conversion import plan
-from relay_compat._convert.dialect import Scope
+from relay_compat._convert.dialect import Scope, dialect_of
+from relay_compat._document import envelope, versions
+from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations
+from relay_compat._document.hub import Config
+from relay_compat._document.plain_data import to_plain_data
+from relay_compat._document.reading import from_data
 from relay_compat._errors import ConfigError
 from relay_compat._migrate.editing import canonical
 from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.merging import merge
-from relay_compat._releases import Release, written_for
+from relay_compat._releases import Release, newest_writer
 
 _CREDENTIALS = {"headers", "header_env", "header_file", "tls"}
 # Keys that hold, allow or switch destinations; what they do shows in the destinations themselves.
@@ -36,18 +35,18 @@ class Difference(NamedTuple):
         return self.effect in ("starts", "doubles") or not _CREDENTIALS.isdisjoint(self.keys)
 
 
-def merged(documents: Mapping[Scope, outer.Document], release: Release) -> outer.Document:
-    dialect = _registry.dialect(release)
+def merged(documents: Mapping[Scope, envelope.Document], release: Release) -> envelope.Document:
+    dialect = dialect_of(release)
     return merge((Layer(documents[scope], None, scope) for scope in dialect.scopes if scope in documents), dialect)
 
 
-def converted(config: Config, release: Release) -> outer.Document:
+def converted(config: Config, release: Release) -> envelope.Document:
     return plan(config, release, allow_loss=True, is_layer=True).document
 
 
-def read_as(document: outer.Document, allowed: Collection[int]) -> Config | None:
+def read_as(document: envelope.Document, allowed: Collection[int]) -> Config | None:
     """None if a merge has made something that is in none of those config versions."""
-    fitting = set(versions.fitting(outer.settings(document))).intersection(allowed)
+    fitting = set(versions.fitting(envelope.settings(document))).intersection(allowed)
     with suppress(ConfigError):
         return from_data(document, version=max(fitting)) if fitting else None
     return None
@@ -56,17 +55,17 @@ def read_as(document: outer.Document, allowed: Collection[int]) -> Config | None
 def as_it_runs(layers: Mapping[Scope, Config]) -> tuple[Release, Config]:
     """The line that the layers were written for, and their merge there."""
     documents = {scope: config._document for scope, config in layers.items()}
-    shared = set.intersection(*(set(versions.fitting(outer.settings(each))) for each in documents.values()))
+    shared = set.intersection(*(set(versions.fitting(envelope.settings(each))) for each in documents.values()))
     own = {config.origin.version for config in layers.values()}
 
     def likelihood(version: int) -> tuple[bool, int]:
-        return layers.keys() <= set(_registry.dialect(written_for(version)).scopes), version
+        return layers.keys() <= set(dialect_of(newest_writer(version)).scopes), version
 
     for version in sorted(shared or own, key=likelihood, reverse=True):
-        if config := read_as(merged(documents, written_for(version)), [version]):
-            return written_for(version), config
+        if config := read_as(merged(documents, newest_writer(version)), [version]):
+            return newest_writer(version), config
     # Half migrated, so that no release runs them. They last ran together on the oldest one's line.
-    oldest = written_for(min(own))
+    oldest = newest_writer(min(own))
     documents = {scope: converted(config, oldest) for scope, config in layers.items()}
     return oldest, from_data(merged(documents, oldest), version=oldest.line.writes)
 
@@ -91,14 +90,14 @@ def other_differences(expected: Config, actual: Config) -> list[str]:
 
 def _by_identity(config: Config) -> dict[tuple[str, ...], list[Destination]]:
     grouped: dict[tuple[str, ...], list[Destination]] = {}
-    for destination in live(config):
+    for destination in enabled_destinations(config):
         grouped.setdefault(destination.identity, []).append(destination)
     return grouped
 
 
 def _settings(config: Config, destinations: list[Destination]) -> Counter[tuple[str, str]]:
     return Counter(
-        (key, canonical(plain(getattr(table, key))))
+        (key, canonical(to_plain_data(getattr(table, key))))
         for destination in destinations
         for table in (config, *destination.sections, destination.table)
         for key in type(table).model_fields
@@ -106,6 +105,6 @@ def _settings(config: Config, destinations: list[Destination]) -> Counter[tuple[
     )
 
 
-def _others(document: outer.Document) -> dict[str, Any]:
-    parts = (part for part in document["components"] if part["kind"] != outer.KIND and part.get("enabled", True))
+def _others(document: envelope.Document) -> dict[str, Any]:
+    parts = (part for part in document["components"] if part["kind"] != envelope.KIND and part.get("enabled", True))
     return {"[plugins]": document.get("plugins")} | {f"the {p['kind']} component": p.get("config", {}) for p in parts}

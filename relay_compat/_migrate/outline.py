@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
-from relay_compat._config import outer
+from relay_compat._document import envelope
+from relay_compat._document.syntax.parsing import parse
+from relay_compat._document.syntax.tree import Node
 from relay_compat._findings import Finding
 from relay_compat._migrate.documents import Document
-from relay_compat._migrate.syntax.parsing import parse
-from relay_compat._migrate.syntax.tree import Node
 
 
 class Outline:
@@ -31,7 +31,7 @@ class Outline:
 
 def _settings(root: Node, document: Document) -> Node | None:
     """A file may hold a whole document, a lone component or only the settings."""
-    if (part := outer.component(document.whole)) is None:
+    if (part := envelope.component(document.whole)) is None:
         return None
     if listing := root.get("components"):
         index: int = document.whole["components"].index(part)

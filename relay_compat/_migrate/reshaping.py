@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from relay_compat._config.legacy import SECTIONS
-from relay_compat._config.versions import FIRST_TYPED_VERSION, V1_FILE_KEYS
-from relay_compat._migrate.syntax.tree import LINES, Form, Layout, Node, by_place, indent_after
+from relay_compat._document.legacy import SECTIONS
+from relay_compat._document.syntax.tree import LINES, Form, Layout, Node, by_place, indent_after
+from relay_compat._document.versions import V1_FILE_KEYS
+from relay_compat._releases import meaning
 
 OTLP = SECTIONS["full"]
 
@@ -16,11 +17,11 @@ def reshape(settings: Node, wanted: dict[str, Any], old: int, new: int, remove: 
     atof, otlp = settings.get("atof"), settings.get(OTLP)
     if old == 1 and atof and (wanted.get("atof") or {}).get("sinks"):
         _list_sinks(atof)
-    if old >= FIRST_TYPED_VERSION and otlp and (alias := otlp.get("traces")):
+    if meaning(old).has_typed_endpoints and otlp and (alias := otlp.get("traces")):
         alias.name = "endpoints"
-    if old < FIRST_TYPED_VERSION <= new:
+    if meaning(new).has_typed_endpoints and not meaning(old).has_typed_endpoints:
         _list_sections(settings, wanted.get(OTLP) or {}, remove)
-    elif new < FIRST_TYPED_VERSION <= old and otlp:
+    elif meaning(old).has_typed_endpoints and not meaning(new).has_typed_endpoints and otlp:
         _unlist_endpoints(settings, otlp, [name for name in wanted if name in SECTIONS.values()])
 
 

@@ -4,24 +4,25 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from relay_compat._config import legacy, outer, versions
 from relay_compat._convert.conversion import Conversion
+from relay_compat._document import envelope, legacy, versions
+from relay_compat._document.syntax.parsing import parse
+from relay_compat._document.syntax.printing import render
+from relay_compat._document.syntax.tree import COMMENT, Node
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error, has_errors, info
 from relay_compat._migrate.documents import Document, parse_data
 from relay_compat._migrate.editing import Editor, canonical
 from relay_compat._migrate.outline import Outline
 from relay_compat._migrate.reshaping import reshape
-from relay_compat._migrate.syntax.parsing import parse
-from relay_compat._migrate.syntax.printing import render
-from relay_compat._migrate.syntax.tree import COMMENT, Node
+from relay_compat._releases import meaning
 
 _NULLABLE = {*legacy.SECTIONS.values(), "endpoint", "service_namespace", "service_version", "instrumentation_scope"}
 
 
 def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Finding]]:
     """The new text, which is the old one if there is an error, and the findings with their lines."""
-    old, new = outer.settings(document.whole), outer.settings(conversion.document)
+    old, new = envelope.settings(document.whole), envelope.settings(conversion.document)
     is_needless = has_errors(conversion.findings) or is_unchanged(old, new)
     if is_needless and not conversion.findings:
         return document.text, []
@@ -49,7 +50,7 @@ def is_unchanged(old: dict[str, Any], new: dict[str, Any]) -> bool:
     """Relay takes a missing number for its own, so a document that is right without one needs none."""
     if not new:
         return True
-    if new["version"] < versions.FIRST_TYPED_VERSION:
+    if not meaning(new["version"]).has_typed_endpoints:
         new = _with_nulls(new, old)
     return new["version"] in versions.fitting(old) and canonical({"version": new["version"]} | old) == canonical(new)
 
@@ -70,14 +71,14 @@ def _comments(root: Node) -> Counter[str]:
 
 def _is_faithful(text: str, document: Document, conversion: Conversion, comments: Counter[str]) -> bool:
     try:
-        data = outer.whole(parse_data(text, document.path, document.is_json))
+        data = envelope.whole(parse_data(text, document.path, document.is_json))
     except UnreadableError:
         return False
     return canonical(data) == canonical(conversion.document) and _comments(parse(text, document.is_json)) == comments
 
 
 def _remarks(document: Document, new: dict[str, Any], orphan_lines: list[int]) -> Iterator[Finding]:
-    if "version" not in outer.settings(document.whole):
+    if "version" not in envelope.settings(document.whole):
         yield info("setting-rewritten", f"is written out as {new['version']}", field="version", path=document.path)
     for line in sorted(orphan_lines):
         message = "this setting is gone; its comments are kept in its place"

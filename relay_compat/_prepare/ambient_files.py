@@ -1,20 +1,20 @@
 """The discovered files as one activation meets them: those that we can hide, and those that Relay will merge."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
-from relay_compat import _registry
-from relay_compat._config import outer
-from relay_compat._config.hub import Config, Endpoint
-from relay_compat._config.table import Origin
-from relay_compat._convert.dialect import Scope
+from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
+from relay_compat._document import envelope
+from relay_compat._document.hub import Config, Endpoint
+from relay_compat._document.table import Origin
 from relay_compat._findings import info
 from relay_compat._prepare.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
 from relay_compat._prepare.merging import merge
+from relay_compat._prepare.options import Surroundings
 from relay_compat._releases import Release
 
 _HOST_KEYS = ("plugins", "diagnostics")
@@ -23,30 +23,21 @@ _HOST_KEYS = ("plugins", "diagnostics")
 class AmbientFiles:
     """With no `folder` to start from, there are none."""
 
-    def __init__(
-        self,
-        source: Config | None,
-        release: Release,
-        environ: Mapping[str, str],
-        folder: Path | None,
-        scopes: Sequence[Scope],
-    ) -> None:
-        dialect = _registry.dialect(release)
+    def __init__(self, sources: Sequence[Config], release: Release, surroundings: Surroundings) -> None:
+        dialect, environ, folder = dialect_of(release), surroundings.environ or {}, surroundings.folder
         self._dialect, self._environ, self._folder = dialect, environ, folder
-        self._source = Layer(source._document, source.origin.path, config=source) if source else None
-        wanted = replace(dialect, scopes=tuple(scope for scope in dialect.scopes if scope in scopes))
+        self._sources = [Layer(source._document, source.origin.path, config=source) for source in sources]
+        wanted = replace(dialect, scopes=tuple(scope for scope in dialect.scopes if scope in surroundings.scopes))
         self._found = discover(wanted, environ, folder) if folder else []
-        self._others = [file for file in self._found if not self._is_source(file.path)]
-        self.layers = [*self._others, *filter(None, [self._source])]
+        self._others = [file for file in self._found if not self._as_source(file.path)]
+        self.layers = [*self._others, *self._sources]
         self.forced = [_as_taken(file, release) for file in self._found if not self._can_hide(file)]
         self.forced_document = merge(self.forced, dialect)
 
     @property
     def forced_paths(self) -> list[str]:
-        """With the source's own spelling, where it is one of them."""
-        return [
-            str(self._source.path if self._source and self._is_source(file.path) else file.path) for file in self.forced
-        ]
+        """With a source's own spelling, where it is one of them."""
+        return [str((self._as_source(file.path) or file).path) for file in self.forced]
 
     def hiding_variables(self) -> dict[str, str]:
         """Releases differ on what an empty or relative XDG_CONFIG_HOME means, so none of them sees one."""
@@ -59,7 +50,7 @@ class AmbientFiles:
         for file in self._others:
             draft.findings.append(info("file-merged", f"Relay discovers this {file.scope} file", path=file.path))
         ignored = self._folder and "project" not in self._dialect.scopes and locate("project", {}, self._folder)
-        if ignored and not self._is_source(ignored):
+        if ignored and not self._as_source(ignored):
             draft.findings.append(ignored_project_file(draft.release, str(ignored)))
         for layer in self.layers:
             is_discovered = layer.scope is not None or len(self._others) < len(self._found)
@@ -71,13 +62,13 @@ class AmbientFiles:
         holder = Config.model_construct()
         holder._origin = Origin(path=layer.path)
         cause = "these plugins won't be loaded; Relay's Python API loads them only from 0.9, and from its own files"
-        if self._source and layer is not self._source:
+        if self._sources and layer.scope is not None:
             draft.note("warning", "dynamic-plugins", holder, "plugins.dynamic", cause)
         else:
-            draft.loss("dynamic-plugins", holder, "plugins.dynamic", cause)
+            draft.report_loss("dynamic-plugins", holder, "plugins.dynamic", cause)
 
-    def _is_source(self, path: str | Path | None) -> bool:
-        return self._source is not None and same_file(path, self._source.path)
+    def _as_source(self, path: str | Path | None) -> Layer | None:
+        return next((source for source in self._sources if same_file(path, source.path)), None)
 
     def _can_hide(self, file: Layer) -> bool:
         """Only the user's file can be hidden, and Relay must see it if it would load more from it than we can pass."""
@@ -90,7 +81,7 @@ def _as_taken(file: Layer, release: Release) -> Layer:
     """Without the endpoints' tuning fields that the release doesn't know, since it passes over them."""
     marks = Endpoint.introduced().items()
     ignored = {name for name, since in marks if not (since.essential or release.since(since.release))}
-    settings = outer.settings(file.document)
+    settings = envelope.settings(file.document)
     otlp = settings.get("opentelemetry")
     if not (isinstance(otlp, dict) and isinstance(entries := otlp.get("endpoints"), list)):
         return file
@@ -98,8 +89,8 @@ def _as_taken(file: Layer, release: Release) -> Layer:
         {key: each[key] for key in each if key not in ignored} if isinstance(each, dict) else each for each in entries
     ]
     settings = settings | {"opentelemetry": otlp | {"endpoints": taken}}
-    return file._replace(document=outer.with_component(file.document, config=settings))
+    return file._replace(document=envelope.with_component(file.document, config=settings))
 
 
-def _has_dynamic_plugins(document: outer.Document) -> bool:
+def _has_dynamic_plugins(document: envelope.Document) -> bool:
     return isinstance(document.get("plugins"), dict) and bool(document["plugins"].get("dynamic"))

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from relay_compat import _registry
-from relay_compat._config import outer, versions
-from relay_compat._config.hub import Config
-from relay_compat._config.reading import from_data
 from relay_compat._convert import confinement
 from relay_compat._convert.conversion import plan
+from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
+from relay_compat._document import envelope, versions
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error
 from relay_compat._prepare.credentials import resolve_credentials
 from relay_compat._prepare.discovery import PROJECT_FILE, ignored_project_file
-from relay_compat._prepare.preparing import Setting, prepare
+from relay_compat._prepare.options import Surroundings
+from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import Release
 
 _ABOUT_REWRITING = ("setting-rewritten", "default-written", "content-changes", "service-name-changes")
@@ -22,16 +23,16 @@ _ABOUT_REWRITING = ("setting-rewritten", "default-written", "content-changes", "
 
 def check_converted(config: Config, release: Release, environ: Mapping[str, str] | None = None) -> list[Finding]:
     """The document by itself, as `activate` would run it."""
-    return prepare(config, release, setting_for(config, environ)).findings
+    return prepare([config], release, surroundings_of(config, environ)).findings
 
 
-def setting_for(config: Config, environ: Mapping[str, str] | None) -> Setting:
+def surroundings_of(config: Config, environ: Mapping[str, str] | None) -> Surroundings:
     """No other file plays a part; but one that lies where Relay finds it is also read by Relay as it stands."""
-    return Setting(environ, _project_of(config), scopes=("project",))
+    return Surroundings(environ, _project_of(config), scopes=("project",))
 
 
 def check_placement(config: Config, release: Release) -> list[Finding]:
-    if not _project_of(config) or "project" in _registry.dialect(release).scopes:
+    if not _project_of(config) or "project" in dialect_of(release).scopes:
         return []
     return [ignored_project_file(release, config.origin.path)]
 
@@ -54,7 +55,7 @@ def check_native(config: Config, release: Release, environ: Mapping[str, str] | 
 
 
 def wrong_version(config: Config, release: Release) -> Finding | None:
-    if not outer.component(config._document) or _native_version(config, release):
+    if not envelope.component(config._document) or _native_version(config, release):
         return None
     reads = " or ".join(map(str, release.line.reads))
     message = f"is in config version {config.origin.version}, and Relay {release} by itself takes version {reads}"
@@ -63,4 +64,4 @@ def wrong_version(config: Config, release: Release) -> Finding | None:
 
 
 def _native_version(config: Config, release: Release) -> int | None:
-    return max(set(versions.fitting(outer.settings(config._document))) & set(release.line.reads), default=None)
+    return max(set(versions.fitting(envelope.settings(config._document))) & set(release.line.reads), default=None)

@@ -5,13 +5,12 @@ from codecs import BOM_UTF8
 from collections.abc import Mapping
 from contextlib import suppress
 
-from relay_compat import _files
-from relay_compat._config import urls
-from relay_compat._config.destinations import URL_KEYS, live
-from relay_compat._config.hub import Otlp, Remote, S3Storage
 from relay_compat._convert.draft import Draft
 from relay_compat._convert.header_rules import has_valid_names, is_variable_name, value_fault
 from relay_compat._convert.narrowing import lacks
+from relay_compat._document import files, urls
+from relay_compat._document.destinations import URL_KEYS, enabled_destinations
+from relay_compat._document.hub import Otlp, Remote, S3Storage
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Severity
 from relay_compat._prepare.environment import OTLP_PREFIX
@@ -22,7 +21,9 @@ _MAX_HEADER_BYTES = 64 * 1024
 
 def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing: Severity) -> None:
     """Moves into `headers` what the release can't read itself. With no `environ`, nothing is looked up."""
-    for table in {id(destination.table): destination.table for destination in live(draft.config)}.values():
+    for table in {
+        id(destination.table): destination.table for destination in enabled_destinations(draft.config)
+    }.values():
         if isinstance(table, Remote) and not has_valid_names(table):
             continue  # that is an error already, and such a name may hold a secret
         _report_placeholders(draft, table, missing)
@@ -101,12 +102,12 @@ def _named(variable: str) -> str:
 
 def _has_bom(path: str) -> bool:
     with suppress(UnreadableError):
-        return _files.read_bytes(path, _MAX_HEADER_BYTES).startswith(BOM_UTF8)
+        return files.read_bytes(path, _MAX_HEADER_BYTES).startswith(BOM_UTF8)
     return False
 
 
 def _read_value(path: str) -> str:
-    return _files.read_text(path, _MAX_HEADER_BYTES).rstrip()
+    return files.read_text(path, _MAX_HEADER_BYTES).rstrip()
 
 
 def _as_header(table: Remote, value: str) -> str:

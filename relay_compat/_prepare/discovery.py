@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from relay_compat._config import outer
-from relay_compat._config.hub import Config
-from relay_compat._config.reading import checked_document, read_data
 from relay_compat._convert.dialect import Dialect, Scope
+from relay_compat._document import envelope
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import checked_document, read_data
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import Release
 
@@ -18,7 +18,7 @@ _FILE = Path("nemo-relay", "plugins.toml")
 
 
 class Layer(NamedTuple):
-    document: outer.Document
+    document: envelope.Document
     path: str | None
     scope: Scope | None = None  # None for what code passes
     config: Config | None = None  # the document, if it has been read already

@@ -4,17 +4,23 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from relay_compat._config import legacy, outer, versions
-from relay_compat._config.destinations import URL_KEYS, Destination, destinations, live
-from relay_compat._config.hub import Config
-from relay_compat._config.reading import from_data
-from relay_compat._config.table import Table
-from relay_compat._convert import typed
 from relay_compat._convert.dialect import Dialect
+from relay_compat._document import envelope, legacy, versions
+from relay_compat._document.destinations import (
+    LISTS,
+    SIGNAL_LISTS,
+    URL_KEYS,
+    Destination,
+    destinations,
+    enabled_destinations,
+)
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import from_data
+from relay_compat._document.table import Table
 from relay_compat._findings import Finding, warning
 from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.merging import deep_merge, merge
-from relay_compat._releases import Release
+from relay_compat._releases import Release, meaning
 
 
 def combine(layers: Sequence[Layer], release: Release, dialect: Dialect) -> tuple[Config, list[Finding]]:
@@ -24,11 +30,11 @@ def combine(layers: Sequence[Layer], release: Release, dialect: Dialect) -> tupl
         config = _fold([_read_together(*group) for group in _grouped(active, release)])
     else:
         config = from_data({}, layers[-1].path if layers else None)
-    config._document = outer.with_component(merge(layers, dialect), enabled=bool(active))
+    config._document = envelope.with_component(merge(layers, dialect), enabled=bool(active))
     findings = [*_drop_repeats(config)]
-    kept = {destination.identity: destination for destination in live(config)}
+    kept = {destination.identity: destination for destination in enabled_destinations(config)}
     for layer in layers if len(layers) > 1 else ():
-        for each in live(_read(layer)) if outer.is_enabled(layer.document) else ():
+        for each in enabled_destinations(_read(layer)) if envelope.is_enabled(layer.document) else ():
             if each.identity not in kept:
                 findings.append(
                     _warning("destination-overridden", each, "is replaced or switched off by another layer")
@@ -52,7 +58,7 @@ def _active(layers: Sequence[Layer], dialect: Dialect) -> list[Layer]:
     active: list[Layer] = []
     is_off = False
     for layer in layers:
-        if (part := outer.component(layer.document)) is None:
+        if (part := envelope.component(layer.document)) is None:
             continue
         switch = part.get("enabled", True if layer.scope is None else None)
         if switch is False and (layer.scope is None or not dialect.skips_disabled_files):
@@ -66,7 +72,7 @@ def _grouped(layers: Sequence[Layer], release: Release) -> list[tuple[dict[str, 
     """Neighbours in version 1 or 2 may be partial, and replace each other's lists, so they merge before reading."""
     groups: list[tuple[dict[str, Any], list[Layer]]] = []
     for layer in layers:
-        settings, members = outer.settings(layer.document), [layer]
+        settings, members = envelope.settings(layer.document), [layer]
         if groups and (version := _shared_legacy_version(groups[-1][0], settings, release)):
             weaker, others = groups.pop()
             settings = deep_merge(_without_foreign_headers(weaker, settings), settings) | {"version": version}
@@ -79,7 +85,7 @@ def _read_together(settings: dict[str, Any], members: list[Layer]) -> Config:
     """A destination belongs to the strongest of the layers that names it."""
     if len(members) == 1:
         return _read(members[0])
-    config = from_data(outer.around(settings), members[-1].path)
+    config = from_data(envelope.around(settings), members[-1].path)
     paths = {each.identity: layer.path for layer in members for each in destinations(_read(layer))}
     for each in destinations(config):
         each.table._origin = each.table.origin._replace(path=paths.get(each.identity, members[-1].path))
@@ -88,8 +94,8 @@ def _read_together(settings: dict[str, Any], members: list[Layer]) -> Config:
 
 def _shared_legacy_version(weaker: dict[str, Any], stronger: dict[str, Any], release: Release) -> int | None:
     fits = set(versions.fitting(weaker)), set(versions.fitting(stronger))
-    shared = {version for version in fits[0] & fits[1] if version < versions.FIRST_TYPED_VERSION}
-    could_be_typed = all(max(each) >= versions.FIRST_TYPED_VERSION for each in fits)
+    shared = {version for version in fits[0] & fits[1] if not meaning(version).has_typed_endpoints}
+    could_be_typed = all(meaning(max(each)).has_typed_endpoints for each in fits)
     return max(shared) if shared and (not could_be_typed or release.line.writes in shared) else None
 
 
@@ -126,13 +132,13 @@ def _inherit(weaker: Table, stronger: Table, prefix: str) -> None:
 
 
 def _adds_to(name: str) -> bool:
-    return name in typed.LISTS | typed.SIGNAL_LISTS
+    return name in LISTS | SIGNAL_LISTS
 
 
 def _drop_repeats(config: Config) -> Iterator[Finding]:
     """Entries stand strongest first. Within one layer, two that differ in their settings are both meant."""
     kept: dict[tuple[str, ...], list[Destination]] = {}
-    for each in live(config):
+    for each in enabled_destinations(config):
         if each.holder is None:
             continue
         rivals = kept.setdefault(each.identity, [])
@@ -150,9 +156,7 @@ def _drop_repeats(config: Config) -> Iterator[Finding]:
 
 def _is_replaced(wanted: Destination, kept: Destination) -> bool:
     # Between two layers of version 1 or 2, a section's keys merge; so there, other settings are no news.
-    is_entry = wanted.holder is not None and any(
-        each.table.origin.version >= versions.FIRST_TYPED_VERSION for each in (wanted, kept)
-    )
+    is_entry = wanted.has_entry and any(each.table.origin.meaning.has_typed_endpoints for each in (wanted, kept))
     return is_entry and wanted.table.origin.path != kept.table.origin.path and _settings(wanted) != _settings(kept)
 
 

@@ -5,15 +5,13 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from relay_compat._config import urls
-from relay_compat._config.destinations import live
-from relay_compat._config.hub import UNKNOWN_SERVICE, Config, Endpoint, Resource
-from relay_compat._config.table import NEWEST_VERSION
-from relay_compat._config.versions import FIRST_TYPED_VERSION
 from relay_compat._convert.dialect import follows_environment
 from relay_compat._convert.draft import Draft
 from relay_compat._convert.header_rules import check_headers
 from relay_compat._convert.narrowing import BATCH_VARIABLES, lacks
+from relay_compat._document import urls
+from relay_compat._document.destinations import enabled_destinations
+from relay_compat._document.hub import UNKNOWN_SERVICE, Config, Endpoint, Resource
 from relay_compat._findings import warning
 
 OTLP_PREFIX = "OTEL_EXPORTER_OTLP_"
@@ -31,7 +29,7 @@ def apply_to_legacy_sections(draft: Draft, environ: Mapping[str, str]) -> set[st
         return name
 
     for endpoint in _endpoints(draft):
-        if endpoint.origin.version >= FIRST_TYPED_VERSION:
+        if endpoint.origin.meaning.has_typed_endpoints:
             continue
         url = endpoint.endpoint
         if "endpoint" not in endpoint.model_fields_set and (name := first_set("TRACES_ENDPOINT", "ENDPOINT")):
@@ -54,10 +52,10 @@ def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collect
     ambient = _pairs(environ.get("OTEL_RESOURCE_ATTRIBUTES", ""), decode=False)
     named = ambient.pop("service.name", f"{UNKNOWN_SERVICE}:{Path(sys.executable).resolve().name}")
     ambient = {key: value for key, value in ambient.items() if not key.startswith("telemetry.sdk.")}
-    for table in {id(each.table): each.table for each in live(draft.config)}.values():
+    for table in {id(each.table): each.table for each in enabled_destinations(draft.config)}.values():
         if not isinstance(table, Resource) or table.origin.path in untouchable:
             continue
-        if table.origin.version == NEWEST_VERSION:
+        if table.origin.meaning.names_service_from_environment:
             if table._is_unnamed:
                 table.service_name = environ.get("OTEL_SERVICE_NAME") or named
             own = {"service.namespace": table.service_namespace, "service.version": table.service_version}
@@ -103,13 +101,13 @@ def hidden_variables(draft: Draft, environ: Mapping[str, str], used: Collection[
 
 def is_read_later(config: Config) -> bool:
     """Such endpoints build an exporter for each new resource, long after start-up."""
-    return any(getattr(each.table, "promote_resource_metadata_prefixes", None) for each in live(config))
+    return any(getattr(each.table, "promote_resource_metadata_prefixes", None) for each in enabled_destinations(config))
 
 
 def _report_switches(draft: Draft, environ: Mapping[str, str], env_exporters: bool) -> None:
     follows, has_otlp = (
         follows_environment(draft.release),
-        any(isinstance(each.table, Resource) for each in live(draft.config)),
+        any(isinstance(each.table, Resource) for each in enabled_destinations(draft.config)),
     )
     if has_otlp and environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
         effect = "sends no OTLP data" if follows else "ignores it and exports; later releases obey it"
@@ -120,7 +118,9 @@ def _report_switches(draft: Draft, environ: Mapping[str, str], env_exporters: bo
 
 
 def _endpoints(draft: Draft) -> list[Endpoint]:
-    return [each.table for each in live(draft.config) if isinstance(each.table, Endpoint) and each.holder is not None]
+    return [
+        each.table for each in enabled_destinations(draft.config) if isinstance(each.table, Endpoint) and each.has_entry
+    ]
 
 
 def _pairs(text: str, *, decode: bool) -> dict[str, str]:

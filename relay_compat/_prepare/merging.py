@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from relay_compat._config import outer
 from relay_compat._convert.dialect import Dialect
-from relay_compat._convert.typed import SIGNAL_LISTS
+from relay_compat._document import envelope
+from relay_compat._document.destinations import SIGNAL_LISTS
 from relay_compat._prepare.discovery import Layer
 
 
-def merge(layers: Iterable[Layer], dialect: Dialect) -> outer.Document:
+def merge(layers: Iterable[Layer], dialect: Dialect) -> envelope.Document:
     """`layers` are weakest first."""
-    merged: outer.Document = {"components": []}
+    merged: envelope.Document = {"components": []}
     for document, _, scope, _ in layers:
         parts = list(merged["components"])
         slots = {part["kind"]: index for index, part in enumerate(parts)}

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from relay_compat._config import outer, versions
 from relay_compat._convert.dialect import Dialect
+from relay_compat._document import envelope, versions
 from relay_compat._findings import Finding, error
 from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.merging import merge
@@ -15,34 +15,34 @@ from relay_compat._releases import Release
 _ALIAS = "traces"
 
 
-def overlay(wanted: outer.Document, forced: outer.Document, dialect: Dialect) -> outer.Document:
+def overlay(wanted: envelope.Document, forced: envelope.Document, dialect: Dialect) -> envelope.Document:
     """`forced` is the merge of the files that can't be hidden."""
     below = {part["kind"]: part.get("config", {}) for part in forced["components"]}
     parts = []
     for part in wanted["components"]:
         config, base = part.get("config", {}), below.get(part["kind"], {})
-        if part["kind"] == outer.KIND:
+        if part["kind"] == envelope.KIND:
             config = _with_masks(_spelled_like(config, base, dialect), base, dialect)
         parts.append(part | {"config": _without_forced_entries(config, base, partial(dialect.adds_to, part["kind"]))})
     return wanted | {"components": parts}
 
 
 def conflicts(
-    wanted: outer.Document, passed: outer.Document, files: Sequence[Layer], release: Release, dialect: Dialect
+    wanted: envelope.Document, passed: envelope.Document, files: Sequence[Layer], release: Release, dialect: Dialect
 ) -> Iterator[Finding]:
     """What the files would still break or change, each blamed on a file that holds it."""
-    merged = outer.settings(merge([*files, Layer(passed, None)], dialect))
+    merged = envelope.settings(merge([*files, Layer(passed, None)], dialect))
     markers = versions.markers(merged, nulls=True)
     if outdated := [field for field, having in markers if having[-1] < release.line.writes]:
         fields, cause = outdated[:1], "its older config version stops the start whatever code passes"
         fix = f"convert it with `relay-compat migrate FILE --to {release.line.name} --write`"
     else:
-        fields = [*_differences(merged, _spelled_like(outer.settings(wanted), merged, dialect), "")]
+        fields = [*_differences(merged, _spelled_like(envelope.settings(wanted), merged, dialect), "")]
         cause = "would run this entry as it stands, which isn't what is meant, and code can't take it out"
         fix = "remove the entry from it"
     for field in fields:
         section, _, key = field.partition(".")
-        holders = [file for file in files if _holds(outer.settings(file.document), section, key.partition(".")[0])]
+        holders = [file for file in files if _holds(envelope.settings(file.document), section, key.partition(".")[0])]
         message = f"Relay {release} always merges this file, and {cause}"
         hint = f"move the file out of {'.nemo-relay' if holders[-1].scope == 'project' else 'its folder'} "
         hint += f"and pass it to activate, or {fix}"
@@ -62,7 +62,7 @@ def _spelled_like(settings: dict[str, Any], other: dict[str, Any], dialect: Dial
 
 
 def _knows_alias(dialect: Dialect) -> bool:
-    return dialect.adds_to(outer.KIND, f"opentelemetry.{_ALIAS}")
+    return dialect.adds_to(envelope.KIND, f"opentelemetry.{_ALIAS}")
 
 
 def _with_masks(wanted: Any, forced: Any, dialect: Dialect, depth: int = 0) -> Any:

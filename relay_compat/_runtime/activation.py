@@ -5,10 +5,11 @@ import threading
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._config.reading import Source, load
+from relay_compat._document.reading import Source, load
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._findings import warning
-from relay_compat._prepare.preparing import Setting, prepare
+from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.preparing import prepare
 from relay_compat._runtime import forks, reporting
 from relay_compat._runtime.handle import Activation, Running
 from relay_compat._runtime.sigterm import SigtermHandler
@@ -28,6 +29,9 @@ def activate(
     handle_sigterm: bool = False,
     env_exporters: bool = False,
     strip_credentials: bool = True,
+    expand_variables: bool = False,
+    reliable: bool = False,
+    spans_as: str | None = None,
 ) -> Activation:
     """Starts the installed Relay with a document of any config version, or raises before anything has started."""
     global _latest
@@ -49,11 +53,12 @@ def activate(
         folder = Path.cwd()
     except OSError:
         raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
-    setting = Setting(dict(os.environ), folder, allow_loss, env_exporters, missing="error")
+    surroundings = Surroundings(dict(os.environ), folder, missing="error")
+    options = Options(allow_loss, env_exporters, expand_variables, reliable, spans_as)
     with _starting:
         if _latest:
             _latest._make_way()
-        prepared = prepare(None if source is None else load(source), release, setting)
-        session = _registry.live("lifecycle").Session(prepared, strip_credentials=strip_credentials)
+        prepared = prepare([] if source is None else [load(source)], release, surroundings, options)
+        session = _registry.bound("lifecycle").Session(prepared, strip_credentials=strip_credentials)
         _latest = Running(session, close_timeout, handle_sigterm)
         return _latest

@@ -139,7 +139,7 @@ class Running(Activation):
             session.stop(seconds)
         except BaseException as problem:  # a Rust panic is no Exception
             raised.append(error("delivery-failed", reporting.scrub(problem, session.prepared)))
-        variables.restore(session.prepared.lasting)
+        variables.restore(session.prepared.outputs.lasting)
         findings = self._so_far()
         if not reporting.has_failed(findings):
             findings += raised

@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from relay_compat._config.destinations import Destination
-from relay_compat._config.hub import Remote
-from relay_compat._config.outer import KIND
+from relay_compat._document.destinations import Destination
+from relay_compat._document.envelope import KIND
+from relay_compat._document.hub import Remote
 from relay_compat._findings import Delivery, Finding, Severity
 from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
@@ -60,7 +60,7 @@ def delivery(findings: Sequence[Finding], session: Session) -> Delivery:
     """For a session that has stopped."""
     if has_failed(findings):
         return "failed"
-    watched = (each for each in session.prepared.destinations if each.table not in session.prepared.supplied)
+    watched = (each for each in session.prepared.destinations if each.table not in session.prepared.outputs.supplied)
     is_muted = any(finding.code == "otel-sdk-disabled" for finding in findings)
     is_known = not is_muted and session.reports_failures.issuperset(map(_sort, watched))
     return "ok" if is_known else "unknown"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from relay_compat._config.hub import AtofFile
+from relay_compat._document.hub import AtofFile
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, error, has_errors
 from relay_compat._prepare.preparing import Prepared
@@ -22,19 +22,19 @@ def start(session: Session, worker: Worker) -> None:
     if has_errors(findings):
         raise ConfigError(findings)
     forks.note_started()
-    variables.apply(prepared.variables)
+    variables.apply(prepared.outputs.variables)
     starting = worker.submit(lambda: _start(session))
     try:
         starting.result(_START_SECONDS)
     except BaseException as problem:
-        variables.restore(prepared.variables)
+        variables.restore(prepared.outputs.variables)
         if starting.done() and starting.exception():
             raise
         worker.submit(lambda: starting.exception() or session.stop(_START_SECONDS))  # we were interrupted
         if isinstance(problem, TimeoutError):
             raise RelayCompatError(f"Relay didn't start within {_START_SECONDS} s") from None
         raise
-    variables.restore(prepared.variables.keys() - prepared.lasting)
+    variables.restore(prepared.outputs.variables.keys() - prepared.outputs.lasting)
 
 
 def _start(session: Session) -> None:

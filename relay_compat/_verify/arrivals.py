@@ -13,8 +13,8 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from relay_compat._config.destinations import SIGNALS, Destination
-from relay_compat._config.hub import Otlp, Remote
+from relay_compat._document.destinations import SIGNALS, Destination
+from relay_compat._document.hub import Otlp, Remote
 from relay_compat._verify import conformance, otlp, workload
 from relay_compat._verify.receivers import Request
 from relay_compat._verify.redirecting import Redirected
@@ -61,7 +61,7 @@ class Arrival:
 def requests_for(place: Redirected) -> list[Request]:
     """Logs and metrics may share a receiver with the traces."""
     destination, requests = place.real, list(place.receiver.requests if place.receiver else ())
-    if not isinstance(destination.table, Otlp) or (destination.kind in SIGNALS and destination.holder is not None):
+    if not isinstance(destination.table, Otlp) or (destination.kind in SIGNALS and destination.has_entry):
         return requests
     wanted = destination.kind if destination.kind in SIGNALS else None
     return [request for request in requests if _signal(request) == wanted]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from relay_compat._config.hub import Tls
+from relay_compat._document.hub import Tls
 from relay_compat._verify.receivers import Request, import_grpc
 
 _LONGEST_WAIT = 120

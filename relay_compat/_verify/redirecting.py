@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from relay_compat._config import outer
-from relay_compat._config.destinations import URL_KEYS, Destination, leave_out, live
-from relay_compat._config.hub import UNKNOWN_SERVICE, Atif, Otlp, Remote, Resource, S3Storage
+from relay_compat._document import envelope
+from relay_compat._document.destinations import URL_KEYS, Destination, enabled_destinations, leave_out
+from relay_compat._document.hub import UNKNOWN_SERVICE, Atif, Otlp, Remote, Resource, S3Storage
 from relay_compat._prepare.preparing import Prepared
 from relay_compat._verify import receivers
 
@@ -24,10 +24,10 @@ class Redirected(NamedTuple):
 
 def redirect(
     prepared: Prepared, scratch: Path, stack: ExitStack, is_live: bool
-) -> tuple[outer.Document, list[Redirected]]:
+) -> tuple[envelope.Document, list[Redirected]]:
     """The document for the child, with only the observability component, and where each destination now is."""
     config = prepared.config.model_copy(deep=True)
-    pairs = [*zip(live(prepared.config), live(config), strict=True)]
+    pairs = [*zip(enabled_destinations(prepared.config), enabled_destinations(config), strict=True)]
     places: dict[int, Redirected] = {}  # by table: logs and metrics may share a trace endpoint's
     redirected = []
     for index, (real, copy) in enumerate(pairs):
@@ -47,7 +47,7 @@ def redirect(
         table.unknown.clear()
         if isinstance(table, Resource) and table._is_unnamed:  # the child would read this as version 4's default
             table.resource_attributes = table.resource_attributes | {"service.name": UNKNOWN_SERVICE}
-    return outer.around({"version": 4, **config.written()}), redirected
+    return envelope.around({"version": 4, **config.written()}), redirected
 
 
 def _move(real: Destination, copy: Destination, folder: Path, stack: ExitStack, is_live: bool) -> Redirected:

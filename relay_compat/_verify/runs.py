@@ -12,12 +12,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._config import outer, urls
-from relay_compat._config.hub import Config
+from relay_compat._convert.dialect import dialect_of
+from relay_compat._document import envelope, urls
+from relay_compat._document.hub import Config
 from relay_compat._findings import Finding, error, has_errors
 from relay_compat._prepare.discovery import PROJECT_FILE, discover
 from relay_compat._prepare.environment import IDENTITY_VARIABLES, OTLP_PREFIX
-from relay_compat._prepare.preparing import Setting, prepare
+from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import Release
 from relay_compat._verify import cache
 from relay_compat._verify.arrivals import Arrival, read, requests_for
@@ -36,8 +38,9 @@ class Run:
     arrivals: list[Arrival] = field(default_factory=list)
 
 
-def run(config: Config, release: Release, setting: Setting, is_live: bool, progress: Callable[[str], object]) -> Run:
-    prepared = prepare(config, release, replace(setting, missing="error") if is_live else setting)
+def run(config: Config, release: Release, options: Options, is_live: bool, progress: Callable[[str], object]) -> Run:
+    surroundings = Surroundings(dict(os.environ), Path.cwd(), missing="error" if is_live else "warning")
+    prepared = prepare([config], release, surroundings, options)
     result = Run(release, [*prepared.findings, *_beyond_reach(release)])
     if not (prepared.destinations or has_errors(result.findings)):
         result.findings.append(error("telemetry-missing", "there is nothing to verify", path=config.origin.path))
@@ -59,7 +62,7 @@ def run(config: Config, release: Release, setting: Setting, is_live: bool, progr
 
 def _beyond_reach(release: Release) -> Iterator[Finding]:
     """The child is kept from every discovered file but the system's."""
-    for layer in discover(replace(_registry.dialect(release), scopes=("system",)), os.environ, Path.cwd()):
+    for layer in discover(replace(dialect_of(release), scopes=("system",)), os.environ, Path.cwd()):
         parts = layer.document.get("components", ())
         if layer.document.get("plugins") or any(part.get("enabled", True) for part in parts):
             message = "Relay always reads this file, so what it starts can't be redirected"
@@ -80,7 +83,7 @@ def _environment(folder: Path | None, scratch: str, is_live: bool) -> dict[str, 
 
 
 def _perform(
-    document: outer.Document, places: list[Redirected], scratch: Path, environ: dict[str, str], release: Release
+    document: envelope.Document, places: list[Redirected], scratch: Path, environ: dict[str, str], release: Release
 ) -> list[Finding]:
     (scratch / PROJECT_FILE).parent.mkdir()
     (scratch / PROJECT_FILE).touch()  # only the nearest project file is read

@@ -6,9 +6,9 @@ import tomllib
 from pathlib import Path
 
 from relay_compat import load
-from relay_compat._config import hub
-from relay_compat._config.table import Table
 from relay_compat._convert.conversion import plan
+from relay_compat._document import hub
+from relay_compat._document.table import Table
 from relay_compat._prepare.checking import check_converted
 from relay_compat._releases import LINES, known_releases
 from support.documents import atif, atof, document, endpoint, traces

@@ -6,7 +6,7 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from relay_compat import ConfigError, DetectionError, convert, load
-from relay_compat._config.destinations import live
+from relay_compat._document.destinations import enabled_destinations
 from relay_compat._releases import known_releases
 from support import strategies
 from support.documents import atif, atof, document, endpoint, file_sink, section, settings, traces
@@ -132,7 +132,7 @@ def test_a_loss_is_refused_or_leaves_out_the_whole_destination(loss):
     with pytest.raises(ConfigError, match="--allow-loss"):
         convert(whole, release)
     allowed = convert(whole, release, allow_loss=True)
-    assert [(each.kind, each.url) for each in live(load(allowed.document))] == [("openinference", URL)]
+    assert [(each.kind, each.url) for each in enabled_destinations(load(allowed.document))] == [("openinference", URL)]
     assert codes(allowed)
 
 
@@ -194,7 +194,10 @@ def test_an_unknown_line_is_refused(release):
 def meaning(whole):
     """What goes where, with which names and headers."""
     keys = ("headers", "service_name", "instrumentation_scope", "resource_attributes", "mark_projection", "mode")
-    return sorted(str((each.identity, [getattr(each.table, key, None) for key in keys])) for each in live(load(whole)))
+    return sorted(
+        str((each.identity, [getattr(each.table, key, None) for key in keys]))
+        for each in enabled_destinations(load(whole))
+    )
 
 
 @examples(max_examples=300)

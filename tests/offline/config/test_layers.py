@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from relay_compat import load
-from relay_compat._prepare.preparing import Setting, prepare
+from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import resolve
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
@@ -16,7 +17,12 @@ EVERY_LINE = pytest.mark.parametrize("release", ["0.6", "0.7", "0.8", "0.11"])
 
 
 def merged(release, source=None, **options):
-    return prepare(source and load(source), resolve(release), Setting(dict(os.environ), Path.cwd(), **options))
+    return prepare(
+        [load(source)] if source else [],
+        resolve(release),
+        Surroundings(dict(os.environ), Path.cwd()),
+        Options(**options),
+    )
 
 
 def targets(prepared):

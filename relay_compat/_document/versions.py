@@ -3,27 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
-from relay_compat._config.table import NEWEST_VERSION
 from relay_compat._errors import ConfigError
 from relay_compat._findings import error
+from relay_compat._releases import CONFIG_VERSIONS, HUB_VERSION
 
-VERSIONS = range(1, NEWEST_VERSION + 1)
-FIRST_TYPED_VERSION = 3
 V1_FILE_KEYS = ("output_directory", "filename", "mode")
 _SECTION_KEYS = (
     *("endpoint", "transport", "headers", "header_env", "timeout_millis", "resource_attributes"),
     *("service_name", "service_namespace", "service_version", "instrumentation_scope"),
     *("mark_projection", "mark_exclude_names", "attribute_mappings"),
 )
+_END = CONFIG_VERSIONS.stop
 # The fields that give a dialect away, with the versions that have them.
 _MARKERS = {
     **{f"atof.{key}": range(1, 2) for key in (*V1_FILE_KEYS, "endpoints")},
-    "atof.sinks": range(2, 5),
+    "atof.sinks": range(2, _END),
     **{f"opentelemetry.{key}": range(1, 3) for key in _SECTION_KEYS},
     "openinference": range(1, 3),
-    **{f"opentelemetry.{key}": range(3, 5) for key in ("endpoints", "traces")},
-    **{f"opentelemetry.{key}": range(4, 5) for key in ("logs", "metrics", "file_sinks")},
-    "insecure_http_hosts": range(4, 5),
+    **{f"opentelemetry.{key}": range(3, _END) for key in ("endpoints", "traces")},
+    **{f"opentelemetry.{key}": range(4, _END) for key in ("logs", "metrics", "file_sinks")},
+    "insecure_http_hosts": range(4, _END),
 }
 
 
@@ -38,18 +37,18 @@ def markers(settings: dict[str, Any], *, nulls: bool = False) -> Iterator[tuple[
 def fitting(settings: dict[str, Any]) -> list[int]:
     """The versions that both the number, if there is one, and the shape allow."""
     shape = [versions for _, versions in markers(settings)]
-    numbered = (version for version in VERSIONS if settings.get("version", version) == version)
+    numbered = (version for version in CONFIG_VERSIONS if settings.get("version", version) == version)
     return [version for version in numbered if all(version in versions for versions in shape)]
 
 
 def classify(settings: dict[str, Any], path: str | None) -> int:
-    stated = settings.get("version", NEWEST_VERSION)
-    if type(stated) is not int or stated not in VERSIONS:
+    stated = settings.get("version", HUB_VERSION)
+    if type(stated) is not int or stated not in CONFIG_VERSIONS:
         cause = f"{stated} is unknown" if type(stated) is int else "should be a whole number, without quotes"
-        message = f"{cause}; relay-compat reads config versions 1 to {NEWEST_VERSION}"
+        message = f"{cause}; relay-compat reads config versions 1 to {CONFIG_VERSIONS[-1]}"
         raise ConfigError([error("unknown-config-version", message, field="version", path=path)])
     if allowed := fitting(settings):
-        return allowed[-1]
+        return max((version for version in allowed if version <= HUB_VERSION), default=allowed[0])
     shape = dict(markers(settings))
     if by_shape := fitting({key: value for key, value in settings.items() if key != "version"}):
         shape = {field: versions for field, versions in shape.items() if stated not in versions}

@@ -8,15 +8,15 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from relay_compat import _files
-from relay_compat._config import legacy, outer, versions
-from relay_compat._config.hub import Config
-from relay_compat._config.plain import plain
-from relay_compat._config.table import Origin, Table
+from relay_compat._document import envelope, files, legacy, versions
+from relay_compat._document.hub import Config
+from relay_compat._document.plain_data import to_plain_data
+from relay_compat._document.table import Origin, Table
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
+from relay_compat._releases import meaning
 
-MAX_BYTES = _files.MIB
+MAX_BYTES = files.MIB
 _HOLE = re.compile(r"@@[A-Za-z_]\w*@@")
 _TABLE = "should be a table"
 _WORDING = {
@@ -47,10 +47,10 @@ def load(source: Source) -> Config:
     if source._document and (fresh := from_data(source._document, source.origin.path)).written() == source.written():
         return fresh
     # Built or changed in code, so its shape is the hub's.
-    document = source._document or outer.around({})
-    if not outer.component(document):
-        document = document | {"components": [*document.get("components", ()), *outer.around({})["components"]]}
-    fresh = from_data(outer.with_component(document, config=source.written()))
+    document = source._document or envelope.around({})
+    if not envelope.component(document):
+        document = document | {"components": [*document.get("components", ()), *envelope.around({})["components"]]}
+    fresh = from_data(envelope.with_component(document, config=source.written()))
     _keep_meaning(source, fresh)
     return fresh
 
@@ -73,19 +73,19 @@ def read_data(path: str | os.PathLike[str]) -> Any:
     # A document's text may hold secrets, so it isn't echoed as a file's name.
     if ("\n" in name or name.lstrip().startswith('{"')) and not os.path.isfile(name):
         raise ConfigError([error("invalid-value", "the source is a document's text; pass a path or a mapping")])
-    parse = _files.parse_json if Path(name).suffix.lower() == ".json" else _files.parse_toml
-    return parse(_files.read_text(name, MAX_BYTES), name)
+    parse = files.parse_json if Path(name).suffix.lower() == ".json" else files.parse_toml
+    return parse(files.read_text(name, MAX_BYTES), name)
 
 
 def from_data(data: Any, path: str | None = None, *, version: int | None = None) -> Config:
     """`version` is for a document that leaves its number out, and whose shape fits that one."""
     document = checked_document(data, path)
-    settings = outer.settings(document)
+    settings = envelope.settings(document)
     version = version or versions.classify(settings, path)
     fields = {key: value for key, value in settings.items() if key != "version"}
     if holes := [*_holes(fields, Origin(path=path))]:
         raise ConfigError(holes)
-    is_legacy = version < versions.FIRST_TYPED_VERSION
+    is_legacy = not meaning(version).has_typed_endpoints
     fields, places = legacy.lift(fields, version) if is_legacy else _without_aliases(fields, path)
     try:
         config = Config.model_validate(fields)
@@ -99,12 +99,12 @@ def from_data(data: Any, path: str | None = None, *, version: int | None = None)
     return config
 
 
-def checked_document(data: Any, path: str | None) -> outer.Document:
-    data = plain(data, path)
+def checked_document(data: Any, path: str | None) -> envelope.Document:
+    data = to_plain_data(data, path)
     if not isinstance(data, dict):
         raise ConfigError([error("invalid-value", f"a document is a table, not {type(data).__name__}", path=path)])
-    document = outer.whole(data)
-    if faults := [*outer.faults(document, path)]:
+    document = envelope.whole(data)
+    if faults := [*envelope.faults(document, path)]:
         raise ConfigError(faults)
     return document
 

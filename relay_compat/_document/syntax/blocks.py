@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from relay_compat._migrate.syntax.tree import Form, Node, by_place
+from relay_compat._document.syntax.tree import Form, Node, by_place
 
 Names = tuple[str, ...]
 Item = tuple[Names, Node]  # a pair with its dotted key, or a list's entry or a remark with none

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from relay_compat._errors import DetectionError
-from relay_compat._registry import live
+from relay_compat._registry import bound
 from relay_compat._runtime import exits, forks
 
 Callback = Callable[..., Any]
@@ -30,7 +30,7 @@ def calls() -> Calls:
     """The way to Relay for every call of ours: it refuses in a forked child, and makes exit safe."""
     forks.refuse_in_child()
     exits.guard()
-    found: Calls = live("calls").CALLS
+    found: Calls = bound("calls").CALLS
     return found
 
 
@@ -39,7 +39,7 @@ def other_names(namespace: dict[str, Any]) -> tuple[Callable[[str], Any], Callab
     module = namespace["__name__"].rpartition(".")[2]
 
     def theirs() -> Any:
-        return getattr(live("calls").CALLS.relay, module)
+        return getattr(bound("calls").CALLS.relay, module)
 
     def names() -> list[str]:
         found = {name for name, value in namespace.items() if getattr(value, "__module__", "") == namespace["__name__"]}

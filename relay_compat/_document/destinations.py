@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from relay_compat._config import outer, urls
-from relay_compat._config.hub import (
+from relay_compat._document import envelope, urls
+from relay_compat._document.hub import (
     Atif,
     AtofFile,
     AtofStream,
@@ -18,10 +18,12 @@ from relay_compat._config.hub import (
     SignalEndpoint,
     SpanFile,
 )
-from relay_compat._config.table import Table
+from relay_compat._document.table import Table
 from relay_compat._text import mask_url
 
 SIGNALS = ("logs", "metrics")
+LISTS = frozenset({"atof.sinks", "atif.storage", "opentelemetry.endpoints"})
+SIGNAL_LISTS = frozenset({"opentelemetry.logs.endpoints", "opentelemetry.metrics.endpoints"})
 URL_KEYS: dict[type, str] = {
     AtofStream: "url",
     HttpStorage: "endpoint",
@@ -36,7 +38,16 @@ class Destination(NamedTuple):
     table: Any  # where it is described; for a signal that follows the traces, the trace endpoint
     sections: tuple[Any, ...]  # the tables whose `enabled` it needs, outermost first
     holder: list[Any] | None  # the list that it is an entry of, if it has an entry of its own
-    live: bool
+    is_enabled: bool
+
+    @property
+    def has_entry(self) -> bool:
+        """False for what a section implies: ATIF on the local disk, and a signal that follows the traces."""
+        return self.holder is not None
+
+    @property
+    def follows_traces(self) -> bool:
+        return self.kind in SIGNALS and not self.has_entry
 
     @property
     def url(self) -> str | None:
@@ -44,7 +55,7 @@ class Destination(NamedTuple):
         url: str | None = getattr(self.table, URL_KEYS.get(type(self.table), ""), None)
         if not isinstance(self.table, Otlp) or self.table.transport == "grpc":
             return url
-        if self.kind in SIGNALS and self.holder is None:
+        if self.follows_traces:
             return urls.beside_traces(self.table.endpoint, self.kind)
         return urls.with_path(self.table.endpoint, f"/v1/{self.kind}" if self.kind in SIGNALS else urls.TRACES_PATH)
 
@@ -76,15 +87,15 @@ class Destination(NamedTuple):
 
 def destinations(config: Config) -> list[Destination]:
     """All of them, in disabled sections too."""
-    on = not config._document or outer.is_enabled(config._document)
+    on = not config._document or envelope.is_enabled(config._document)
     return [
         Destination(kind, table, sections, holder, on and all(section.enabled for section in sections))
         for kind, table, sections, holder in _entries(config)
     ]
 
 
-def live(config: Config) -> list[Destination]:
-    return [destination for destination in destinations(config) if destination.live]
+def enabled_destinations(config: Config) -> list[Destination]:
+    return [destination for destination in destinations(config) if destination.is_enabled]
 
 
 def leave_out(config: Config, gone: Destination) -> None:
@@ -92,11 +103,15 @@ def leave_out(config: Config, gone: Destination) -> None:
     if gone.holder is not None:
         gone.holder[:] = [entry for entry in gone.holder if entry is not gone.table]
     # With its last storage gone, ATIF would turn to the local disk.
-    if gone.live and not gone.holder and (gone.holder is None or gone.kind == "atif"):
+    if gone.is_enabled and not gone.holder and (not gone.has_entry or gone.kind == "atif"):
         gone.sections[-1].enabled = False
     otlp = gone.sections[0] if isinstance(gone.sections[0], OpenTelemetry) else None
     for section in filter(None, (otlp and otlp.logs, otlp and otlp.metrics, gone.sections[0])):
-        if gone.live and section.enabled and not any(other.depends_on(section) for other in live(config)):
+        if (
+            gone.is_enabled
+            and section.enabled
+            and not any(other.depends_on(section) for other in enabled_destinations(config))
+        ):
             section.enabled = False
     if gone.kind in SIGNALS and gone.holder == []:
         gone.sections[-1].unset("endpoints")

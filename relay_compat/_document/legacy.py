@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from relay_compat._config import urls
-from relay_compat._config.hub import Config
-from relay_compat._config.versions import V1_FILE_KEYS
+from relay_compat._document import urls
+from relay_compat._document.hub import Config
+from relay_compat._document.versions import V1_FILE_KEYS
 
 SECTIONS = {"full": "opentelemetry", "openinference": "openinference"}
 _SCOPES = {"full": "nemo-relay-otel", "openinference": "nemo-relay-openinference"}

@@ -3,8 +3,8 @@
 import json
 import re
 
-from relay_compat._migrate.syntax.blocks import Block, Item, Names, blocks, items
-from relay_compat._migrate.syntax.tree import COMMENT, LINES, Form, Layout, Node, blank_lines, indent_after
+from relay_compat._document.syntax.blocks import Block, Item, Names, blocks, items
+from relay_compat._document.syntax.tree import COMMENT, LINES, Form, Layout, Node, blank_lines, indent_after
 
 _SPACED_COMMENT = re.compile(r"\s*#[^\r\n]*")
 _INLINE_TABLE = Layout(first=" ", last=" ")

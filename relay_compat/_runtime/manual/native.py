@@ -6,8 +6,8 @@ from typing import Any
 
 from relay_compat._convert.narrowing import BATCH_VARIABLES
 from relay_compat._findings import warning
-from relay_compat._manual.session import ManualSession
 from relay_compat._prepare.preparing import Prepared
+from relay_compat._runtime.manual.session import ManualSession
 from relay_compat._runtime.session import Diagnostic
 
 
@@ -53,7 +53,7 @@ class SpanSession(_NativeSession):
         super().__init__(prepared, name)
         for key, variable in BATCH_VARIABLES.items():  # the only way to a manual exporter's batching
             if value := getattr(self.table, key):
-                prepared.variables[variable] = str(value)
+                prepared.outputs.variables[variable] = str(value)
             self.table.unset(key)
 
     def _build(self, settings: dict[str, Any]) -> Any:

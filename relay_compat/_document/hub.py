@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PrivateAttr
 
-from relay_compat._config.table import AnyCase, Count, PathText, Positive, Since, Table
+from relay_compat._document.table import AnyCase, Count, PathText, Positive, Since, Table
 
 Projection = Literal["full", "gen_ai", "openinference"]
 Behaviour = Literal["ignore", "warn", "error"]
 FileMode = Literal["append", "overwrite"]
 UNKNOWN_SERVICE = "unknown_service"
+METADATA = "{metadata."  # how a placeholder for a scope's metadata begins, in ATIF's filename_template
 
 
 class Tagged(Table):

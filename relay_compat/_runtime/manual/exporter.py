@@ -4,11 +4,10 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any
 
-from relay_compat._calls import draining
 from relay_compat._findings import Report, error
-from relay_compat._manual.session import ManualSession
-from relay_compat._runtime import forks, reporting
+from relay_compat._runtime import draining, forks, reporting
 from relay_compat._runtime.handle import Running
+from relay_compat._runtime.manual.session import ManualSession
 from relay_compat._runtime.worker import checked_timeout, finished
 
 _LATE_HINT = "a collector hangs, or a sanitizer or a managed call needs the loop; inside one, await flush_async"

@@ -7,7 +7,7 @@ from datetime import date, time
 from itertools import count
 from typing import Any
 
-from relay_compat._config.table import Table
+from relay_compat._document.table import Table
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import error
 
@@ -15,7 +15,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 200_000
 
 
-def plain(data: Any, path: str | None = None, *, dates_as_text: bool = False) -> Any:
+def to_plain_data(data: Any, path: str | None = None, *, dates_as_text: bool = False) -> Any:
     seen = count()
 
     def copy(value: Any, depth: int) -> Any:

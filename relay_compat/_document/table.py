@@ -6,9 +6,9 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, WrapValidator
 
+from relay_compat._releases import HUB_VERSION, Meaning, meaning
 from relay_compat._text import MASK, mask_url, place_or_mask
 
-NEWEST_VERSION = 4
 _LEADING_KEYS = ("type", "endpoint", "url")
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -29,8 +29,12 @@ class Origin(NamedTuple):
 
     field: str = ""
     path: str | None = None
-    version: int = NEWEST_VERSION
+    version: int = HUB_VERSION
     written: Mapping[str, Any] = {}
+
+    @property
+    def meaning(self) -> Meaning:
+        return meaning(self.version)
 
     def key(self, name: str) -> str:
         return f"{self.field}.{name}" if self.field and name else self.field or name

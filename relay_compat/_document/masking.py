@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from relay_compat._config import outer
-from relay_compat._config.hub import Config
-from relay_compat._config.table import NEWEST_VERSION
+from relay_compat._document import envelope
+from relay_compat._document.hub import Config
+from relay_compat._releases import HUB_VERSION
 from relay_compat._text import MASK, PLACE, mask_url, mask_urls
 
 SECRET_KEY = re.compile(r"header|auth|bearer|cookie|credential|passw|pwd|secret|token|[_.-]key\b|key_id|apikey", re.I)
@@ -18,12 +18,12 @@ _URL = re.compile(r"(\w+://|\$\{|[^\s:]+:\S*@)[^\n]*\Z")
 _FLAG = re.compile(r"--?[\w-]+")
 
 
-def masked_document(config: Config) -> outer.Document:
+def masked_document(config: Config) -> envelope.Document:
     shown = config.model_copy(deep=True)
     for table in shown.tables():
         table.unknown.update(dict.fromkeys(table.unknown, MASK))  # a misspelled `headers` holds secrets too
-    document = outer.with_component(config._document, config={"version": NEWEST_VERSION, **shown.written()})
-    masked: outer.Document = _masked(document, is_secret=False)
+    document = envelope.with_component(config._document, config={"version": HUB_VERSION, **shown.written()})
+    masked: envelope.Document = _masked(document, is_secret=False)
     return masked
 
 

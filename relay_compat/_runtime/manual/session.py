@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from relay_compat._calls.line import calls
-from relay_compat._config.hub import Remote
+from relay_compat._document.hub import Remote
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, error, warning
 from relay_compat._prepare.credentials import inline_headers
 from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime import reporting
+from relay_compat._runtime.calls import calls
 from relay_compat._runtime.session import Diagnostic, Session
 
 

@@ -2,12 +2,12 @@
 
 from uuid import uuid4
 
-from relay_compat._calls.line import Callback, calls
 from relay_compat._errors import RelayCompatError
-from relay_compat._manual.exporter import Exporter
-from relay_compat._manual.native import AtofSession, SpanSession
-from relay_compat._manual.reading import Described, prepare_alone
-from relay_compat._manual.trajectory import AtifSession
+from relay_compat._runtime.calls import Callback, calls
+from relay_compat._runtime.manual.exporter import Exporter
+from relay_compat._runtime.manual.native import AtofSession, SpanSession
+from relay_compat._runtime.manual.reading import Described, prepare_alone
+from relay_compat._runtime.manual.trajectory import AtifSession
 
 _SESSIONS: dict[str, Callback] = {"atof": AtofSession, "atif": AtifSession}
 

@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-from relay_compat._config.hub import Atif, AtofFile, AtofStream, Endpoint, Projection
-from relay_compat._config.reading import from_data
-from relay_compat._config.table import NEWEST_VERSION, Origin, Table
-from relay_compat._convert.typed import METADATA
+from relay_compat._document.hub import METADATA, Atif, AtofFile, AtofStream, Endpoint, Projection
+from relay_compat._document.reading import from_data
+from relay_compat._document.table import Origin, Table
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error, has_errors
-from relay_compat._prepare.preparing import Prepared, Setting, prepare
+from relay_compat._prepare.options import Surroundings
+from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._registry import installed
+from relay_compat._releases import HUB_VERSION
 
 Described = Endpoint | AtofFile | AtofStream | Atif | Mapping[str, Any]
 
@@ -28,7 +29,7 @@ def prepare_alone(destination: Described) -> Prepared:
     """No discovered file plays a part. The result has exactly one destination."""
     settings = _settings(destination)
     try:
-        prepared = prepare(from_data(settings), installed(), Setting(dict(os.environ), missing="error"))
+        prepared = prepare([from_data(settings)], installed(), Surroundings(dict(os.environ), missing="error"))
     except ConfigError as problem:
         raise ConfigError(map(_reworded, problem.findings)) from None
     prepared.findings = [*map(_reworded, prepared.findings), *_beyond_manual_atif(prepared.config.atif)]
@@ -43,7 +44,7 @@ def _settings(destination: Described) -> dict[str, Any]:
         message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
         raise ConfigError([error("invalid-value", message, field="destination")])
     table = destination.written() if isinstance(destination, Table) else dict(destination)
-    settings: dict[str, Any] = {"version": NEWEST_VERSION}
+    settings: dict[str, Any] = {"version": HUB_VERSION}
     if _ALLOWED_HOSTS in table:  # a document has it at the top
         settings[_ALLOWED_HOSTS] = table.pop(_ALLOWED_HOSTS)
     if table.pop("enabled", True) is not True:

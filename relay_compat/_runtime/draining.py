@@ -8,8 +8,8 @@ from concurrent import futures
 from contextvars import copy_context
 from functools import cache
 
-from relay_compat._calls.line import calls
 from relay_compat._runtime import exits
+from relay_compat._runtime.calls import calls
 from relay_compat._runtime.worker import Worker, finished
 
 DEFAULT_TIMEOUT = 10.0

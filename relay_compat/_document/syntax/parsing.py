@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli
 
-from relay_compat._migrate.syntax.tree import LINES, Form, Layout, Node, indent_after
+from relay_compat._document.syntax.tree import LINES, Form, Layout, Node, indent_after
 
 _QUOTED = r""" "(?:[^"\\]|\\.)*+" | '[^']*' """
 _NAME = re.compile(rf"[\w-]+ | {_QUOTED}", re.X)

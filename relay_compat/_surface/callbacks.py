@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Mapping
 from functools import partial
 from typing import Any
 
-from relay_compat._calls import draining
-from relay_compat._calls.line import Callback, calls
 from relay_compat._errors import RelayCompatError
 from relay_compat._registry import installed
+from relay_compat._runtime import draining
+from relay_compat._runtime.calls import Callback, calls
 
 _log = logging.getLogger("relay_compat")
 _CONTEXT_NAME = re.compile("context|ctx", re.I)

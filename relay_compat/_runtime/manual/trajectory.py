@@ -6,8 +6,8 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 from uuid import uuid4
 
-from relay_compat._manual.session import ManualSession
 from relay_compat._registry import installed
+from relay_compat._runtime.manual.session import ManualSession
 
 
 class AtifSession(ManualSession):
