@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, Literal
 
-from relay_compat._text import mask_urls, printable
+from relay_compat._secrets import mask_urls
+from relay_compat._text import printable
 
 Severity = Literal["error", "warning", "info"]
 Delivery = Literal["ok", "failed", "unknown"]

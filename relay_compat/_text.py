@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterable
 
-MASK = "***"
-# Greedy up to the last "@": an unescaped password may hold "/", "?" or "@" itself.
-_USER_INFO = re.compile(r"(?<=://)\S*@")
-_QUERY = re.compile(r"(://[^\s?#]*[?#])\S*[^\s)'\",;]")
-# A variable's name or a file's path. Anything else in such a field may be the secret itself, typed in the wrong place.
-PLACE = re.compile(r"[A-Z_][A-Z0-9_]*|[./~]\S*")
+from relay_compat._secrets import _PLACE
+from relay_compat._secrets import MASK as MASK
+
+PLACE = re.compile(_PLACE)
 
 
 def printable(text: str) -> str:
@@ -16,20 +14,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
-def mask_urls(text: str) -> str:
-    """Hides the user info and the query of every URL in `text`; both carry credentials in practice."""
-    return _QUERY.sub(rf"\1{MASK}", _USER_INFO.sub(f"{MASK}@", text))
-
-
-def mask_url(url: str) -> str:
-    """The same for text that is meant to be one URL, however malformed."""
-    return re.sub(r"(?s)([?#]).+", rf"\1{MASK}", re.sub(r"(?s)^(\w+://|).*@", rf"\1{MASK}@", url))
-
-
-def place_or_mask(text: str) -> str:
-    return text if PLACE.fullmatch(text) else MASK
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -19,7 +19,7 @@ from relay_compat._document.hub import (
     SpanFile,
 )
 from relay_compat._document.table import Table
-from relay_compat._text import mask_url
+from relay_compat._secrets import mask_url
 
 SIGNALS = ("logs", "metrics")
 LISTS = frozenset({"atof.sinks", "atif.storage", "opentelemetry.endpoints"})

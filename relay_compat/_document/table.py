@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, WrapValidator
 
 from relay_compat._releases import HUB_VERSION, Meaning, meaning
-from relay_compat._text import MASK, mask_url, place_or_mask
+from relay_compat._secrets import MASK, is_place, is_pointer, mask_url
 
 _LEADING_KEYS = ("type", "endpoint", "url")
 
@@ -112,4 +112,4 @@ def _shown(name: str, value: Any) -> Any:
         return MASK  # a header's name may hold its value, by mistake
     if not isinstance(value, str):
         return value
-    return place_or_mask(value) if name.endswith(("_var", "_key")) else mask_url(value)
+    return MASK if is_pointer(name) and not is_place(value) else mask_url(value)

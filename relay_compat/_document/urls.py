@@ -5,8 +5,8 @@ from ipaddress import ip_address
 from urllib.parse import SplitResult, urlsplit
 
 TRACES_PATH = "/v1/traces"
-PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
-_BARE_ORIGIN = re.compile(r"(\w+://(?:\$\{[^}]*\}|[^/?#])+)((?:[?#].*)?)", re.S)
+PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
+_BARE_ORIGIN = re.compile(r"(\w+://(?:\$\{[^{}]*\}|[^/?#])++)((?:[?#].*)?)", re.S)
 _DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 
 

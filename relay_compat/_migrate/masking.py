@@ -5,13 +5,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._document import hub
-from relay_compat._document.masking import POINTER_KEY, SECRET_KEY, after_secret_flags, masked_text, without_logins
 from relay_compat._document.syntax.parsing import decode, parse
 from relay_compat._document.syntax.printing import render
 from relay_compat._document.syntax.tree import COMMENT
 from relay_compat._document.table import Table
 from relay_compat._document.urls import PLACEHOLDER
-from relay_compat._text import MASK, PLACE
+from relay_compat._secrets import (
+    MASK,
+    after_secret_flags,
+    is_place,
+    is_pointer,
+    mask_logins,
+    mask_value,
+    may_hold_secret,
+)
 
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}
 _ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?:\s*=|:(?!//))\s*(?=(["'])|)""")
@@ -37,16 +44,16 @@ class Masker:
 
     def value(self, spelled: str) -> str:
         value = str(decode(spelled, self.is_json))
-        shown = masked_text(value)
+        shown = mask_value(value)
         if value in self.secrets or (shown != value and value not in spelled):
             return '"' + "\n".join(MASK for _ in spelled.split("\n")) + '"'
         return spelled.replace(value, shown, 1)
 
     def comment(self, found: re.Match[str]) -> str:
-        text = without_logins(found[0])
+        text = mask_logins(found[0])
         for assigned in _ASSIGNED.finditer(text):
             name, is_quoted = assigned[1], assigned[2]
-            if SECRET_KEY.search(name) or name == "key" or (is_quoted and name not in _SETTINGS):
+            if may_hold_secret(name) or name == "key" or (is_quoted and name not in _SETTINGS):
                 text = text[: assigned.end()] + MASK * (assigned.end() < len(text))
                 break
         return _WORD.sub(lambda word: MASK if word[0] in self.words or _LIKELY_TOKEN.match(word[0]) else word[0], text)
@@ -55,10 +62,12 @@ class Masker:
 def _secrets(value: Any, *, is_secret: bool = False, may_point: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
-            points = may_point or bool(POINTER_KEY.search(key))
-            yield from _secrets(item, is_secret=is_secret or bool(SECRET_KEY.search(key)), may_point=points)
+            points = may_point or is_pointer(key)
+            yield from _secrets(item, is_secret=is_secret or may_hold_secret(key), may_point=points)
     elif isinstance(value, list):
         for item, is_flagged in after_secret_flags(value):
             yield from _secrets(item, is_secret=is_secret or is_flagged, may_point=may_point)
-    elif is_secret and isinstance(value, str) and not (PLACE if may_point else PLACEHOLDER).fullmatch(value):
-        yield value
+    elif is_secret and isinstance(value, str):
+        only_points = is_place(value) if may_point else PLACEHOLDER.fullmatch(value)
+        if not only_points:
+            yield value

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from relay_compat._errors import RelayCompatError
+from relay_compat._deadline import checked_timeout as checked_timeout
 
 T = TypeVar("T")
 
@@ -44,9 +44,3 @@ async def finished(outcome: Future[Any], timeout: float | None) -> bool:
     """Waits for a job without blocking the loop, and tells whether it ended in time."""
     done, _ = await asyncio.wait([asyncio.wrap_future(outcome)], timeout=timeout)
     return bool(done)
-
-
-def checked_timeout(seconds: float) -> float:
-    if not isinstance(seconds, int | float) or not seconds >= 0:
-        raise RelayCompatError("a timeout is a number of seconds, zero or more")
-    return min(seconds, threading.TIMEOUT_MAX / 2)

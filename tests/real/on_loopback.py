@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from relay_compat._verify.cache import ensure
+from relay_compat._release_cache import ensure
 
 RELEASES = ("0.6.0", "0.7.3", "0.11.2")
 INSIDE = "RELAY_COMPAT_TESTS_ON_LOOPBACK"
