@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from relay_compat import _registry
+from relay_compat import _registry, _release_cache
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._document import envelope, urls
 from relay_compat._document.hub import Config
@@ -21,7 +21,6 @@ from relay_compat._prepare.environment import IDENTITY_VARIABLES, OTLP_PREFIX
 from relay_compat._prepare.options import Options, Surroundings
 from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import Release
-from relay_compat._verify import cache
 from relay_compat._verify.arrivals import Arrival, read, requests_for
 from relay_compat._verify.forwarding import forward
 from relay_compat._verify.receivers import Request
@@ -46,7 +45,7 @@ def run(config: Config, release: Release, options: Options, is_live: bool, progr
         result.findings.append(error("telemetry-missing", "there is nothing to verify", path=config.origin.path))
     if has_errors(result.findings):
         return result
-    folder = None if _registry.is_installed(release) else cache.ensure(release.version, progress)
+    folder = None if _registry.is_installed(release) else _release_cache.ensure(release.version, progress)
     progress(f"running on Relay {release}")
     with tempfile.TemporaryDirectory(prefix="relay-compat-") as scratch, ExitStack() as stack:
         document, places = redirect(prepared, Path(scratch), stack, is_live)
