@@ -30,3 +30,4 @@ class Surroundings:
     folder: Path | None = None
     missing: Severity = "warning"  # for a variable or file that may well be there at run time
     scopes: tuple[Scope, ...] = get_args(Scope)  # the discovered files that count
+    is_host: bool = False  # this process is the one that starts Relay, so the kinds that it has registered are all
