@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-import tomlrt
+import tomli_w
 
 import relay_compat
 from benchmarks.figures import Figure, typical
@@ -86,7 +86,7 @@ def _on(release: str) -> Iterator[Figure]:
         text = EXAMPLE.read_text().replace("http://localhost:", f"{receiver.url}/")
         Path(home, "ours.toml").write_text(text)
         raw = relay_compat.convert(Path(home, "ours.toml"), release).document
-        Path(home, "raw.toml").write_text(tomlrt.dumps(raw))
+        Path(home, "raw.toml").write_text(tomli_w.dumps(raw))
 
         if release == RELEASES[-1]:
             pairs = [
@@ -101,6 +101,6 @@ def _on(release: str) -> Iterator[Figure]:
         settings = raw["components"][0]["config"]
         del settings["atif"]  # it would write a file for each scope
         settings["atof"]["sinks"][0]["mode"] = "overwrite"
-        Path(home, "raw.toml").write_text(tomlrt.dumps(raw))
+        Path(home, "raw.toml").write_text(tomli_w.dumps(raw))
         ours, theirs = typical(json.loads(run(EVENTS)[1]))
         yield Figure(f"CPU per event on {release}", ours, "µs", "raw Relay", theirs, 1.03)

@@ -1,4 +1,20 @@
-"""Moves tables to where another config version keeps them. Their lines, and so their comments, go along."""
+"""Moves tables to where another config version keeps them. Their lines, and so their comments, go along.
+
+Before, in version 2:                 After, for version 3:
+
+    [opentelemetry]                       [opentelemetry]
+    enabled = true                        enabled = true
+    endpoint = "https://a"  # ours
+                                          [[opentelemetry.endpoints]]
+    # for the evaluators                  endpoint = "https://a"  # ours
+    [openinference]
+    enabled = true                        # for the evaluators
+    endpoint = "https://b"                [[opentelemetry.endpoints]]
+                                          enabled = true
+                                          endpoint = "https://b"
+
+Only the tables have moved. The caller then edits single keys: it adds each `type`, and removes the second `enabled`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

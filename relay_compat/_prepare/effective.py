@@ -1,4 +1,16 @@
-"""Works out what several layers mean together: each read in its own dialect, and no destination twice."""
+"""Works out what several layers mean together: each read in its own dialect, and no destination twice.
+
+Before, three layers, weakest first:
+
+    system, version 2:   [opentelemetry] enabled = true, endpoint = A, headers = {key = "for A"}
+    user, version 2:     [opentelemetry] endpoint = B
+    code, version 4:     opentelemetry.endpoints = [{type = "gen_ai", endpoint = C}]
+
+After, one config: `gen_ai` to C, and `full` to B without A's header; and a warning that A is replaced.
+
+The two old layers merge key by key, as their own releases did, and are then read as one. Every layer that has been
+read is folded into the next, where lists of destinations add up. Last, a destination that stands twice loses an entry.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

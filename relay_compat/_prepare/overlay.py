@@ -1,4 +1,15 @@
-"""Relay always merges the files that it discovers. This finds what code must pass for that merge to come out right."""
+"""Relay always merges the files that it discovers. This finds what code must pass for that merge to come out right.
+
+Before:
+
+    the file, which can't be hidden:   endpoints = [A], atif = {enabled = true}
+    what is wanted:                    endpoints = [B, A], and no ATIF
+
+After, what code passes:               endpoints = [B], atif = null
+
+A is left out, because Relay adds the file's list to ours; the null masks the file's section. Nothing can take an entry
+out of the file's list, so if A weren't wanted, `conflicts` would report it.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

@@ -1,16 +1,18 @@
 """Waits, within a deadline, until Relay has handed every queued event to its subscribers."""
 
-import asyncio
 import logging
+import os
 import threading
-import time
+from collections.abc import Callable
 from concurrent import futures
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 
-from relay_compat._runtime import exits
+from relay_compat._deadline import Deadline
+from relay_compat._runtime import exits, threads
 from relay_compat._runtime.calls import calls
-from relay_compat._runtime.worker import Worker, finished
+from relay_compat._runtime.worker import Worker, finished, is_on_a_loop
 
 DEFAULT_TIMEOUT = 10.0
 _SHORT_TIMEOUT = 1.0
@@ -20,6 +22,10 @@ _BLOCKED = f"{_STILL_QUEUED}: Relay may be waiting for the event loop that this 
 
 abandoned = threading.Event()  # exit has run out of time, so subscribers are to skip what is left
 _unfinished: set[futures.Future[None]] = set()
+_idle: list[Worker] = []  # never a busy one: a sanitizer that flushes must not queue behind a flush that waits for it
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def wait(timeout: float) -> str | None:
@@ -40,8 +46,8 @@ def worth_blocking(timeout: float) -> float:
     """How long this thread should wait for a job that needs the queue drained: not at all, if it is what stops that."""
     if not _may_block_relay():
         return timeout
-    deadline = time.monotonic() + timeout
-    return 0 if wait(timeout) else round(max(deadline - time.monotonic(), 0), 2)
+    deadline = Deadline(timeout)
+    return 0 if wait(timeout) else round(deadline.left(), 2)
 
 
 @cache
@@ -58,36 +64,39 @@ def _finish() -> None:
 
 
 def _start() -> futures.Future[None]:
-    """Each wait has its own thread: a sanitizer that flushes must not queue behind a flush that waits for it."""
     flush = calls().relay.subscribers.flush
-    context = copy_context()  # by which Relay knows a flush from inside a sanitizer
-    if worker := _new_worker():
-        outcome: futures.Future[None] = worker.submit(lambda: context.run(flush))
-        worker.retire()
-        _unfinished.add(outcome)
-        outcome.add_done_callback(_unfinished.discard)
-        at_exit()
-    else:
-        outcome = futures.Future()
-        outcome.set_result(flush())
+    # Relay knows a flush from inside a subscriber by its thread, and one from inside a sanitizer by its context.
+    worker = None if threads.is_dispatcher() and not is_on_a_loop() else _free_worker()
+    if worker is None:
+        done: futures.Future[None] = futures.Future()
+        done.set_result(flush())
+        return done
+    context = copy_context()
+    outcome = worker.submit(lambda: _flush_and_rest(worker, lambda: context.run(flush)))
+    _unfinished.add(outcome)
+    outcome.add_done_callback(_unfinished.discard)
+    at_exit()
     return outcome
 
 
-def _new_worker() -> Worker | None:
-    if type(threading.current_thread()).__name__ == "_DummyThread" and not _on_a_loop():
-        return None  # Relay's own thread, by which it knows a flush from inside a subscriber
+def _free_worker() -> Worker | None:
+    with suppress(IndexError):
+        return _idle.pop()
     try:
         return Worker("relay-compat-flush")
     except RuntimeError:
         return None  # early patches of Python 3.12 start no thread during exit
 
 
-def _may_block_relay() -> bool:
-    return calls().uses_callers_loop and _on_a_loop()
-
-
-def _on_a_loop() -> bool:
+def _flush_and_rest(worker: Worker, flush: Callable[[], None]) -> None:
     try:
-        return bool(asyncio.get_running_loop())
-    except RuntimeError:
-        return False
+        flush()
+    finally:
+        if _idle:
+            worker.retire()
+        else:
+            _idle.append(worker)
+
+
+def _may_block_relay() -> bool:
+    return calls().uses_callers_loop and is_on_a_loop()

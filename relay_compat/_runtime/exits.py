@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 
+from relay_compat._deadline import Deadline
 from relay_compat._runtime import forks, threads
 
 _SETTLE_SECONDS = 0.5
@@ -46,8 +47,8 @@ def _finish() -> None:
         _closers.pop()()
     # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
     # One that is waiting for it looks idle, but not twice in a row, since looking lets go of the GIL.
-    deadline, quiet_looks = time.monotonic() + _SETTLE_SECONDS, 0
-    while quiet_looks < 2 and time.monotonic() < deadline:
+    deadline, quiet_looks = Deadline(_SETTLE_SECONDS), 0
+    while quiet_looks < 2 and not deadline.has_passed():
         if threads.are_running() or _a_thread_is_calling_back():
             quiet_looks = 0
             time.sleep(0.001)

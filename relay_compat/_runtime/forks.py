@@ -9,6 +9,9 @@ REMEDY = (
 )
 _started = False
 _inherited = False
+_had_native_threads = False  # at the last fork
+_is_suspect = False  # the parent had threads that may have been Relay's
+_PROBE_SECONDS = 3.0
 
 
 def note_started() -> None:
@@ -23,24 +26,46 @@ def in_child() -> bool:
 
 
 def refuse_in_child() -> None:
+    global _started, _inherited, _is_suspect
+    if _is_suspect and not _inherited:
+        _inherited = not _relay_answers()
+        _started, _is_suspect = True, False
     if _inherited:
         from relay_compat._errors import RelayCompatError
 
         raise RelayCompatError(REMEDY)
 
 
+def _relay_answers() -> bool:
+    """Awaits something of Relay's that has no effect. With the parent's threads gone, it would never be done."""
+    import asyncio
+
+    from relay_compat import _registry
+    from relay_compat._runtime.worker import Worker
+
+    relay = _registry.bind(_registry.installed().line.adapter)
+
+    async def ask() -> None:
+        await asyncio.wait_for(relay.adaptive.AdaptiveRuntime({}).shutdown(), _PROBE_SECONDS)
+
+    worker = Worker("relay-compat-probe")  # the caller may be on a loop already
+    answer = worker.submit(lambda: asyncio.run(ask()))
+    worker.retire()
+    return not isinstance(answer.exception(), TimeoutError)
+
+
 def _notice_native_threads() -> None:
     """The application may have started Relay without us; on Linux its threads show."""
-    global _started
+    global _had_native_threads
     if not _started and "nemo_relay" in sys.modules:
         from relay_compat._runtime import threads
 
-        _started = threads.exist(threads.RUNTIME)
+        _had_native_threads = _is_suspect or threads.exist(threads.RUNTIME)
 
 
 def _mark_child() -> None:
-    global _inherited
-    _inherited = _started
+    global _inherited, _is_suspect
+    _inherited, _is_suspect = _started, _had_native_threads
 
 
 if hasattr(os, "register_at_fork"):

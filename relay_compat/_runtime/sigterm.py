@@ -1,27 +1,35 @@
-"""Delivers what is queued when the process is told to terminate."""
+"""Delivers what is queued when the process is told to terminate.
 
-import asyncio
+A signal handler interrupts code that may hold any lock, such as a logging handler's. So the closing is done on a
+thread that was started beforehand, and the handler waits for it only until a deadline.
+"""
+
 import atexit
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from types import FrameType
-from typing import Any
 
 from relay_compat._errors import RelayCompatError
-from relay_compat._runtime import forks
+from relay_compat._runtime import abrupt_ends, forks
+from relay_compat._runtime.worker import Worker, is_on_a_loop
 
-_install, _installed = signal.signal, signal.getsignal
-_SUDDEN_ENDS = (os._exit, os.abort)
-_SIGNAL_SENDERS = (os.kill, signal.raise_signal)
+_GRACE_SECONDS = 1.0  # beyond the close's own deadline, for its report to be logged
+_kill = os.kill  # not the one that closes first
 
 
 class SigtermHandler:
-    def __init__(self, close: Callable[[], object]) -> None:
-        self._close = close
-        self._previous: Any = _install(signal.SIGTERM, self)
+    """Stands in for SIGTERM's default action. An application's own handler is left to decide when the process ends."""
+
+    def __init__(self, close: Callable[[], object], close_timeout: float = 10) -> None:
+        self._close, self._patience = close, close_timeout + _GRACE_SECONDS
+        self._worker = Worker("relay-compat-sigterm")
+        self._is_needed = True
+        self._hooks = abrupt_ends.precede(self._close_in_time)
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, self)
 
     @staticmethod
     def check_thread() -> None:
@@ -29,67 +37,45 @@ class SigtermHandler:
             raise RelayCompatError("handle_sigterm=True works only on the main thread, which Python gives signals to")
 
     def stay_in_front(self) -> None:
-        """For a process that is ours to run: a handler that the program installs later is chained too."""
-
-        def install(number: int, handler: Any) -> Any:
-            current: object = _installed(number)
-            if number != signal.SIGTERM or current is not self:
-                return _install(number, handler)
-            _install(number, self)  # raises off the main thread, as the program expects
-            previous, self._previous = self._previous, handler
-            return previous
-
-        def installed(number: int) -> Any:
-            current: object = _installed(number)
-            return self._previous if current is self else current
-
-        vars(signal).update(signal=install, getsignal=installed)
+        pass
 
     def remove(self) -> None:
         """Off the main thread it has to stay; it then only passes the signal on."""
-        current: object = _installed(signal.SIGTERM)
+        self._is_needed = False
+        self._hooks.close()
+        self._worker.retire()
+        current: object = signal.getsignal(signal.SIGTERM)
         if current is self and threading.current_thread() is threading.main_thread():
-            _install(signal.SIGTERM, self._previous or signal.SIG_DFL)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def __eq__(self, other: object) -> bool:
+        """Libraries install their handler only where they find the default, and pass the signal on to any other."""
+        return other is self or other is signal.SIG_DFL
+
+    __hash__ = object.__hash__
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        if callable(self._previous):
-            self._chain(self._previous, number, frame)
-        elif self._previous != signal.SIG_IGN:
-            self._terminate(number)
-
-    def _chain(self, handler: Callable[[int, FrameType | None], Any], number: int, frame: FrameType | None) -> None:
-        """The application decides when it ends, and may emit until then; but we close before it ends abruptly."""
-
-        def watch(frame: FrameType, event: str, called: Any) -> None:
-            if event != "c_call":
-                return
-            if called in _SUDDEN_ENDS or (called in _SIGNAL_SENDERS and _installed(number) is not self):
-                self._close()
-
-        if sys.getprofile() is not None:
-            handler(number, frame)
-            return
-        sys.setprofile(watch)
-        try:
-            handler(number, frame)
-        finally:
-            sys.setprofile(None)
-
-    def _terminate(self, number: int) -> None:
-        _install(number, signal.SIG_DFL)  # a second signal ends the process at once
-
-        def close_and_end() -> None:
-            if not forks.in_child():
-                self._close()
-            os.kill(os.getpid(), number)
-
-        ending = threading.Thread(target=close_and_end, name="relay-compat-sigterm", daemon=True)
-        ending.start()
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            ending.join()
-        # Relay waits for the calls in flight on the loop, so they are cancelled by unwinding it. This also ends
-        # a container's first process, which the kernel spares from the default action.
-        atexit.register(ending.join)
+        signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+        closing = self._begin_closing()
+        closing.add_done_callback(lambda _: _kill(os.getpid(), number))
+        if is_on_a_loop():
+            # Relay waits for the calls in flight on the loop, so they are cancelled by unwinding it.
+            atexit.register(self._end, closing, number)
+        else:
+            self._end(closing, number)
+        # Without a loop, only a container's first process gets here: the kernel spares it from the default action.
         raise SystemExit(128 + number)
+
+    def _end(self, closing: Future[object], number: int) -> None:
+        wait([closing], self._patience)
+        _kill(os.getpid(), number)
+
+    def _close_in_time(self) -> None:
+        wait([self._begin_closing()], self._patience)
+
+    def _begin_closing(self) -> Future[object]:
+        if self._is_needed and not forks.in_child():
+            return self._worker.submit(self._close)
+        done: Future[object] = Future()
+        done.set_result(None)
+        return done

@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-RUNTIME = b"tokio-r"  # runs every awaitable of Relay's
+RUNTIME = b"tokio-r"  # runs every awaitable of Relay's, but other Rust extensions' threads have this name too
 DISPATCHER = b"nemo-relay-subs"  # calls subscribers
 
 
 def exist(name: bytes) -> bool:
     return any(own.startswith(name) for own, _ in _names_and_states())
+
+
+def is_dispatcher() -> bool:
+    """Whether this thread is the one that calls subscribers."""
+    try:
+        return Path("/proc/thread-self/comm").read_bytes().startswith(DISPATCHER)
+    except OSError:
+        return False
 
 
 def are_running() -> bool:

@@ -44,3 +44,10 @@ async def finished(outcome: Future[Any], timeout: float | None) -> bool:
     """Waits for a job without blocking the loop, and tells whether it ended in time."""
     done, _ = await asyncio.wait([asyncio.wrap_future(outcome)], timeout=timeout)
     return bool(done)
+
+
+def is_on_a_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
