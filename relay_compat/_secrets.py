@@ -27,6 +27,17 @@ _ASSIGNMENT_IN_TEXT = r"(?<![\w.-])([\w.-]++)=(?!\$\{)"  # as in a connection st
 _URL_START = r"\w+://|\$\{|[^\s:]+:\S*@"
 _SHORTEST_KNOWN = 4  # hiding anything shorter would garble the text around it
 
+_hidden: set[str] = set()
+
+
+def hide(*values: str) -> None:
+    """From now on, every mask here hides these values too. A document's variables were filled in with them."""
+    _hidden.update(values)
+
+
+def mask_hidden(text: str) -> str:
+    return mask_known(text, _hidden) if _hidden else text
+
 
 def is_literal_credential(header: str, value: str) -> bool:
     is_credential = re.search(_CREDENTIAL_NAME, header) or re.fullmatch(_LOGIN_VALUE, value)
@@ -80,6 +91,7 @@ def mask_logins(text: str) -> str:
 
 def mask_urls(text: str) -> str:
     """Hides the user info and the query of every URL in `text`; both carry credentials in practice."""
+    text = mask_hidden(text)
     if "://" not in text:
         return text
     return re.sub(r"://(\S+)", lambda found: f"://{_mask_within_sentence(found[1])}", text)
@@ -87,7 +99,7 @@ def mask_urls(text: str) -> str:
 
 def mask_url(url: str) -> str:
     """The same for text that is meant to be one URL, however malformed."""
-    return re.sub(r"(?s)([?#]).+", rf"\1{MASK}", re.sub(r"(?s)^(\w+://|).*@", rf"\1{MASK}@", url))
+    return re.sub(r"(?s)([?#]).+", rf"\1{MASK}", re.sub(r"(?s)^(\w+://|).*@", rf"\1{MASK}@", mask_hidden(url)))
 
 
 def _mask_within_sentence(address: str) -> str:

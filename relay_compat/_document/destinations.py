@@ -19,7 +19,7 @@ from relay_compat._document.hub import (
     SpanFile,
 )
 from relay_compat._document.table import Table
-from relay_compat._secrets import mask_url
+from relay_compat._secrets import mask_hidden, mask_url
 
 SIGNALS = ("logs", "metrics")
 LISTS = frozenset({"atof.sinks", "atif.storage", "opentelemetry.endpoints"})
@@ -69,17 +69,18 @@ class Destination(NamedTuple):
     @property
     def target(self) -> str:
         """Safe to show."""
-        if isinstance(self.table, S3Storage):
-            return f"s3://{self.table.bucket}/{self.table.key_prefix or ''}"
-        return self.file or mask_url(self.url or "")
+        return mask_hidden(self._bucket or self.file or "") or mask_url(self.url or "")
+
+    @property
+    def _bucket(self) -> str:
+        return f"s3://{self.table.bucket}/{self.table.key_prefix or ''}" if isinstance(self.table, S3Storage) else ""
 
     @property
     def identity(self) -> tuple[str, ...]:
         """Equal for two entries that would put the same data in the same place."""
         if self.file:
             return self.kind, os.path.realpath(self.file.replace("\0", ""))
-        bucket = self.target if isinstance(self.table, S3Storage) else ""
-        return self.kind, getattr(self.table, "transport", ""), urls.identity(self.url or ""), bucket
+        return self.kind, getattr(self.table, "transport", ""), urls.identity(self.url or ""), self._bucket
 
     def depends_on(self, table: Table) -> bool:
         return any(table is own for own in (self.table, *self.sections))
