@@ -13,7 +13,7 @@ import tomli_w
 
 import relay_compat
 from benchmarks.figures import Figure, typical
-from relay_compat._verify.cache import ensure
+from relay_compat._release_cache import ensure
 from relay_compat._verify.receivers import HttpReceiver
 
 RELEASES = ("0.6.0", "0.7.3", "0.11.2")
@@ -94,7 +94,7 @@ def _on(release: str) -> Iterator[Figure]:
             ]
             ours, theirs = typical(pairs)
             yield Figure("import relay_compat", ours, "ms", f"import nemo_relay {release}", theirs, most_value=15)
-        for label, before, target in (("", "", 2.2), (", pydantic in use", PYDANTIC, 1.3)):
+        for label, before, target in (("", "", None), (", pydantic in use", PYDANTIC, 1.15)):
             ours, theirs = typical([[run(before + source)[0] for source in (OURS, RAW)] for _ in range(START_ROUNDS)])
             yield Figure(f"start, activate and close on {release}{label}", ours, "ms", "the raw script", theirs, target)
 

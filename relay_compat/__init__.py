@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from relay_compat._runtime.manual import open_exporter
 del TYPE_CHECKING
 
+__version__ = "0.2.0"
 __all__ = [
     "ConfigError",
     "DetectionError",
