@@ -15,8 +15,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from relay_compat._registry import bind
+from relay_compat._runtime.callbacks import as_json
 from relay_compat._runtime.calls import Callback
-from relay_compat._surface.callbacks import as_json
 
 relay = bind(__package__)
 _FIRST = -(2**31)

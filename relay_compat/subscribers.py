@@ -2,10 +2,9 @@
 
 import logging
 
-from relay_compat._runtime import draining
+from relay_compat._runtime import callbacks, draining
 from relay_compat._runtime.calls import Callback, calls, other_names
 from relay_compat._runtime.worker import checked_timeout
-from relay_compat._surface import callbacks
 
 __getattr__, __dir__ = other_names(globals())
 

@@ -1,0 +1,1 @@
+"""What Relay 0.7 changed in the Python API, and the step across that in each direction."""

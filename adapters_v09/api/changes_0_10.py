@@ -1,0 +1,38 @@
+"""What 0.10 changed from 0.9."""
+
+from relay_compat._changes import added, changed, gained, intercept_doors
+
+CHANGES = (
+    added("LlmExecutionContext", "the type of an LLM intercept's context", "llm_context"),
+    added("LlmRequestContext LlmResponseContext", "codecs in an LLM intercept"),
+    changed(
+        "llm_intercept",
+        intercept_doors("llm_execution"),
+        "An LLM execution intercept takes `(name, request, context, next)`, not `(name, request, next)`.",
+        arguments=(3, 4),
+    ),
+    changed(
+        "stream_intercept",
+        intercept_doors("llm_stream_execution"),
+        "A stream intercept takes `(name, request, context, next)`, not `(request, next)`.",
+        arguments=(2, 4),
+    ),
+    changed(
+        "callback_errors",
+        "tools.execute llm.execute llm.stream_execute typed.tool_execute typed.llm_execute typed.llm_stream_execute "
+        + intercept_doors("tool_execution", "llm_execution", "llm_stream_execution"),
+        "A callback's exception arrives as itself, not as `RuntimeError('internal error: ...')`.",
+    ),
+    changed(
+        "cache_priority",
+        "adaptive.ResponseCacheConfig adaptive.ToolCacheConfig",
+        "The response and tool caches default to priority 150, not 50 and 100.",
+        since="0.10.3",
+    ),
+    added("log trace debug info warn error", "Relay's operational log", "python_logging"),
+    gained("PropagationContext", "W3C trace state", {"traceparent": None, "tracestate": None}),
+    added("PropagationContext.traceparent PropagationContext.tracestate", "reading W3C trace state", "never_set"),
+    added("OpenTelemetryFileSinkConfig", "OTLP file sinks"),
+    added("resource_metrics", "resource metrics", are_modules=True),
+    added("integrations.langgraph.configure_graph", "LangGraph's `configure_graph`"),
+)

@@ -1,0 +1,64 @@
+"""What 0.9 changed from 0.8."""
+
+from relay_compat._changes import added, changed, gained, intercept_doors, removed
+
+_SIGNAL_ENDPOINT = "observability.OpenTelemetrySignalEndpointConfig"
+
+CHANGES = (
+    added("ToolExecutionContext", "the type of a tool intercept's context", "tool_context"),
+    changed(
+        "tool_intercept",
+        intercept_doors("tool_execution"),
+        "A tool execution intercept takes `(context, next)`, not `(name, args, next)`.",
+        arguments=(3, 2),
+    ),
+    changed(
+        "owning_handle",
+        "plugin.initialize plugin.PluginHostActivation",
+        "`initialize` gives a handle that must be kept, and raises while another is active.",
+    ),
+    changed("validate_report", "plugin.validate", "`validate` nests its report under `config`."),
+    removed("plugin.clear plugin.clear_async plugin.plugin plugin.report", "the one global configuration", "host"),
+    added("plugin.activate plugin.validate_exact", "activation as a block, and validation without files", "host"),
+    added(
+        "plugin.PluginHostReport plugin.DynamicPluginCheckState plugin.DynamicPluginFailure "
+        "plugin.DynamicPluginValidationReport plugin.DynamicPluginValidationStatus",
+        "the types of the host's report",
+        "typed_dict",
+    ),
+    removed(
+        "plugin.initialize_with_dynamic_plugins plugin.DynamicPluginActivationSpec "
+        "plugin.load_dynamic_plugin_activation_specs",
+        "dynamic plugins given in code",
+    ),
+    added("capture_rootless_propagation_context", "propagation without the root", "rootless"),
+    changed("rooted_propagation", "capture_propagation_context", "`capture_propagation_context` includes the root."),
+    gained("pii_redaction.BuiltinConfig", "redaction presets", {"preset": None}, position=0),
+    gained(
+        "pii_redaction.BuiltinConfig",
+        "redaction of marks and metrics",
+        {"custom_mark_payload_policy": None, "metric_string_attribute_allowlist": None},
+    ),
+    gained(
+        "observability.AtofStreamSinkConfig observability.AtofEndpointConfig observability.HttpStorageConfig "
+        f"observability.OpenTelemetryEndpointConfig {_SIGNAL_ENDPOINT}",
+        "headers from files",
+        {"header_file": {}},
+        "adapted",
+    ),
+    gained(
+        _SIGNAL_ENDPOINT, "metadata as a resource", {"promote_resource_metadata_prefixes": []}, "adapted", since="0.9.1"
+    ),
+    added(
+        "OpenTelemetryConfig.header_env OpenTelemetryConfig.set_header_from_env "
+        "OpenTelemetryLogConfig.header_env OpenTelemetryLogConfig.set_header_from_env "
+        "OpenTelemetryMetricConfig.header_env OpenTelemetryMetricConfig.set_header_from_env",
+        "a manual exporter's headers from the environment",
+    ),
+    added("adaptive.ResponseCacheKeyStrategy", "the response cache's key strategies"),
+    added(
+        "integrations.langgraph.create_tool_node integrations.langgraph.wrap_tool_call "
+        "integrations.langgraph.awrap_tool_call",
+        "LangGraph's managed tool node",
+    ),
+)

@@ -1,0 +1,76 @@
+"""The form of the adapters' `api` tables: what each line changed in Relay's Python API. Reading them needs no Relay.
+
+Going *up* is an older program on a Relay that has the change; going *down* is a newer program on one that lacks it.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from relay_compat._registry import pure
+from relay_compat._releases import Line
+
+# What `written_for` does about a change. "dropped": with a warning. "left": the program meets the installed behaviour.
+Handling = Literal["adapted", "refused", "dropped", "left"]
+CONTEXT = "plugin.PluginContext"  # what a plugin registers its callbacks with
+
+
+class Change(NamedTuple):
+    sort: Literal["added", "removed", "parameters", "changed"]
+    names: tuple[str, ...]  # dotted, below nemo_relay
+    summary: str  # for "changed" a sentence; otherwise the feature's name
+    key: str = ""  # stable; a step that is written by hand is found by it
+    up: Handling = "adapted"
+    down: Handling = "adapted"
+    since: str = ""  # the first release that has it; `changes` fills in the line's first
+    parameters: Mapping[str, Any] = MappingProxyType({})  # the new ones, with their defaults
+    position: int | None = None  # of the new parameter, unless it comes last
+    arguments: tuple[int, int] | None = None  # how many a callback gets, before and after
+    are_modules: bool = False
+
+
+@cache
+def changes(line: Line) -> tuple[Change, ...]:
+    """What differs from the line before."""
+    rows = api_module(line, "changes").CHANGES
+    return tuple(row._replace(since=row.since or line.name) for row in rows)
+
+
+def api_module(line: Line, part: str) -> Any:
+    """A line's "changes" or "steps". Lines that share an adapter each have their own."""
+    return pure(line, f"api.{part}_{line.name.replace('.', '_')}")
+
+
+def added(names: str, feature: str, key: str = "", **more: Any) -> Change:
+    """Hidden from older programs. On an older Relay the step `key` supplies them; with no step they are refused."""
+    return Change("added", tuple(names.split()), feature, key, down="adapted" if key else "refused", **more)
+
+
+def removed(names: str, feature: str, key: str = "") -> Change:
+    """The reverse of `added`."""
+    return Change("removed", tuple(names.split()), feature, key, up="adapted" if key else "refused")
+
+
+def gained(names: str, feature: str, parameters: Mapping[str, Any], down: Handling = "refused", **more: Any) -> Change:
+    """New parameters. "adapted" is for a config class: they go into the document, which `activate` then judges."""
+    return Change("parameters", tuple(names.split()), feature, down=down, parameters=parameters, **more)
+
+
+def changed(key: str, names: str, summary: str, **more: Any) -> Change:
+    return Change("changed", tuple(names.split()), summary, key, **more)
+
+
+def guardrail_doors(*kinds: str) -> str:
+    """The three ways to register each kind: for the process, within a scope, and in a plugin."""
+    return _doors("guardrails", "guardrail", kinds)
+
+
+def intercept_doors(*kinds: str) -> str:
+    return _doors("intercepts", "intercept", kinds)
+
+
+def _doors(module: str, noun: str, kinds: tuple[str, ...]) -> str:
+    return " ".join(
+        f"{module}.register_{kind} scope_local.register_{kind} {CONTEXT}.register_{kind}_{noun}" for kind in kinds
+    )
