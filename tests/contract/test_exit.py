@@ -88,3 +88,34 @@ def test_short_runs_under_load_never_crash(relay):
     with ThreadPoolExecutor(4) as pool:
         codes = pool.map(lambda index: relay.python(scripts[index % 2], check=False).code, range(SHORT_RUNS))
         assert list(codes) == [0] * SHORT_RUNS
+
+
+def test_sigterm_ends_the_process_while_the_interrupted_code_holds_a_logging_lock(relay, receiver):
+    script = """
+    import logging
+    class Slow(logging.Handler):
+        def emit(self, record):
+            print("ready", flush=True)
+            while True:
+                time.sleep(0.01)
+    logging.getLogger().addHandler(Slow())
+    relay_compat.activate(given["whole"], handle_sigterm=True, close_timeout=0.5)
+    emit()
+    nemo_relay.subscribers.flush()
+    logging.warning("the signal comes during this call")
+    """
+    assert terminated(relay, script, whole=both_projections(receiver("down"), receiver("down"))) == -signal.SIGTERM
+
+
+def test_closing_puts_back_what_sigterm_handling_changed(relay):
+    script = """
+    import signal
+    def state():
+        return [os._exit, os.abort, os.kill, signal.raise_signal, signal.signal, id(signal.getsignal(15))]
+    before = state()
+    with relay_compat.activate(given["whole"], handle_sigterm=True) as activation:
+        os.kill(os.getpid(), 0)  # this ends nothing, so it closes nothing
+        emit()
+    answer(state() == before)
+    """
+    assert (relay.run(script, whole=document(3, atof=atof())).answer, len(events())) == (True, 2)
