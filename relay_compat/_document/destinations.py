@@ -1,7 +1,7 @@
 """Lists the places that a config sends data to."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from relay_compat._document import envelope, urls
@@ -100,22 +100,33 @@ def enabled_destinations(config: Config) -> list[Destination]:
 
 
 def leave_out(config: Config, gone: Destination) -> None:
-    """Removes one destination, and switches off each section that it leaves with nothing to do."""
-    if gone.holder is not None:
-        gone.holder[:] = [entry for entry in gone.holder if entry is not gone.table]
-    # With its last storage gone, ATIF would turn to the local disk.
-    if gone.is_enabled and not gone.holder and (not gone.has_entry or gone.kind == "atif"):
-        gone.sections[-1].enabled = False
-    otlp = gone.sections[0] if isinstance(gone.sections[0], OpenTelemetry) else None
-    for section in filter(None, (otlp and otlp.logs, otlp and otlp.metrics, gone.sections[0])):
-        if (
-            gone.is_enabled
-            and section.enabled
-            and not any(other.depends_on(section) for other in enabled_destinations(config))
-        ):
+    leave_out_all(config, [gone])
+
+
+def leave_out_all(config: Config, gone: Sequence[Destination]) -> None:
+    """Removes destinations, and switches off each section that they leave with nothing to do."""
+    removed = {id(each.table) for each in gone if each.has_entry}
+    for holder in {id(each.holder): each.holder for each in gone if each.holder}.values():
+        holder[:] = [entry for entry in holder if id(entry) not in removed]
+    were_enabled = [each for each in gone if each.is_enabled]
+    for each in were_enabled:
+        # With its last storage gone, ATIF would turn to the local disk.
+        if not each.has_entry or (each.kind == "atif" and not each.holder):
+            each.sections[-1].enabled = False
+    for top in {id(each.sections[0]): each.sections[0] for each in were_enabled}.values():
+        _switch_off_if_idle(config, top)
+    for each in gone:
+        if each.kind in SIGNALS and each.holder == []:
+            each.sections[-1].unset("endpoints")
+
+
+def _switch_off_if_idle(config: Config, top: Any) -> None:
+    inner = (top.logs, top.metrics) if isinstance(top, OpenTelemetry) else ()
+    for section in filter(None, (*inner, top)):
+        # A generator, so that the search ends at the first destination that is left.
+        needs = (sections for *_, sections, _ in _entries(config) if all(each.enabled for each in sections))
+        if section.enabled and not any(section is each for sections in needs for each in sections):
             section.enabled = False
-    if gone.kind in SIGNALS and gone.holder == []:
-        gone.sections[-1].unset("endpoints")
 
 
 def _entries(config: Config) -> Iterator[tuple[str, Table, tuple[Any, ...], list[Any] | None]]:

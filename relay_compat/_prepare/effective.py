@@ -12,6 +12,8 @@ The two old layers merge key by key, as their own releases did, and are then rea
 read is folded into the next, where lists of destinations add up. Last, a destination that stands twice loses an entry.
 """
 
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -25,6 +27,7 @@ from relay_compat._document.destinations import (
     Destination,
     destinations,
     enabled_destinations,
+    leave_out_all,
 )
 from relay_compat._document.hub import Config
 from relay_compat._document.reading import from_data
@@ -149,21 +152,30 @@ def _adds_to(name: str) -> bool:
 
 def _drop_repeats(config: Config) -> Iterator[Finding]:
     """Entries stand strongest first. Within one layer, two that differ in their settings are both meant."""
-    kept: dict[tuple[str, ...], list[Destination]] = {}
+    by_place: defaultdict[tuple[str, ...], list[Destination]] = defaultdict(list)
     for each in enabled_destinations(config):
-        if each.holder is None:
-            continue
-        rivals = kept.setdefault(each.identity, [])
-        twin = next((rival for rival in rivals if _settings(rival) == _settings(each)), None)
-        if twin is None and all(rival.table.origin.path == each.table.origin.path for rival in rivals):
-            rivals.append(each)
-            continue
-        if twin and twin.table.origin.path == each.table.origin.path:
-            yield _warning("duplicate-destination", each, f"repeats {twin.table.origin.field}, and is sent once")
-        # Of equal entries the weaker stays, because Relay may insist on that file's own spelling.
-        gone = twin or each
-        each.holder[:] = [entry for entry in each.holder if entry is not gone.table]
-        rivals[:] = [each if rival is twin else rival for rival in rivals]
+        if each.has_entry:
+            by_place[each.identity].append(each)
+    gone = []
+    for rivals in (rivals for rivals in by_place.values() if len(rivals) > 1):
+        kept: dict[str, Destination] = {}  # by their settings
+        layers: Counter[str | None] = Counter()  # that the kept ones are from
+        for each in rivals:
+            settings, path = json.dumps(_settings(each), sort_keys=True, default=str), each.table.origin.path
+            if twin := kept.get(settings):
+                if twin.table.origin.path == path:
+                    yield _warning(
+                        "duplicate-destination", each, f"repeats {twin.table.origin.field}, and is sent once"
+                    )
+                # Of equal entries the weaker stays, because Relay may insist on that file's own spelling.
+                gone.append(twin)
+                layers[twin.table.origin.path] -= 1
+            elif layers[path] < len(kept):  # a stronger layer has other settings for this place
+                gone.append(each)
+                continue
+            kept[settings] = each
+            layers[path] += 1
+    leave_out_all(config, gone)
 
 
 def _is_replaced(wanted: Destination, kept: Destination) -> bool:

@@ -97,9 +97,18 @@ def _without_forced_entries(wanted: Any, forced: Any, adds_to: Callable[[str], b
         field = f"{name}.{key}" if name else key
         if not (isinstance(value, list) and isinstance(forced.get(key), list) and adds_to(field)):
             table[key] = _without_forced_entries(value, forced.get(key), adds_to, field)
-        elif own := [entry for entry in value if entry not in forced[key]]:
+        elif own := _not_among(value, forced[key]):
             table[key] = own
     return table
+
+
+def _not_among(entries: list[Any], others: list[Any]) -> list[Any]:
+    spellings = set(map(_spelling, others))
+    return [entry for entry in entries if _spelling(entry) not in spellings]
+
+
+def _spelling(entry: Any) -> str:
+    return json.dumps(entry, sort_keys=True, default=str)
 
 
 def _differences(merged: Any, wanted: Any, field: str) -> Iterator[str]:
@@ -112,5 +121,5 @@ def _differences(merged: Any, wanted: Any, field: str) -> Iterator[str]:
 
 def _unordered(value: Any) -> Any:
     if isinstance(value, list):
-        return sorted(json.dumps(entry, sort_keys=True, default=str) for entry in value) or None
+        return sorted(map(_spelling, value)) or None
     return value
