@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
+from relay_compat._convert.content_switch import refuse_content_switch
 from relay_compat._convert.draft import Draft
 from relay_compat._document import envelope
 from relay_compat._document.destinations import enabled_destinations
@@ -14,10 +15,14 @@ from relay_compat._text import nearest
 _SEVERITIES: dict[str, Severity] = {"warn": "warning", "error": "error"}
 _OUTER_KEYS = ("version", "components", "policy", "plugins", "diagnostics")
 _COMPONENT_KEYS = ("kind", "enabled", "config")
-_REMOVED = ("capture_content", "semantic_selector")
+_REFUSED = {
+    "capture_content": "works only on a trace endpoint; logs, metrics and files can't be filtered",
+    "semantic_selector": "is refused by Relay; an endpoint's `type` decides what it carries",
+}
 
 
 def check_unknown_keys(draft: Draft) -> None:
+    refuse_content_switch(draft)
     config = draft.config
     outer_policy = config._document.get("policy", {})
     for key in Policy.model_fields.keys() & outer_policy.keys():
@@ -48,7 +53,7 @@ def check_unknown_keys(draft: Draft) -> None:
             del keys["enabled"]
             hint = "remove the entry, or disable its whole section"
             draft.note("error", "ignored-switch", table, "enabled", "Relay ignores this, and would still export", hint)
-        for key in _REMOVED:
+        for key, message in _REFUSED.items():
             if keys.pop(key, None) is not None:
-                draft.reject_value(table, key, "is refused by Relay; an endpoint's `type` decides what it carries")
+                draft.reject_value(table, key, message)
         report(table, "", keys, type(table).model_fields)

@@ -34,7 +34,7 @@ AT = "opentelemetry.endpoints[0]"
         (one(headers={"A": "1", "a": "2"}), "invalid-header", f"{AT}.headers.a"),
         (one(headers={"a": "1"}, header_env={"A": "HOME"}), "invalid-header", f"{AT}.header_env.A"),
         (one(headers={"a": "1\n"}), "invalid-header", f"{AT}.headers.a"),
-        (one(capture_content=True), "invalid-value", f"{AT}.capture_content"),
+        (one(semantic_selector="all"), "invalid-value", f"{AT}.semantic_selector"),
         (one(max_queue_size=8, max_export_batch_size=9), "invalid-value", f"{AT}.max_export_batch_size"),
         (one(promote_metadata_prefixes=["a.*"]), "invalid-value", f"{AT}.promote_metadata_prefixes"),
         (one(attribute_mappings=[{"key": "a", "alias": " "}]), "invalid-value", f"{AT}.attribute_mappings"),
