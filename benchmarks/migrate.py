@@ -65,6 +65,6 @@ def _process(*words: str) -> float:
 def _in_process(path: Path) -> float:
     def once() -> None:
         [result] = migrate([str(path)], resolve("0.11"), False, {})
-        assert result.document and result.changed and list(diff(result.document, result.text))
+        assert result.changed and list(diff(result.file, result.texts))
 
     return min(timeit.repeat(once, number=1, repeat=5))

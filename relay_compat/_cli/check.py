@@ -5,15 +5,14 @@ import os
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import tomlrt
+from typing import Any, NamedTuple
 
 from relay_compat._cli import output
-from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases
+from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases, releases_by_file
+from relay_compat._document.block import UNCHECKED
 from relay_compat._document.hub import Config
 from relay_compat._document.masking import masked_document
-from relay_compat._document.reading import read_document
+from relay_compat._document.stored import Document, File, read_file, require_a_document
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._prepare.checking import check_native, check_placement, surroundings_of, wrong_version
@@ -22,9 +21,28 @@ from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._releases import Release
 from relay_compat._text import printable
 
+_EXAMPLES = """\
+examples:
+  relay-compat check plugins.toml --relay 0.6 --relay 0.11
+  helm template ./chart | relay-compat check - --raw --relay 0.11"""
+
+
+class _Result(NamedTuple):
+    document: Document | None  # None for the discovered files by themselves
+    release: Release
+    findings: list[Finding]
+    effective: dict[str, Any] | None = None
+    is_unreadable: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        path, line = (self.document.path, self.document.block.line) if self.document else (None, None)
+        place = {"path": path, "line": line} if line else {"path": path}
+        return {**place, "release": self.release.version, "ok": not has_errors(self.findings)}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="TOML, or JSON by its suffix")
+    parser.epilog = _EXAMPLES
+    parser.add_argument("files", nargs="*", metavar="FILE", help="TOML; JSON or YAML by its suffix; or - for stdin")
     add_releases(parser)
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument("--raw", action="store_true", help="judge the file as Relay takes it without relay-compat")
@@ -36,40 +54,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.files or arguments.effective):
         raise output.UsageError("name a FILE, or pass --effective to check the files that Relay discovers")
-    configs, findings, code = _read(arguments.files)
-    releases = chosen_releases(arguments) if configs or not arguments.files else []
-    results, merges = [], []
-    for config in configs if arguments.files else [None]:
-        for release in releases:
-            try:
-                found, prepared = _check(config, release, arguments)
-            except ConfigError as problem:  # in a discovered file
-                found, prepared = list(problem.findings), None
-                code = 2 if isinstance(problem, UnreadableError) else code
-            findings += found
-            path = config.origin.path if config else None
-            results.append({"path": path, "release": release.version, "ok": not has_errors(found)})
-            merges += [_effective(prepared, release)] if prepared and arguments.effective else []
-    findings = list(dict.fromkeys(findings))
+    files = [read_file(path) for path in dict.fromkeys(arguments.files)]
+    require_a_document(files)
+    documents = [document for file in files for document in file.documents]
+    releases = releases_by_file(arguments, (document.path for document in documents))
+    results = [_result(document, release, arguments) for document in documents for release in releases[document.path]]
+    if not files:
+        results = [_result(None, release, arguments) for release in chosen_releases(arguments)]
+    parts: list[File | _Result] = [*files, *results]
+    findings = list(dict.fromkeys(finding for part in parts for finding in part.findings))
     if arguments.format == "json":
-        extra = {"effective": merges} if arguments.effective else {}
-        listed = [finding.to_dict() for finding in findings]
-        output.print_json(ok=not has_errors(findings), findings=listed, results=results, **extra)
+        _print_json(results, findings, arguments.effective)
     else:
-        _print_text(merges, findings, results)
-    return code or int(has_errors(findings))
+        _print_text(results, findings)
+    return 2 if any(part.is_unreadable for part in parts) else int(has_errors(findings))
 
 
-def _read(paths: list[str]) -> tuple[list[Config], list[Finding], int]:
-    """One bad file doesn't keep the others from being checked."""
-    configs, findings, code = [], list[Finding](), 0
-    for path in paths:
-        try:
-            configs.append(read_document(path))
-        except ConfigError as problem:
-            findings += problem.findings
-            code = 2 if isinstance(problem, UnreadableError) else code
-    return configs, findings, code
+def _result(document: Document | None, release: Release, arguments: argparse.Namespace) -> _Result:
+    try:
+        findings, prepared = _check(document.config if document else None, release, arguments)
+    except ConfigError as problem:  # in a discovered file
+        return _Result(document, release, list(problem.findings), is_unreadable=isinstance(problem, UnreadableError))
+    findings = list(map(document.located, findings)) if document else findings
+    return _Result(document, release, findings, _effective(prepared, release) if prepared else None)
 
 
 def _check(
@@ -95,15 +102,35 @@ def _effective(prepared: Prepared, release: Release) -> dict[str, Any]:
     return {"release": release.version, "config": masked_document(prepared.config), "destinations": destinations}
 
 
-def _print_text(merges: list[dict[str, Any]], findings: list[Finding], results: list[dict[str, Any]]) -> None:
-    for merge in merges:
-        print(f"# On Relay {merge['release']}, in the shape of config version 4")
-        print(output.inert("\n".join(map(printable, tomlrt.dumps(merge["config"]).split("\n")))))
-        rows = [[each["kind"], each["target"], each["path"] or "-"] for each in merge["destinations"]]
-        print(*output.aligned([["Kind", "Destination", "From"], *rows]), "", sep="\n")
+def _print_json(results: list[_Result], findings: list[Finding], with_effective: bool) -> None:
+    extra = {"effective": [result.effective for result in results if result.effective]} if with_effective else {}
+    listed = [finding.to_dict() for finding in findings]
+    output.print_json(
+        ok=not has_errors(findings), findings=listed, results=[each.to_dict() for each in results], **extra
+    )
+
+
+def _print_text(results: list[_Result], findings: list[Finding]) -> None:
+    for merge in filter(None, (result.effective for result in results)):
+        _print_effective(merge)
     output.print_findings(findings, sys.stdout)
     for result in results:
-        verdict = output.paint(*(("ok", "ok") if result["ok"] else ("fails", "error")), sys.stdout)
-        print(
-            f"{output.inert(printable(result['path'] or 'discovered files'))}: {verdict} on Relay {result['release']}"
-        )
+        verdict, style = ("fails", "error") if has_errors(result.findings) else ("ok", "ok")
+        place = result.document.place if result.document else "discovered files"
+        _print_verdict(place, f"{output.paint(verdict, style, sys.stdout)} on Relay {result.release}")
+    for finding in findings:
+        if finding.code == UNCHECKED:
+            _print_verdict(f"{finding.path}:{finding.line}", output.paint("unchecked", "warning", sys.stdout))
+
+
+def _print_verdict(place: str, verdict: str) -> None:
+    print(f"{output.inert(printable(place))}: {verdict}")
+
+
+def _print_effective(merge: dict[str, Any]) -> None:
+    import tomli_w
+
+    print(f"# On Relay {merge['release']}, in the shape of config version 4")
+    print(output.inert("\n".join(map(printable, tomli_w.dumps(merge["config"]).split("\n")))))
+    rows = [[each["kind"], each["target"], each["path"] or "-"] for each in merge["destinations"]]
+    print(*output.aligned([["Kind", "Destination", "From"], *rows]), "", sep="\n")

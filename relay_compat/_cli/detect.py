@@ -8,13 +8,19 @@ from relay_compat._detect import detect
 from relay_compat._detect.evidence import Detection
 from relay_compat._findings import has_errors
 
+_EXAMPLES = """\
+examples:
+  relay-compat detect
+  relay-compat detect services/billing --format json"""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
     parser.add_argument(
         "project",
         nargs="?",
         metavar="PROJECT",
-        help="a folder, or one lockfile or manifest (default: this interpreter, else the current project)",
+        help="a folder, or one lockfile, manifest or script (default: this interpreter, else the current project)",
     )
     output.add_format(parser)
 

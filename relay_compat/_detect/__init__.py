@@ -37,7 +37,10 @@ def detected_release(flag: Release | None, project: Path | None = None) -> Relea
     """The release that a command works for: the one that its flag gave, else the detected one."""
     if flag is not None:
         return flag
-    detection = detect(project)
+    return release_of(detect(project))
+
+
+def release_of(detection: Detection) -> Release:
     if detection.adapter:
         return detection.releases[0]
     causes = [

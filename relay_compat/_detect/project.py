@@ -89,16 +89,20 @@ def clues_at(path: Path) -> Iterable[Clue]:
     return clues_in(list_folder(path))
 
 
-def clues_around(folder: Path) -> list[Clue]:
+def clues_of_folder(folder: Path) -> list[Clue] | None:
+    """None if it is only a part of a project."""
+    try:
+        listing = list_folder(folder)
+    except UnreadableError:
+        return []
+    clues = clues_in(listing)
+    return clues if clues or listing.is_project else None
+
+
+def clues_around(folder: Path, clues_of: Callable[[Path], list[Clue] | None] = clues_of_folder) -> list[Clue]:
     """What the project that `folder` lies in says."""
-    for candidate in (folder, *workspaces.folders_above(folder)):
-        try:
-            listing = list_folder(candidate)
-        except UnreadableError:
-            break
-        if (clues := clues_in(listing)) or listing.is_project:
-            return clues
-    return []
+    said = map(clues_of, (folder, *workspaces.folders_above(folder)))
+    return next((clues for clues in said if clues is not None), [])
 
 
 def clues_in(listing: Listing) -> list[Clue]:

@@ -11,16 +11,26 @@ from typing import Any, BinaryIO
 import tomli
 
 from relay_compat._errors import UnreadableError
-from relay_compat._findings import error
+from relay_compat._findings import Finding, error
 
 MIB = 1024 * 1024
+DOCUMENT_LIMIT = MIB
+YAML_LIMIT = 16 * MIB  # a chart's rendered manifests, of which a document is a small part
+TEMPLATE_HOLE = r"@@\w+@@|\{\{.{0,500}\}\}|\{%|\$\{\w+"
+TEMPLATE_HINT = "this looks like a template; fill in its holes first"
+_TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".gotmpl", ".template")
+_YAML_SUFFIXES = tuple(own + more for own in (".yaml", ".yml") for more in ("", *_TEMPLATE_SUFFIXES))
 _TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _SYNTAX_HINTS = (
     (r"^(<{7}|={7}|>{7})", "resolve the merge conflict"),
-    (r"@@\w+@@|\{\{.*\}\}|\{%|\$\{\w+", "this looks like a template; fill in its holes first"),
+    (TEMPLATE_HOLE, TEMPLATE_HINT),
     ("[\u2018\u2019\u201c\u201d]", "replace the curly quotes with straight ones"),
     ("[\u00a0\u200b\ufeff]", "the line holds an invisible character, such as a no-break space; retype it"),
 )
+
+
+def is_yaml(name: str) -> bool:
+    return name.lower().endswith(_YAML_SUFFIXES)
 
 
 def read_text(path: str | os.PathLike[str], limit: int) -> str:
@@ -48,7 +58,7 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
 def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
     data = stream.read(limit + 1)
     if len(data) > limit:
-        raise UnreadableError([error("input-too-large", f"is larger than the limit of {limit / MIB:g} MiB", path=name)])
+        raise too_large(name, limit)
     return data
 
 
@@ -81,6 +91,15 @@ def parse_json(text: str, name: str) -> Any:
         raise _syntax_error("JSON", problem.msg, text, name, problem.lineno) from None
     except ValueError as problem:
         raise _syntax_error("JSON", str(problem), text, name, None) from None
+
+
+def no_document(name: str) -> Finding:
+    hint = "that is a plugins.toml in a string, or a table with `components` or with Relay's sections and `version`"
+    return error("no-document", "holds no Relay document", path=name, hint=hint)
+
+
+def too_large(name: str, limit: int) -> UnreadableError:
+    return UnreadableError([error("input-too-large", f"is larger than the limit of {limit / MIB:g} MiB", path=name)])
 
 
 def too_deep(name: str | None) -> UnreadableError:

@@ -16,7 +16,7 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._releases import meaning
 
-MAX_BYTES = files.MIB
+MAX_BYTES = files.DOCUMENT_LIMIT
 _HOLE = re.compile(r"@@[A-Za-z_]\w*@@")
 _TABLE = "should be a table"
 _WORDING = {
@@ -39,7 +39,7 @@ Source = str | os.PathLike[str] | Mapping[str, Any] | Config | HasToDict
 
 
 def load(source: Source) -> Config:
-    """Reads a path (TOML, or JSON by its suffix), a mapping, a `Config` or one of Relay's own config objects."""
+    """Reads a path (TOML; JSON or YAML by its suffix), a mapping, a `Config` or one of Relay's own config objects."""
     if isinstance(source, str | os.PathLike):
         return read_document(source)
     if not isinstance(source, Config):
@@ -73,8 +73,12 @@ def read_data(path: str | os.PathLike[str]) -> Any:
     # A document's text may hold secrets, so it isn't echoed as a file's name.
     if ("\n" in name or name.lstrip().startswith('{"')) and not os.path.isfile(name):
         raise ConfigError([error("invalid-value", "the source is a document's text; pass a path or a mapping")])
+    if files.is_yaml(name):
+        from relay_compat._document.in_yaml.search import only_document
+
+        return only_document(files.read_text(name, files.YAML_LIMIT), name)
     parse = files.parse_json if Path(name).suffix.lower() == ".json" else files.parse_toml
-    return parse(files.read_text(name, MAX_BYTES), name)
+    return parse(files.read_text(name, files.DOCUMENT_LIMIT), name)
 
 
 def from_data(data: Any, path: str | None = None, *, version: int | None = None) -> Config:
@@ -165,5 +169,5 @@ def _holes(value: Any, origin: Origin) -> Iterator[Finding]:
         for index, item in enumerate(value):
             yield from _holes(item, origin._replace(field=f"{origin.field}[{index}]"))
     elif isinstance(value, str) and _HOLE.search(value):
-        hint = "this looks like a template; fill in its holes first"
+        hint = files.TEMPLATE_HINT
         yield error("unfilled-template", "holds an @@NAME@@ hole", field=origin.field, path=origin.path, hint=hint)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from relay_compat._convert.conversion import Conversion, plan
-from relay_compat._errors import ConfigError, UnreadableError
+from relay_compat._convert.conversion import plan
+from relay_compat._document.hub import Config
+from relay_compat._document.stored import File, read_file
 from relay_compat._findings import Finding, has_errors
-from relay_compat._migrate import documents
 from relay_compat._migrate.layers import Comparison, as_layer, warn_of_lone_layer
-from relay_compat._migrate.rewriting import rewrite
+from relay_compat._migrate.splicing import Texts, rewrite_file, spliced
 from relay_compat._migrate.stacks import SHARED, arrange
 from relay_compat._prepare.checking import check_placement
 from relay_compat._releases import Release
@@ -16,59 +16,64 @@ from relay_compat._releases import Release
 
 @dataclass
 class Result:
-    """What becomes of one file. One that couldn't be read has no `document`."""
+    """What becomes of one file."""
 
-    path: str
+    file: File
+    release: Release
     is_named: bool
-    document: documents.Document | None = None
-    text: str = ""
+    texts: Texts = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    is_unreadable: bool = False
+
+    @property
+    def all_findings(self) -> list[Finding]:
+        return [*self.file.findings, *self.findings]
 
     @property
     def changed(self) -> bool:
-        return self.document is not None and self.text != self.document.text
+        return bool(self.texts)
+
+    @property
+    def text(self) -> str:
+        return spliced(self.file, self.texts)
 
 
 def migrate(arguments: Sequence[str], release: Release, allow_loss: bool, environ: Mapping[str, str]) -> list[Result]:
     """One result for each named file, and for each other layer that there is something to say about."""
     named, stacks = arrange(arguments, environ)
     stacked = {path: len(stack) > 1 for stack in stacks for path in stack.values()}
+    results = {path: Result(read_file(path), release, path in named) for path in named | stacked}
     # These may hold just a switch or a header, and leave the rest to another layer.
-    partial = {path for path in named | stacked if stacked.get(path) or named.get(path) in SHARED}
-    results = {path: _read(path, path in named) for path in named | stacked}
-    configs = {path: result.document.config for path, result in results.items() if result.document}
-    configs |= {path: as_layer(config, release) for path, config in configs.items() if path in partial}
-
-    def convert(path: str, allow_loss: bool) -> Conversion:
-        return plan(configs[path], release, allow_loss, is_layer=path in partial)
+    partial = {path for path in results if stacked.get(path) or named.get(path) in SHARED}
+    configs = {
+        path: [as_layer(each.config, release) if path in partial else each.config for each in result.file.documents]
+        for path, result in results.items()
+    }
 
     def is_sound(path: str) -> bool:
-        return path in configs and not (path in named and has_errors(convert(path, allow_loss=True).findings))
+        faults = (plan(config, release, True, is_layer=path in partial).findings for config in configs[path])
+        return len(configs[path]) == 1 and not (path in named and any(map(has_errors, faults)))
 
     for stack in stacks:
         if all(map(is_sound, stack.values())):
-            layers = {scope: configs[path] for scope, path in stack.items()}
+            layers = {scope: configs[path][0] for scope, path in stack.items()}
             for finding in Comparison(layers, named, release, allow_loss).findings():
                 results[str(finding.path)].findings.append(finding)
     for path, result in results.items():
-        if result.document and result.is_named:
-            conversion = convert(path, allow_loss)
-            findings = (*conversion.findings, *dict.fromkeys(result.findings), *check_placement(configs[path], release))
-            result.text, result.findings = rewrite(result.document, replace(conversion, findings=findings))
+        if result.is_named:
+            _rewrite(result, configs[path], allow_loss, is_layer=path in partial)
             if result.changed and named[path] and path not in stacked:
-                result.findings += warn_of_lone_layer(configs[path], release)
-    return [result for result in results.values() if result.is_named or result.findings]
+                result.findings += warn_of_lone_layer(configs[path][0], release)
+    return [result for result in results.values() if result.is_named or result.all_findings]
 
 
 def is_refused(results: Sequence[Result]) -> bool:
-    return any(has_errors(result.findings) for result in results)
+    return any(has_errors(result.all_findings) for result in results)
 
 
-def _read(path: str, is_named: bool) -> Result:
-    try:
-        document = documents.read(path)
-    except ConfigError as problem:
-        is_unreadable = isinstance(problem, UnreadableError)
-        return Result(documents.shown(path), is_named, findings=[*problem.findings], is_unreadable=is_unreadable)
-    return Result(document.path, is_named, document, document.text)
+def _rewrite(result: Result, configs: list[Config], allow_loss: bool, is_layer: bool) -> None:
+    conversions = {}
+    for document, config in zip(result.file.documents, configs, strict=True):
+        conversion = plan(config, result.release, allow_loss, is_layer=is_layer)
+        findings = (*conversion.findings, *dict.fromkeys(result.findings), *check_placement(config, result.release))
+        conversions[document] = replace(conversion, findings=findings)
+    result.texts, result.findings = rewrite_file(result.file, conversions)

@@ -2,11 +2,15 @@
 
 import datetime
 import json
+import re
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
-from relay_compat._document.syntax.parsing import decode
 from relay_compat._document.syntax.tree import Form, Node
 
+_NOT_TEXT = re.compile(r"true|false|null|inf|nan|yes|no|on|off|y|n", re.I)
+_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z/][\w./-]*+(?::[\w./-]++)*", re.A)
 _FIRST_KEYS = ("version", "enabled", "type")
 
 
@@ -16,11 +20,11 @@ def canonical(data: Any) -> str:
 
 
 class Editor:
-    def __init__(self, settings: Node, is_json: bool) -> None:
-        self.is_json = is_json
+    def __init__(self, settings: Node, decode: Callable[[str], Any]) -> None:
+        self.decode = decode
         self.orphans: list[float] = []  # where comments have lost what they were about
-        quotes = [node.text[0] for node in settings.walk() if node.text.startswith(("'", '"'))]
-        self.quote = "'" if quotes.count("'") > quotes.count('"') else '"'
+        quotes = Counter(_quote_of(node.text) for node in settings.walk())
+        self.quote = max(('"', "'", ""), key=quotes.__getitem__)
 
     def remove(self, node: Node) -> None:
         if node.has_comments():
@@ -29,7 +33,7 @@ class Editor:
 
     def update(self, node: Node, wanted: Any) -> None:
         if node.form is Form.VALUE:
-            if canonical(decode(node.text, self.is_json)) != canonical(wanted):
+            if canonical(self.decode(node.text)) != canonical(wanted):
                 self.fill(node, wanted)
         elif node.is_list:
             self.update_list(node, wanted)
@@ -65,13 +69,27 @@ class Editor:
             node.children = [self.fill(Node(Form.VALUE, name, node.place), item) for name, item in named]
         elif isinstance(value, datetime.date | datetime.time):
             node.text = value.isoformat()
-        elif (
-            isinstance(value, str) and (node.text[:1] or self.quote) == "'" and value.isprintable() and "'" not in value
-        ):
-            node.text = f"'{value}'"
+        elif isinstance(value, str):
+            own_quote = _quote_of(node.text)
+            node.text = _quoted(value, self.quote if own_quote is None else own_quote)
         else:
-            node.text = json.dumps(value, ensure_ascii=not str(value).isprintable())
+            node.text = json.dumps(value)
         return node
+
+
+def _quote_of(spelled: str) -> str | None:
+    """Empty for text without quotes, which only YAML has, and None for what isn't text."""
+    if spelled.startswith(("'", '"')):
+        return spelled[0]
+    return "" if spelled[:1].isalpha() and not _NOT_TEXT.fullmatch(spelled) else None
+
+
+def _quoted(text: str, quote: str) -> str:
+    if not quote and _NEEDS_NO_QUOTES.fullmatch(text) and not _NOT_TEXT.fullmatch(text):
+        return text
+    if quote == "'" and text.isprintable() and "'" not in text:
+        return f"'{text}'"
+    return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def _can_hold(node: Node, value: Any) -> bool:

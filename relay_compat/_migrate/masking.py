@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay_compat._document import hub
-from relay_compat._document.syntax.parsing import decode, parse
-from relay_compat._document.syntax.printing import render
+from relay_compat._document.syntax.languages import Syntax
 from relay_compat._document.syntax.tree import COMMENT
 from relay_compat._document.table import Table
 from relay_compat._document.urls import PLACEHOLDER
@@ -22,28 +21,37 @@ from relay_compat._secrets import (
 
 _SETTINGS = {name for model in vars(hub).values() if isinstance(model, type(Table)) for name in model.model_fields}
 _ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?:\s*=|:(?!//))\s*(?=(["'])|)""")
+_ONLY_A_KEY = re.compile(r"[- ]*+(?:[\w.-]++:)?\s*+(?:[&#].*\s*)?")
 _WORD = re.compile(r"[\w+-]{4,}")
 # Letters mixed with digits, in a shorter run than in a value: hiding too much of a comment is harmless.
 _LIKELY_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{7,}|[sp]k[-_].+")
 
 
 class Masker:
-    def __init__(self, config: hub.Config, is_json: bool) -> None:
+    def __init__(self, config: hub.Config, syntax: Syntax) -> None:
         tables = (*config.tables(), *(config.opentelemetry._dormant if config.opentelemetry else ()))
         unknown = [table.unknown for table in tables]  # a misspelled `headers` holds secrets too
         self.secrets = {*_secrets(config._document), *_secrets(unknown, is_secret=True)}
         self.words = {word for secret in self.secrets for word in _WORD.findall(secret)} - {"Bearer", "Basic"}
-        self.is_json = is_json
+        self.syntax = syntax
 
     def text(self, text: str) -> str:
-        root = parse(text, self.is_json)
+        root = self.syntax.parse(text)
         for node in root.walk():
             node.lead, node.trail = COMMENT.sub(self.comment, node.lead), COMMENT.sub(self.comment, node.trail)
             node.text = node.text and self.value(node.text)
-        return render(root, text, self.is_json)
+        return self.syntax.render(root, text)
+
+    def beside(self, text: str) -> str:
+        """Other YAML on a line of the document's. More than its own key may be anything."""
+        if _ONLY_A_KEY.fullmatch(text):
+            return COMMENT.sub(self.comment, text)
+        return MASK + text[len(text.rstrip("\r\n")) :]
 
     def value(self, spelled: str) -> str:
-        value = str(decode(spelled, self.is_json))
+        if spelled.startswith("*"):  # a YAML alias shows only a name
+            return spelled
+        value = str(self.syntax.decode(spelled))
         shown = mask_value(value)
         if value in self.secrets or (shown != value and value not in spelled):
             return '"' + "\n".join(MASK for _ in spelled.split("\n")) + '"'

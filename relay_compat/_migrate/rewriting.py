@@ -1,4 +1,4 @@
-"""Turns a document's text into the text of its conversion, and proves that the result is that."""
+"""Turns a document's text into the text of its conversion."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,14 +6,10 @@ from typing import Any
 
 from relay_compat._convert.conversion import Conversion
 from relay_compat._document import envelope, legacy, versions
-from relay_compat._document.syntax.parsing import parse
-from relay_compat._document.syntax.printing import render
-from relay_compat._document.syntax.tree import COMMENT, Node
-from relay_compat._errors import UnreadableError
-from relay_compat._findings import Finding, error, has_errors, info
-from relay_compat._migrate.documents import Document, parse_data
+from relay_compat._document.stored import Document
+from relay_compat._document.syntax.tree import COMMENT, Node, SpellingError
+from relay_compat._findings import Finding, info
 from relay_compat._migrate.editing import Editor, canonical
-from relay_compat._migrate.outline import Outline
 from relay_compat._migrate.reshaping import reshape
 from relay_compat._releases import meaning
 
@@ -21,29 +17,22 @@ _NULLABLE = {*legacy.SECTIONS.values(), "endpoint", "service_namespace", "servic
 
 
 def rewrite(document: Document, conversion: Conversion) -> tuple[str, list[Finding]]:
-    """The new text, which is the old one if there is an error, and the findings with their lines."""
-    old, new = envelope.settings(document.whole), envelope.settings(conversion.document)
-    is_needless = has_errors(conversion.findings) or is_unchanged(old, new)
-    if is_needless and not conversion.findings:
-        return document.text, []
-    outline = Outline(document)
-    root, settings, nodes = outline.root, outline.settings, outline.nodes
-    findings = [*map(outline.located, conversion.findings)]
-    if is_needless or not settings:
-        return document.text, findings
-
-    comments, editor = _comments(root), Editor(settings, document.is_json)
+    """The new text, with every comment, and remarks on it. Raises where there can be none."""
+    block, new = document.block, envelope.settings(conversion.document)
+    root, settings, nodes = block.outline.root, block.outline.settings, block.outline.nodes
+    if not settings:
+        raise SpellingError
+    comments, editor = _comments(root), Editor(settings, block.syntax.decode)
     for field in {table.origin.field for table in document.config.tables()} - conversion._kept:
         if field.endswith("]") and field in nodes:
             editor.remove(nodes[field])
     reshape(settings, new, document.config.origin.version, new["version"], editor.remove)
     editor.update(settings, new)
-    text = render(root, document.text, document.is_json)
-    if not _is_faithful(text, document, conversion, comments):
-        hint = "write the observability settings as standard tables, or use relay_compat.convert"
-        fault = error("rewrite-failed", "can't be rewritten faithfully as it is spelled", path=document.path, hint=hint)
-        return document.text, [*findings, fault]
-    return text, [*findings, *_remarks(document, new, [*map(outline.line_at, editor.orphans)])]
+    text = block.syntax.render(root, block.text)
+    block.syntax.load(text, block.path)  # the tree can be built only from what a real parser has accepted
+    if _comments(block.syntax.parse(text)) != comments:
+        raise SpellingError
+    return text, [*_remarks(document, new, [*map(block.outline.line_at, editor.orphans)])]
 
 
 def is_unchanged(old: dict[str, Any], new: dict[str, Any]) -> bool:
@@ -69,16 +58,8 @@ def _comments(root: Node) -> Counter[str]:
     return Counter(comment for node in root.walk() for comment in COMMENT.findall(f"{node.lead}\n{node.trail}"))
 
 
-def _is_faithful(text: str, document: Document, conversion: Conversion, comments: Counter[str]) -> bool:
-    try:
-        data = envelope.whole(parse_data(text, document.path, document.is_json))
-    except UnreadableError:
-        return False
-    return canonical(data) == canonical(conversion.document) and _comments(parse(text, document.is_json)) == comments
-
-
 def _remarks(document: Document, new: dict[str, Any], orphan_lines: list[int]) -> Iterator[Finding]:
-    if "version" not in envelope.settings(document.whole):
+    if "version" not in envelope.settings(document.config._document):
         yield info("setting-rewritten", f"is written out as {new['version']}", field="version", path=document.path)
     for line in sorted(orphan_lines):
         message = "this setting is gone; its comments are kept in its place"

@@ -12,31 +12,31 @@ from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
+from relay_compat._document.stored import File
 from relay_compat._errors import ConfigError
 from relay_compat._findings import error
-from relay_compat._migrate.documents import Document
 
 _PART = ".part"
 
 
-def write_all(changes: Sequence[tuple[Document, str]]) -> None:
+def write_all(changes: Sequence[tuple[File, str]]) -> None:
     with _uninterrupted(), ExitStack() as leftovers, ExitStack() as undo:
         staged = []
         try:
-            for document, text in changes:
-                target = Path(document.path).resolve()
-                ready = _ready_path(target, document.content)
+            for file, text in changes:
+                target = Path(file.path).resolve()
+                ready = _ready_path(target, file.content)
                 leftovers.callback(ready.unlink, missing_ok=True)
-                staged.append((document, target, ready, _write_part(target, document.encode(text), leftovers)))
-            for document, _, ready, part in staged:  # noqa: B007 - a failure names the document
+                staged.append((file, target, ready, _write_part(target, file.encode(text), leftovers)))
+            for file, _, ready, part in staged:  # noqa: B007 - a failure names the file
                 part.rename(ready)
-            for document, target, ready, _ in staged:
-                if target.read_bytes() != document.content:
+            for file, target, ready, _ in staged:
+                if target.read_bytes() != file.content:
                     raise OSError("it changed while it was being migrated")
                 ready.replace(target)
-                undo.callback(_restore, target, document.content, leftovers)
+                undo.callback(_restore, target, file.content, leftovers)
         except OSError as problem:
-            raise _failure(document.path, "can't be written, so no file is", problem) from None
+            raise _failure(file.path, "can't be written, so no file is", problem) from None
         undo.pop_all()
 
 

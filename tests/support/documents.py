@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-import tomlrt
+import tomli_w
 
 
 def document(version, **config):
@@ -43,7 +43,7 @@ def atif(**more):
 def save(path, whole):
     path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(tomlrt.dumps(whole))
+    path.write_text(tomli_w.dumps(whole))
     return path
 
 

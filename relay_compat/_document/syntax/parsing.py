@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli
 
-from relay_compat._document.syntax.tree import LINES, Form, Layout, Node, indent_after
+from relay_compat._document.syntax.tree import LINES, Form, Layout, Node, SpellingError, indent_after
 
 _QUOTED = r""" "(?:[^"\\]|\\.)*+" | '[^']*' """
 _NAME = re.compile(rf"[\w-]+ | {_QUOTED}", re.X)
@@ -16,23 +16,23 @@ _HEADER = re.compile(rf"(\[\[?) ([ \t]*{_KEY.pattern}[ \t]*) \]\]?", re.X)
 _SIGN = re.compile(r"\s*[=:]\s*")
 _LONG_STRING = r'''"""(?:[^"\\]|\\.|"(?!""))*+"{3,5}''' + r"""|'''.*?'{3,5}"""
 _VALUE = re.compile(rf"{_LONG_STRING} | {_QUOTED} | [^\s,\]}}\#]+(?:[ ]\d\d:[^\s,\]}}\#]+)?", re.X | re.S)
-_SPACE = re.compile(r"(?:\s|#[^\r\n]*)*+")
-_COMMA = re.compile(rf"(?:{_SPACE.pattern},)?")
-_REST_OF_LINE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?(?=\r?\n|\Z))?")
+SPACE = re.compile(r"(?:\s|#[^\r\n]*)*+")
+_COMMA = re.compile(rf"(?:{SPACE.pattern},)?")
+REST_OF_LINE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?(?=\r?\n|\Z))?")
 # Comment lines with an empty line below them are about what is above them.
 _AFTERTHOUGHT = re.compile(r"(?:(?:\r?\n[ \t]*#[^\r\n]*)++(?=\r?\n[ \t]*(?:\r?\n|\Z)|\Z))?")
 
 
 def parse(text: str, is_json: bool) -> Node:
     """The root. Every offset is one too high, since a line end is put first to give the first line a lead."""
-    return _Parser(f"\n{text}", is_json).document()
+    return Parser(f"\n{text}", is_json).document()
 
 
 def decode(spelled: str, is_json: bool) -> Any:
     return json.loads(spelled) if is_json else tomli.loads(f"value = {spelled}")["value"]
 
 
-class _Parser:
+class Parser:
     def __init__(self, text: str, is_json: bool) -> None:
         self.text, self.is_json, self.at = text, is_json, 0
         self.space = "" if is_json and '": ' not in text else " "  # after a comma, where none shows the habit
@@ -40,14 +40,14 @@ class _Parser:
 
     def document(self) -> Node:
         if self.is_json:
-            root = Node(Form.BRACKETS, home=LINES, lead=self.take(_SPACE), place=self.at)
+            root = Node(Form.BRACKETS, home=LINES, lead=self.take(SPACE), place=self.at)
             self.value(root, indent_after(root.lead))
-            root.trail = self.take(_SPACE)
+            root.trail = self.take(SPACE)
             return root
         root = table = last = Node(Form.HEADER, place=-math.inf)
         while True:
             self.remark(last, self.take(_AFTERTHOUGHT), LINES)
-            lead = self.take(_SPACE)
+            lead = self.take(SPACE)
             if self.at == len(self.text):
                 root.trail = lead
                 return root
@@ -55,7 +55,7 @@ class _Parser:
                 node = table = last = self.header(root)
             else:
                 last, node = self.pair(table, LINES, indent_after(lead))
-            node.lead, node.trail = lead, self.take(_REST_OF_LINE)
+            node.lead, node.trail = lead, self.take(REST_OF_LINE)
 
     def header(self, root: Node) -> Node:
         place, written = self.at, self.match(_HEADER)
@@ -87,10 +87,10 @@ class _Parser:
             return
         node.form, node.is_list = Form.BRACKETS, self.text[self.at] == "["
         self.at += 1
-        self.remark(node, self.take(_REST_OF_LINE), None)
+        self.remark(node, self.take(REST_OF_LINE), None)
         items, comma = [], ""
         while True:
-            lead = self.take(_SPACE)
+            lead = self.take(SPACE)
             if self.text[self.at] in "]}":
                 break
             if node.is_list:
@@ -99,7 +99,7 @@ class _Parser:
             else:
                 _, item = self.pair(node, None, indent_after(lead, indent))
             comma = self.take(_COMMA)
-            item.lead, item.trail = lead, comma + self.take(_REST_OF_LINE)
+            item.lead, item.trail = lead, comma + self.take(REST_OF_LINE)
             items.append(item)
         self.remark(node, lead.removesuffix(_last_space(lead)), None)
         self.at += 1
@@ -128,7 +128,8 @@ class _Parser:
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str]:
         found = pattern.match(self.text, self.at)
-        assert found
+        if not found:
+            raise SpellingError
         self.at = found.end()
         return found
 

@@ -11,7 +11,7 @@ _INLINE_TABLE = Layout(first=" ", last=" ")
 
 
 def render(root: Node, source: str, is_json: bool) -> str:
-    printer = _Printer(source, is_json)
+    printer = Printer(source, is_json)
     if is_json:
         text = root.lead + printer.value(root, indent_after(root.lead))
     else:
@@ -21,7 +21,7 @@ def render(root: Node, source: str, is_json: bool) -> str:
     return re.sub(r"(?<!\r)\n", "\r\n", text) if is_crlf else text
 
 
-class _Printer:
+class Printer:
     def __init__(self, source: str, is_json: bool) -> None:
         self.is_json = is_json
         self.gap = "\n" if re.search(r"\n[ \t]*\r?\n", source) else ""  # above a new header
@@ -34,11 +34,11 @@ class _Printer:
     def block(self, block: Block) -> str:
         node, header = block.node, ""
         if node.is_remark:
-            return node.lead if node.home is LINES else _comment_lines(node, f"\n{self.pair_indent}")
+            return node.lead if node.home is LINES else comment_lines(node, f"\n{self.pair_indent}")
         if block.brackets:
             line_end = f"\n{self.header_indent}"
             is_written = node.home is LINES and node.form is Form.HEADER
-            lead = node.lead if is_written else self.gap + _comment_lines(node, line_end) + line_end
+            lead = node.lead if is_written else self.gap + comment_lines(node, line_end) + line_end
             self.header_indent = indent_after(lead)
             key = "[" * block.brackets + self.key(node, block.names) + "]" * block.brackets
             header = lead + key + _trail(node, LINES, comma=False)
@@ -92,7 +92,7 @@ class _Printer:
             lead = "" if node.is_remark else layout.first if is_first else layout.between
         else:
             line_end = f"\n{self.pair_indent}" if layout is LINES else layout.between
-            lead = blank_lines(node.lead) + _comment_lines(node, line_end) + line_end * (not node.is_remark)
+            lead = blank_lines(node.lead) + comment_lines(node, line_end) + line_end * (not node.is_remark)
         if node.home is not layout and not layout.is_tall:
             self.spilled += COMMENT.findall(f"{node.lead}\n{node.trail}")
         return lead
@@ -114,7 +114,7 @@ class _Printer:
         return self.sign.rjust(padding + len(self.sign.lstrip()))
 
 
-def _comment_lines(node: Node, line_end: str) -> str:
+def comment_lines(node: Node, line_end: str) -> str:
     return "".join(line_end + comment for comment in COMMENT.findall(node.lead))
 
 

@@ -13,9 +13,13 @@ _COMMENT_LINES = re.compile(r"(?:\s*#[^\r\n]*)*")
 by_place = attrgetter("place")
 
 
+class SpellingError(Exception):
+    """The text is valid, but is written in a way that the tree can't hold."""
+
+
 class Form(Enum):
     VALUE = auto()  # a string, a number and so on
-    BRACKETS = auto()  # an inline table or array, and any container of JSON
+    BRACKETS = auto()  # an inline table or array, and any container of JSON or YAML
     HEADER = auto()  # [a] or [[a]]
     DOTTED = auto()  # the `a` of `a.b = 1`
     IMPLIED = auto()  # the `a` of `[a.b]`, and the list that the entries `[[a]]` make
@@ -36,6 +40,14 @@ class Layout:
     @property
     def is_tall(self) -> bool:
         return "\n" in self.between
+
+
+@dataclass(eq=False, frozen=True)
+class Indented(Layout):
+    """A table or list of YAML's block style. It counts as one in brackets, and `indent` is that of its items."""
+
+    step: int = 2  # from its key, or its dash, to its items
+    role: tuple[bool, bool] = (False, False)  # whether it is a list, and whether a list's entry
 
 
 LINES = Layout(between="\n")  # the layout of what stands in no brackets

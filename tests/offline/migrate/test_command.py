@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tomli
 
-from relay_compat._migrate import rewriting
+from relay_compat._document.syntax.languages import TOML
 from support.documents import document, endpoint, save, section, settings, traces
 from support.projects import pyproject
 
@@ -158,8 +158,8 @@ def test_a_file_that_was_edited_meanwhile_is_not_overwritten(cli, monkeypatch):
 
 @pytest.mark.parametrize("damage", [("# why", ""), ("true", "false"), ("]]", "]")])
 def test_a_text_that_is_not_the_conversion_is_never_written(cli, file, monkeypatch, damage):
-    render = rewriting.render
-    monkeypatch.setattr(rewriting, "render", lambda *arguments: render(*arguments).replace(*damage))
+    damaging = TOML._replace(render=lambda *arguments: TOML.render(*arguments).replace(*damage))
+    monkeypatch.setattr("relay_compat._document.stored.TOML", damaging)
     path = file("version = 2\n[opentelemetry] # why\nenabled = true\n")
     outcome = cli("migrate", path, "--to", "0.7", "--write")
     assert (outcome.code, "rewrite-failed" in outcome.err, path.read_text()[:11]) == (1, True, "version = 2")

@@ -1,0 +1,65 @@
+"""Which tables and strings of a YAML file are Relay's. Helm values are full of look-alikes."""
+
+import re
+
+from relay_compat._document.hub import Config
+from relay_compat._document.in_yaml.values import Value
+
+FILE_KEY = re.compile(r"(?s)(.*[./_-])?plugins\.toml")
+_KINDS = {"observability", "pii_redaction", "pricing", "adaptive", "nemo_guardrails", "resource_metrics"}
+_OWN_SECTIONS = {"atof", "atif"}  # no other tool has these
+_SECTIONS = {*_OWN_SECTIONS, "opentelemetry", "openinference"}
+_SETTINGS = {"version", *_SECTIONS, *Config.model_fields}
+
+_RELAYS_PLACE = re.compile(r"nemo.?relay$|relay.?(?:observability|plugins|config|settings)$", re.I)
+_CIPHERTEXT = re.compile(r"ENC\[|[\w+/=]{64}")
+_ANY_WORD = re.compile("|".join(("components", r"plugins\.dynamic", *_SECTIONS)))
+_NAMES_A_KIND = re.compile(rf"""kind["']?\s*+[=:]\s*+["'](?:{"|".join(_KINDS)})["']""")
+_OPENS_A_DOCUMENT = re.compile(r"""(?:\s|#.*)*+(?:\[[\["\w]|\{\s*"|[\w."]+ +=|version=)""")
+_OPENS_A_SECTION = re.compile(rf"(?m)^[ \t]*+\[\[?(?:components\.config\.)?(?:{'|'.join(_OWN_SECTIONS)})[].]")
+
+
+def is_document(table: Value, is_expected: bool) -> bool:
+    """A whole one, a lone component or only the settings. One `is_expected` at the top, or under Relay's name."""
+    fields = table.fields
+    if "components" in fields:
+        return any(map(_is_component, fields["components"].entries))
+    if _is_component(table):
+        return "config" in fields
+    if not _sections(table) or len(fields.keys() - _SETTINGS) >= len(fields.keys() & _SETTINGS):
+        return False
+    is_numbered = "version" in fields and str(fields["version"].text).isdigit()
+    return is_expected or is_numbered or has_own_sections(table)
+
+
+def is_relays_place(parent: str, key: str) -> bool:
+    """Such as `nemoRelay`, or `relay.observability`."""
+    return bool(_RELAYS_PLACE.search(f"{parent[-40:]}.{key[-40:]}"))
+
+
+def has_own_sections(table: Value) -> bool:
+    return not _OWN_SECTIONS.isdisjoint(_sections(table))
+
+
+def is_document_text(key: str, text: str) -> bool:
+    """Told without parsing, so that a broken one is found too. Other tools have a plugins.toml of their own."""
+    if FILE_KEY.fullmatch(key):
+        return bool(_ANY_WORD.search(text))
+    return bool(_OPENS_A_DOCUMENT.match(text) and (_NAMES_A_KIND.search(text) or _OPENS_A_SECTION.search(text)))
+
+
+def is_encrypted(text: str) -> bool:
+    """By SOPS, or as a SealedSecret is."""
+    return bool(_CIPHERTEXT.match(text))
+
+
+def names_a_kind(text: str) -> bool:
+    return bool(_NAMES_A_KIND.search(text))
+
+
+def _is_component(table: Value) -> bool:
+    return "kind" in table.fields and table.fields["kind"].text in _KINDS
+
+
+def _sections(table: Value) -> list[str]:
+    return [name for name in _SECTIONS if name in table.fields and table.fields[name].is_table]

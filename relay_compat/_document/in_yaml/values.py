@@ -1,0 +1,159 @@
+"""YAML as values that know their place. PyYAML's loaders forget where an alias stood, and set no limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import yaml
+
+from relay_compat._document.files import DOCUMENT_LIMIT, MIB
+from relay_compat._document.plain_data import MAX_DEPTH, MAX_VALUES
+
+_CORE = "tag:yaml.org,2002:"
+_TYPED = {_CORE + name for name in ("null", "bool", "int", "float")}
+_UNTYPED = {None, "!", *(_CORE + name for name in ("str", "map", "seq"))}
+_LEAST_SIZE = 8  # of a value, so that empty ones count too
+
+
+class Fault(Exception):
+    def __init__(self, code: str, message: str, offset: int) -> None:
+        self.code, self.message, self.offset = code, message, offset
+
+
+@dataclass(eq=False)
+class Value:
+    event: Any  # the one that it opens with
+    end: int
+    children: list[Value] = field(default_factory=list)  # a table's keys and values take turns
+    target: Value | None = None  # of an alias
+    size: int = _LEAST_SIZE  # this and `height` are as if every alias were written out
+    height: int = 0
+
+    @property
+    def start(self) -> int:
+        return int(self.event.start_mark.index)
+
+    @property
+    def real(self) -> Value:
+        return self.target or self
+
+    @property
+    def text(self) -> str | None:
+        """A scalar's."""
+        return self.real.event.value if isinstance(self.real.event, yaml.ScalarEvent) else None
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.real.event, yaml.MappingStartEvent)
+
+    @property
+    def entries(self) -> list[Value]:
+        return [] if self.is_table else self.real.children
+
+    @property
+    def pairs(self) -> list[tuple[Value, Value]]:
+        children = self.real.children if self.is_table else []
+        return list(zip(children[::2], children[1::2], strict=True))
+
+    @cached_property
+    def fields(self) -> dict[str | None, Value]:
+        """With those that `<<` merges in."""
+        own = {key.text: value for key, value in self.pairs}
+        merged: dict[str | None, Value] = {}
+        if source := own.pop("<<", None):
+            for table in reversed(source.entries or [source]):
+                merged |= table.fields
+        return merged | own
+
+    def walk(self) -> Iterator[Value]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def data(self) -> Any:
+        """Keys and dates are text, as they are to Kubernetes. No tag builds anything but a plain value."""
+        event = self.real.event
+        if event.tag not in _UNTYPED and (self.text is None or event.tag not in _TYPED):
+            raise _invalid(f"the tag {event.tag[:60].replace(_CORE, '!!')} isn't read", self.start)
+        if self.text is not None:
+            return _scalar(event)
+        if not self.is_table:
+            return [entry.data() for entry in self.entries]
+        seen = set()
+        for key, value in self.pairs:
+            if key.text is None or key.text in seen:
+                cause = (
+                    "a key isn't text" if key.text is None else f"the key '{key.text[:60]}' stands twice in one table"
+                )
+                raise _invalid(cause, key.start)
+            if key.text == "<<" and not all(table.is_table for table in value.entries or [value]):
+                raise _invalid("only tables can be merged", key.start)
+            seen.add(key.text)
+        return {name: value.data() for name, value in self.fields.items()}
+
+
+class Composer:
+    """One for each file, since the limit on aliases is the file's."""
+
+    def __init__(self) -> None:
+        self.repeated = 0
+
+    def roots(self, text: str, anchors: Mapping[str, Value] | None = None) -> list[Value]:
+        self.anchors, self.count, self.events = dict(anchors or {}), 0, events(text)
+        return [self.value(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent)]
+
+    def value(self, event: Any, depth: int) -> Value:
+        value = Value(event, event.end_mark.index)
+        if isinstance(event, yaml.AliasEvent):
+            self.follow(value)
+        self.count += 1
+        if self.count > MAX_VALUES:
+            raise Fault("input-too-large", f"holds more than {MAX_VALUES} keys and values", value.start)
+        if depth + value.height > MAX_DEPTH:
+            raise Fault("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", value.start)
+        if isinstance(event, yaml.CollectionStartEvent):
+            while not isinstance(inner := next(self.events), yaml.CollectionEndEvent):
+                value.children.append(child := self.value(inner, depth + 1))
+                value.size, value.height = value.size + child.size, max(value.height, child.height + 1)
+            value.end = inner.end_mark.index  # type: ignore[union-attr]
+        elif isinstance(event, yaml.ScalarEvent):
+            value.size += len(event.value)
+        if event.anchor and not value.target:  # only now, so that nothing can hold itself
+            self.anchors[event.anchor] = value
+        return value
+
+    def follow(self, alias: Value) -> None:
+        if not (target := self.anchors.get(alias.event.anchor)):
+            raise _invalid("an alias names nothing that ends before it", alias.start)
+        alias.target, alias.size, alias.height = target, target.size, target.height
+        self.repeated += target.size
+        if self.repeated > DOCUMENT_LIMIT:
+            raise Fault(
+                "input-too-large", f"has aliases that repeat more than {DOCUMENT_LIMIT / MIB:g} MiB", alias.start
+            )
+
+
+def events(text: str) -> Iterator[Any]:
+    try:
+        yield from yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except yaml.MarkedYAMLError as problem:
+        raise _invalid(str(problem.problem), problem.problem_mark.index if problem.problem_mark else 0) from None
+    except yaml.reader.ReaderError as problem:
+        raise _invalid(problem.reason, max(0, text.find(chr(problem.character)))) from None
+
+
+def _scalar(event: Any) -> Any:
+    tag = event.tag or yaml.resolver.Resolver().resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
+    if tag not in _TYPED:
+        return event.value
+    try:
+        return yaml.constructor.SafeConstructor().construct_object(yaml.ScalarNode(tag, event.value))
+    except (LookupError, OverflowError, ValueError):
+        raise _invalid(f"a value is no {tag.removeprefix(_CORE)}", event.start_mark.index) from None
+
+
+def _invalid(cause: str, offset: int) -> Fault:
+    return Fault("syntax-error", f"is not valid YAML: {cause}", offset)
