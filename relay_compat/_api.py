@@ -1,16 +1,18 @@
 """The public functions that need no Relay."""
 
 import os
-from collections.abc import Iterable
+from dataclasses import replace
 
-from relay_compat import _registry
-from relay_compat._convert.conversion import Conversion, plan
-from relay_compat._document import envelope
+from relay_compat._components.judging import Reach
+from relay_compat._convert.conversion import Conversion
 from relay_compat._document.reading import Source, load
 from relay_compat._errors import ConfigError
-from relay_compat._findings import Finding, Report, error, has_errors
+from relay_compat._findings import Report, has_errors
 from relay_compat._prepare.checking import surroundings_of
-from relay_compat._prepare.preparing import Prepared, prepare
+from relay_compat._prepare.converting import plan_whole
+from relay_compat._prepare.options import Options
+from relay_compat._prepare.placeholders import load_source
+from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import resolve
 
 __all__ = ["convert", "load", "validate"]
@@ -18,40 +20,22 @@ __all__ = ["convert", "load", "validate"]
 
 def convert(source: Source, to: str, *, allow_loss: bool = False) -> Conversion:
     """The document as release `to` ("0.7", "0.7.3") takes it. Raises `ConfigError` for a fault or a refused loss."""
-    conversion = plan(load(source), resolve(to), allow_loss)
+    conversion = plan_whole(load(source), resolve(to), allow_loss, reach=Reach.NOTHING)
     if has_errors(conversion.findings):
         raise ConfigError(conversion.findings)
     return conversion
 
 
-def validate(source: Source, relay: str | None = None) -> Report:
+def validate(source: Source, relay: str | None = None, *, expand_variables: bool = False) -> Report:
     """Whether `activate` would take the document on that release, by default the detected one."""
     from relay_compat._detect import detected_release
+    from relay_compat._runtime import forks
 
     release = detected_release(None if relay is None else resolve(relay))
+    options = Options(expand_variables=expand_variables)
     try:
-        config = load(source)
-        prepared = prepare([config], release, surroundings_of(config, os.environ))
+        config = load_source(source, options, os.environ)
+        surroundings = replace(surroundings_of(config, os.environ), is_host=not forks.in_child())
+        return Report(tuple(prepare([config], release, surroundings, options).findings))
     except ConfigError as problem:
         return Report(problem.findings)
-    if has_errors(prepared.findings) or not _registry.is_installed(release):
-        return Report(tuple(prepared.findings))
-    return Report((*prepared.findings, *_of_other_components(prepared)))
-
-
-def _of_other_components(prepared: Prepared) -> Iterable[Finding]:
-    """Only Relay knows their rules."""
-    from relay_compat._runtime import forks, reporting
-
-    others = [part for part in prepared.document["components"] if part["kind"] != envelope.KIND]
-    if not others or forks.in_child():
-        return ()
-    try:
-        said = _registry.bound("lifecycle").Session.validate(prepared.document | {"components": others})
-    except (RuntimeError, TypeError, ValueError) as problem:
-        return [error("relay-refused", reporting.scrub(problem, prepared), path=prepared.config.origin.path)]
-    # Relay only warns of a kind that it doesn't know, and then refuses to start it.
-    enabled = {part["kind"] for part in others if part.get("enabled", True)}
-    is_fatal = (each["code"] == "plugin.unknown_component" and each.get("component") in enabled for each in said)
-    levelled = [{**each, "level": "error"} if fatal else each for each, fatal in zip(said, is_fatal, strict=True)]
-    return reporting.from_diagnostics(levelled, prepared)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from relay_compat._convert.changes import describe_changes
+from relay_compat._convert.content_switch import refuse_content_switch
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
 from relay_compat._convert.narrowing import narrow
@@ -30,6 +31,7 @@ def plan(config: Config, release: Release, allow_loss: bool = False, *, is_layer
     """An error among the findings means that the document must not be used. A layer needn't be complete."""
     draft = Draft(config.model_copy(deep=True), release, allow_loss)
     check(draft, is_layer=is_layer)
+    refuse_content_switch(draft)
     narrow(draft)
     document = write(draft)
     describe_changes(draft)

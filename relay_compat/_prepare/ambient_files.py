@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
+from relay_compat._components.kinds import REDACTION, has_dynamic_plugins
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
 from relay_compat._document import envelope
@@ -14,7 +15,9 @@ from relay_compat._document.table import Origin
 from relay_compat._findings import info
 from relay_compat._prepare.discovery import USER_VARIABLE, Layer, discover, ignored_project_file, locate, same_file
 from relay_compat._prepare.merging import merge
-from relay_compat._prepare.options import Surroundings
+from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.placeholders import filled_config, filled_document
+from relay_compat._prepare.redaction_layers import clashes, ignored_policy
 from relay_compat._releases import Release
 
 _HOST_KEYS = ("plugins", "diagnostics")
@@ -23,16 +26,29 @@ _HOST_KEYS = ("plugins", "diagnostics")
 class AmbientFiles:
     """With no `folder` to start from, there are none."""
 
-    def __init__(self, sources: Sequence[Config], release: Release, surroundings: Surroundings) -> None:
+    def __init__(
+        self, sources: Sequence[Config], release: Release, surroundings: Surroundings, options: Options
+    ) -> None:
         dialect, environ, folder = dialect_of(release), surroundings.environ or {}, surroundings.folder
-        self._dialect, self._environ, self._folder = dialect, environ, folder
+        self._dialect, self._environ, self._options = dialect, environ, options
+        if options.expand_variables:
+            sources = [filled_config(source, environ) for source in sources]
         self._sources = [Layer(source._document, source.origin.path, config=source) for source in sources]
         wanted = replace(dialect, scopes=tuple(scope for scope in dialect.scopes if scope in surroundings.scopes))
         self._found = discover(wanted, environ, folder) if folder else []
-        self._others = [file for file in self._found if not self._as_source(file.path)]
+        self._others = [self._filled(file) for file in self._found if not self._as_source(file.path)]
         self.layers = [*self._others, *self._sources]
         self.forced = [_as_taken(file, release) for file in self._found if not self._can_hide(file)]
         self.forced_document = merge(self.forced, dialect)
+        ignored = locate("project", {}, folder) if folder and "project" not in dialect.scopes else None
+        self._ignored = None if self._as_source(ignored) else ignored
+        policy = ignored_policy(self._ignored) if self._ignored else None
+        self._ignored_policy = self._filled(policy) if policy else None
+
+    @property
+    def component_layers(self) -> list[Layer]:
+        """With the redaction policy of a project file that the release ignores."""
+        return [self._ignored_policy, *self.layers] if self._ignored_policy else self.layers
 
     @property
     def forced_paths(self) -> list[str]:
@@ -49,12 +65,15 @@ class AmbientFiles:
     def report(self, draft: Draft) -> None:
         for file in self._others:
             draft.findings.append(info("file-merged", f"Relay discovers this {file.scope} file", path=file.path))
-        ignored = self._folder and "project" not in self._dialect.scopes and locate("project", {}, self._folder)
-        if ignored and not self._as_source(ignored):
-            draft.findings.append(ignored_project_file(draft.release, str(ignored)))
+        if self._ignored:
+            draft.findings.append(ignored_project_file(draft.release, str(self._ignored)))
+        if policy := self._ignored_policy:
+            message = "relay-compat applies this file's redaction policy all the same"
+            draft.findings.append(info("file-merged", message, field=REDACTION, path=policy.path))
+            draft.findings += clashes(policy, self.layers, draft.release)
         for layer in self.layers:
             is_discovered = layer.scope is not None or len(self._others) < len(self._found)
-            if _has_dynamic_plugins(layer.document) and not (self._dialect.loads_dynamic_plugins and is_discovered):
+            if has_dynamic_plugins(layer.document) and not (self._dialect.loads_dynamic_plugins and is_discovered):
                 self._report_unloaded(draft, layer)
 
     def _report_unloaded(self, draft: Draft, layer: Layer) -> None:
@@ -66,6 +85,11 @@ class AmbientFiles:
             draft.note("warning", "dynamic-plugins", holder, "plugins.dynamic", cause)
         else:
             draft.report_loss("dynamic-plugins", holder, "plugins.dynamic", cause)
+
+    def _filled(self, file: Layer) -> Layer:
+        if not self._options.expand_variables:
+            return file
+        return file._replace(document=filled_document(file.document, file.path, self._environ))
 
     def _as_source(self, path: str | Path | None) -> Layer | None:
         return next((source for source in self._sources if same_file(path, source.path)), None)
@@ -90,7 +114,3 @@ def _as_taken(file: Layer, release: Release) -> Layer:
     ]
     settings = settings | {"opentelemetry": otlp | {"endpoints": taken}}
     return file._replace(document=envelope.with_component(file.document, config=settings))
-
-
-def _has_dynamic_plugins(document: envelope.Document) -> bool:
-    return isinstance(document.get("plugins"), dict) and bool(document["plugins"].get("dynamic"))

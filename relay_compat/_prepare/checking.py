@@ -1,9 +1,11 @@
-"""Would this document work on that release? Answered with no Relay installed."""
+"""Would this document work on that release? Only the other components need that release at hand."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from relay_compat._components.judging import Reach
+from relay_compat._components.kinds import REDACTION
 from relay_compat._convert import confinement
 from relay_compat._convert.conversion import plan
 from relay_compat._convert.dialect import dialect_of
@@ -12,10 +14,13 @@ from relay_compat._document import envelope, versions
 from relay_compat._document.hub import Config
 from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error
+from relay_compat._prepare.converting import judge_for_relay_alone
 from relay_compat._prepare.credentials import resolve_credentials
 from relay_compat._prepare.discovery import PROJECT_FILE, ignored_project_file
+from relay_compat._prepare.literals import literal_placeholders
 from relay_compat._prepare.options import Surroundings
 from relay_compat._prepare.preparing import prepare
+from relay_compat._prepare.redaction_layers import policy_of
 from relay_compat._releases import Release
 
 _ABOUT_REWRITING = ("setting-rewritten", "default-written", "content-changes", "service-name-changes")
@@ -31,10 +36,15 @@ def surroundings_of(config: Config, environ: Mapping[str, str] | None) -> Surrou
     return Surroundings(environ, _project_of(config), scopes=("project",))
 
 
-def check_placement(config: Config, release: Release) -> list[Finding]:
+def check_placement(config: Config, release: Release, *, through_compat: bool = False) -> list[Finding]:
     if not _project_of(config) or "project" in dialect_of(release).scopes:
         return []
-    return [ignored_project_file(release, config.origin.path)]
+    finding = ignored_project_file(release, config.origin.path)
+    if through_compat or not policy_of(config._document):
+        return [finding]
+    message = f"{finding.message}, so nothing would be redacted"
+    hint = "relay_compat.activate applies its policy; for Relay alone, move the policy to the user's file"
+    return [replace(finding, severity="error", message=message, field=REDACTION, hint=hint)]
 
 
 def _project_of(config: Config) -> Path | None:
@@ -46,8 +56,11 @@ def check_native(config: Config, release: Release, environ: Mapping[str, str] | 
     """The document as it stands, given to Relay alone."""
     if fault := wrong_version(config, release):
         return [fault]
+    reach = Reach.RELEASE if environ is None else Reach.MACHINE
     config = from_data(config._document, config.origin.path, version=_native_version(config, release))
-    findings = [finding for finding in plan(config, release).findings if finding.code not in _ABOUT_REWRITING]
+    found = [*plan(config, release).findings, *judge_for_relay_alone(config, release, reach)]
+    findings = [finding for finding in found if finding.code not in _ABOUT_REWRITING]
+    findings += literal_placeholders(config, "warning" if environ is None else "error")
     findings = [replace(each, severity="error") if each.code == confinement.CODE else each for each in findings]
     draft = Draft(config, release)
     resolve_credentials(draft, environ, "warning")

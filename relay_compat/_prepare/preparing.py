@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
@@ -11,12 +12,18 @@ from relay_compat._document.hub import Config
 from relay_compat._document.plain_data import to_plain_data
 from relay_compat._findings import Finding
 from relay_compat._prepare.ambient_files import AmbientFiles
+from relay_compat._prepare.components import fit_components
 from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.effective import combine
+from relay_compat._prepare.literals import literal_placeholders
 from relay_compat._prepare.options import DEFAULT_OPTIONS, Options, Surroundings
 from relay_compat._prepare.outputs import Outputs, fit_outputs
 from relay_compat._prepare.overlay import conflicts, overlay
+from relay_compat._prepare.redaction_layers import with_merged_policy
 from relay_compat._releases import Release
+
+if TYPE_CHECKING:
+    from relay_compat._components.policy import Policy
 
 
 @dataclass(eq=False, repr=False)
@@ -25,6 +32,8 @@ class Prepared:
     document: envelope.Document  # what to pass to Relay
     outputs: Outputs
     forced_files: list[str]
+    components: list[envelope.Document]  # those beside observability, as they are meant
+    redaction: "Policy | None"  # the policy that we must run, since `document` has it switched off
 
     @property
     def config(self) -> Config:
@@ -39,12 +48,14 @@ def prepare(
     sources: Sequence[Config], release: Release, surroundings: Surroundings, options: Options = DEFAULT_OPTIONS
 ) -> Prepared:
     """`sources` are weakest first. Raises only for an unreadable document; other faults are among the findings."""
-    files = AmbientFiles(sources, release, surroundings)
+    files = AmbientFiles(sources, release, surroundings, options)
     draft = _merged(files, release, options)
+    draft.findings += literal_placeholders(draft.config, "warning" if surroundings.environ is None else "error")
+    components = fit_components(draft, files, surroundings)
     outputs = fit_outputs(draft, files, surroundings, options)
-    document = _over_forced_files(outputs.document, draft, files)
+    document = _over_forced_files(components.put_into(outputs.document), draft, files)
     findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
-    return Prepared(findings, document, outputs, files.forced_paths)
+    return Prepared(findings, document, outputs, files.forced_paths, components.meant, components.policy)
 
 
 def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:
@@ -54,6 +65,7 @@ def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:
         # Relay's exporters from the environment need an observability component to live in.
         layers = [Layer(envelope.around({}), None, "system"), *layers]
     config, overridden = combine(layers, release, dialect_of(release))
+    config._document = with_merged_policy(config._document, files.component_layers, dialect_of(release))
     draft = Draft(config, release, options.allow_loss, overridden)
     files.report(draft)
     return draft
