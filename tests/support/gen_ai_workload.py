@@ -10,9 +10,10 @@ from contextlib import suppress
 
 import llm_payloads as payloads
 import nemo_relay
-from nemo_relay import LLMRequest, ScopeType, codecs, llm, scope, tools
+from nemo_relay import LLMRequest, ScopeType, codecs, llm, scope
 
 import relay_compat
+from relay_compat import tools
 
 FORMS = {
     "chat": (codecs.OpenAIChatCodec(), payloads.CHAT_REQUEST, payloads.CHAT_RESPONSE),
@@ -90,12 +91,12 @@ async def guesses():
 
 
 async def failures():
-    with suppress(RuntimeError), scope.scope("passes it on", ScopeType.Agent), scope.scope("step", ScopeType.Function):
+    with suppress(Exception), scope.scope("passes it on", ScopeType.Agent), scope.scope("step", ScopeType.Function):
         await tools.execute("forecast", {}, fail)
-    with suppress(RuntimeError):
+    with suppress(Exception):
         await llm.execute("model", LLMRequest({}, payloads.CHAT_REQUEST), fail)
     for collector in (bool, int):
-        with suppress(RuntimeError):
+        with suppress(Exception):
             async for _ in await llm.stream_execute("model", LLMRequest({}, {}), broken_stream, collector, dict):
                 pass
     with suppress(KeyError), scope.scope("fails by itself", ScopeType.Agent):
@@ -113,13 +114,18 @@ async def sanitized():
     await call(payloads.CHAT_REQUEST, payloads.CHAT_RESPONSE)
 
 
-async def main(document):
-    cases = {"scopes": scopes(), "guesses": guesses(), "failures": failures()}
+def conversations():
+    cases = {}
     for form, (codec, request, response) in FORMS.items():
         for way, streamed in (("buffered", False), ("streamed", True)):
             cases[f"{form} {way}"] = conversation(request, response, streamed=streamed)
             coded = {"codec": codec, "response_codec": codec}
             cases[f"{form} {way} with a codec"] = conversation(request, response, streamed=streamed, **coded)
+    return cases
+
+
+async def main(document):
+    cases = {"scopes": scopes(), "guesses": guesses(), "failures": failures(), **conversations()}
     async with relay_compat.activate(document) as activation:
         for name, case in (cases | {"sanitized": sanitized()}).items():
             with scope.scope(name, ScopeType.Agent):
