@@ -70,7 +70,7 @@ def _as_json(payload: Any) -> str | None:
     return None if value is None else json_text(value)
 
 
-def _names(tool: Json) -> Iterator[tuple[str, Any]]:
+def _names(tool: Json) -> Iterator[tuple[Any, Any]]:
     """Each with its type."""
     if tool["type"] == "function":
         yield "function", tool["function"]["name"]

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from relay_compat import _registry
 from relay_compat._releases import LINES
 
-# What a rewrite is run on: every resource, an LLM call's span, a tool's, a failed one, or one with a session's identity.
+# What a rewrite is run on: a resource, an LLM call's span, a tool's, a failed one, or one that may name its session.
 Subject = Literal["resource", "llm", "tool", "failed", "session"]
 SPANS = ("full", "openinference", "gen_ai")
 

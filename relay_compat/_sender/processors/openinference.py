@@ -1,4 +1,4 @@
-"""Writes a decoded LLM call into an OpenInference span afresh, for a rewrite that finds Relay's own account outdated."""
+"""Writes a decoded LLM call into an OpenInference span afresh, where a rewrite finds Relay's account outdated."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from relay_compat import _registry
 from relay_compat._prepare.differences import Difference
@@ -11,6 +11,7 @@ from relay_compat._sender.projection.values import Json
 
 # What a codec, or a reader of ours, raises for a payload that only looks like its shape.
 _UNDECODABLE = (RuntimeError, TypeError, ValueError, LookupError, AttributeError)
+_Decoded = TypeVar("_Decoded")
 _CHAT, _RESPONSES, _ANTHROPIC = "OpenAIChatCodec", "OpenAIResponsesCodec", "AnthropicMessagesCodec"
 
 
@@ -128,7 +129,7 @@ def _codec(name: str) -> Any:
     return getattr(relay().codecs, name)()
 
 
-def _reread(readers: list[Callable[[Any, Json], Any]], decoded: Any, body: Json) -> Any:
+def _reread(readers: list[Callable[[Any, Json], Any]], decoded: _Decoded | None, body: Json) -> _Decoded | None:
     for read in readers:
         try:
             decoded = read(decoded, body) or decoded

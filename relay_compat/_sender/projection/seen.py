@@ -1,4 +1,4 @@
-"""A scope's start or end. Relay converts a part of an event each time it is asked for, so here each is asked for once."""
+"""A scope's start or end. Relay converts a part of an event whenever it is asked for, so each is kept here."""
 
 from typing import Any
 

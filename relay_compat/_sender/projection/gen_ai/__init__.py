@@ -1,4 +1,4 @@
-"""The `gen_ai` projection: the OpenTelemetry GenAI conventions as Relay 0.7.3 sends them, and then as later lines do."""
+"""The `gen_ai` projection: OpenTelemetry's GenAI conventions as Relay 0.7.3 sends them, then as later lines do."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
