@@ -11,7 +11,7 @@ _started = False
 _inherited = False
 _had_native_threads = False  # at the last fork
 _is_suspect = False  # the parent had threads that may have been Relay's
-_PROBE_SECONDS = 3.0
+_PROBE_SECONDS = 2.0
 
 
 def note_started() -> None:
