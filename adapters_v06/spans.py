@@ -99,11 +99,4 @@ def _number(uuid: str) -> int:
     return int(uuid.replace("-", ""), 16)
 
 
-# The part that stays, once the old exporters are gone.
-def __getattr__(name: str) -> Any:
-    from adapters_v06.marks import MarkSpans
-
-    kept = {"DIFFERENCES": (), "remote_roots": dict, "MarkSpans": MarkSpans}
-    if name not in kept:
-        raise AttributeError(name)
-    return kept[name]
+DIFFERENCES = ()
