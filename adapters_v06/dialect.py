@@ -1,31 +1,26 @@
 """Config version 2: one `opentelemetry` and one `openinference` section, and layers that replace each other's lists."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from relay_compat._convert.dialect import Dialect
 from relay_compat._convert.draft import Draft
-from relay_compat._convert.gen_ai_content import warn_of_gen_ai_content
+from relay_compat._convert.narrowing import ACTIVATE_HINT
 from relay_compat._document import legacy, urls
-from relay_compat._document.destinations import Destination, destinations, leave_out
+from relay_compat._document.destinations import Destination, destinations
 from relay_compat._document.hub import METADATA, Endpoint
-from relay_compat._releases import resolve
-
-_SUPPLIED_GEN_AI_FOLLOWS = resolve("0.7.3")
-_ACTIVATE_HINT = "relay_compat.activate supplies it"
 
 
 def _one_endpoint_a_section(draft: Draft) -> None:
     taken: dict[str, Destination] = {}
     for destination in _endpoints(draft):
-        kind, is_grpc = destination.kind, destination.table.transport == "grpc"
+        kind = destination.kind
         if kind not in DIALECT.projections:
             cause = f"Relay {draft.release} has no {kind} projection"
-            draft.drop_destination("unsupported-by-release", destination, "type", cause, _ACTIVATE_HINT)
+            draft.drop_destination("unsupported-by-release", destination, "type", cause, ACTIVATE_HINT)
         elif taken.setdefault(kind, destination) is not destination:
-            cause = f"is a second {kind} endpoint{' over gRPC' * is_grpc}, and Relay {draft.release} takes one"
-            hint = "use http_binary, which relay_compat.activate supplies" if is_grpc else _ACTIVATE_HINT
-            draft.drop_destination("unsupported-by-release", destination, "", cause, hint)
+            cause = f"is a second {kind} endpoint, and Relay {draft.release} takes one"
+            draft.drop_destination("unsupported-by-release", destination, "", cause, ACTIVATE_HINT)
 
 
 def _literal_atif_template(draft: Draft) -> None:
@@ -66,18 +61,16 @@ def _section(endpoint: Endpoint) -> dict[str, Any]:
     return section
 
 
-def _supply(draft: Draft, forced: Mapping[str, Any]) -> list[Endpoint]:
-    """Leaves Relay one endpoint a section: gRPC first, which only it can send, and none that would inherit."""
-    warn_of_gen_ai_content(draft, _SUPPLIED_GEN_AI_FOLLOWS)
-    taken, supplied = set(), []
-    for destination in sorted(_endpoints(draft), key=lambda each: each.table.transport != "grpc"):
+def _beyond_plugin(wanted: list[Destination], forced: Mapping[str, Any]) -> Iterator[Destination]:
+    """Relay keeps one endpoint a section: gRPC first, for which we need an extra, and none that would inherit."""
+    taken = set()
+    endpoints = (each for each in wanted if isinstance(each.table, Endpoint))
+    for destination in sorted(endpoints, key=lambda each: each.table.transport != "grpc"):
         endpoint, name = destination.table, legacy.SECTIONS.get(destination.kind)
-        if name and (endpoint.transport == "grpc" or (name not in taken and _covers(endpoint, forced.get(name)))):
+        if name and name not in taken and (endpoint.transport == "grpc" or _covers(endpoint, forced.get(name))):
             taken.add(name)
-        elif destination.is_enabled:
-            supplied.append(endpoint)
-            leave_out(draft.config, destination)
-    return supplied
+        else:
+            yield destination
 
 
 def _covers(endpoint: Endpoint, forced: object) -> bool:
@@ -101,5 +94,5 @@ DIALECT = Dialect(
     steps=(_one_endpoint_a_section, _literal_atif_template),
     write=_write,
     skips_disabled_files=False,
-    supply=_supply,
+    beyond_plugin=_beyond_plugin,
 )

@@ -1,22 +1,47 @@
-"""A manual span exporter on 0.6, by way of the supplied endpoints: Relay's own would block every other output."""
+"""0.6's manual exporters: a class for each projection, which we use only to feed the sender.
 
-from adapters_v06 import supplied
-from relay_compat._findings import Finding
-from relay_compat._runtime.manual.session import ManualSession
+Built on a Python thread, such a subscriber would post each span by itself and hold up every other output until it had
+an answer. Relay gives it a queue and a thread only if it is built on a thread of Relay's async runtime.
+"""
 
-_A_DAY = 86_400
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from relay_compat._runtime import exits, forks
+from relay_compat._runtime.manual_exporters import Manual, Settings, configured
+
+_CLASSES = {"full": "OpenTelemetry", "openinference": "OpenInference"}
 
 
-class SpanSession(ManualSession):
-    def open(self) -> None:
-        self.prepared.outputs.supplied = [self.table]
-        self._supplied = supplied.start([self.table])
+def _spans(relay: Any, settings: Settings) -> Any:
+    name = _CLASSES[settings.pop("type")]
+    known = {key: value for key, value in settings.items() if not key.startswith("mark_")}
+    config = configured(getattr(relay, f"{name}Config")(), known)
+    return _on_runtime_thread(relay, lambda: getattr(relay, f"{name}Subscriber")(config))
 
-    def deliver(self) -> None:
-        self._supplied.flush(_A_DAY)  # the caller keeps its own deadline, and each request has one
 
-    def shut(self, timeout: float) -> None:
-        self._supplied.close(timeout * 0.9)  # in time for the losses to be in the report
+def _on_runtime_thread(relay: Any, job: Callable[[], Any]) -> Any:
+    """Any awaitable of Relay's wakes its loop from such a thread, and this one does nothing else."""
+    outcome: Future[Any] = Future()
 
-    def findings(self) -> list[Finding]:
-        return [*super().findings(), *self._supplied.findings()]
+    class Loop(asyncio.SelectorEventLoop):
+        def call_soon_threadsafe(self, *call: Any, **options: Any) -> asyncio.Handle:  # type: ignore[override]
+            try:
+                outcome.set_result(job())
+            except BaseException as problem:  # the loop must be woken all the same
+                outcome.set_exception(problem)
+            return super().call_soon_threadsafe(*call, **options)
+
+    async def await_relay() -> None:
+        await relay.adaptive.AdaptiveRuntime({}).shutdown()
+
+    forks.note_started()
+    exits.guard()
+    with asyncio.Runner(loop_factory=Loop) as runner:
+        runner.run(await_relay())
+    return outcome.result()
+
+
+MANUAL = Manual({"traces": _spans}, projects_marks=False, sends_spans=False)

@@ -1,12 +1,13 @@
 """The pure half of an adapter: how its releases spell, merge and restrict a document."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from relay_compat import _registry
 from relay_compat._convert.draft import Draft
-from relay_compat._document.hub import Endpoint, Projection
+from relay_compat._document.destinations import Destination
+from relay_compat._document.hub import Projection
 from relay_compat._releases import Release
 
 Scope = Literal["system", "project", "user"]
@@ -30,8 +31,12 @@ class Dialect:
     loads_dynamic_plugins: bool = False
     # Whether it allocates a whole queue at the start, and aborts the process if it can't.
     preallocates_queues: bool = True
-    # Takes out the endpoints that relay-compat runs itself, given the settings that Relay's own files force on it.
-    supply: Callable[[Draft, Mapping[str, Any]], list[Endpoint]] = lambda draft, forced: []
+    # What it asks of a destination that the sender serves, too.
+    routed_steps: tuple[Step, ...] = ()
+    # Those of the destinations that its plugin has no room for, given the settings that its own files force on it.
+    beyond_plugin: Callable[[list[Destination], Mapping[str, Any]], Iterable[Destination]] = lambda *_: ()
+    # The destination's host, if it sends nothing there over plain HTTP without leave.
+    refused_host: Callable[[Destination], str | None] = lambda destination: None
     # The release from which it refuses an output path with "..".
     confines_files_from: str | None = None
     # The release from which it adds exporters, names the service and switches off by OTEL_* variables.

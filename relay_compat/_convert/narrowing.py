@@ -5,6 +5,7 @@ from collections.abc import Collection
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
 from relay_compat._document.destinations import enabled_destinations, leave_out
+from relay_compat._document.hub import Otlp
 from relay_compat._document.table import Since, Table
 
 BATCH_VARIABLES = {
@@ -12,13 +13,16 @@ BATCH_VARIABLES = {
     "max_export_batch_size": "OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
     "scheduled_delay_millis": "OTEL_BSP_SCHEDULE_DELAY",
 }
-CARRIED_BY_ACTIVATE = frozenset({"header_env", "header_file", *BATCH_VARIABLES})
+CARRIED_BY_ACTIVATE = frozenset({"header_env", "header_file", "tls", "file_sinks", *BATCH_VARIABLES})
+ACTIVATE_HINT = "relay_compat.activate carries it on every release"
 _LARGEST_QUEUE = 2**19
 _NEEDLESS = {"insecure_http_hosts"}  # a release without it either allows all plain HTTP, or has a step that refuses it
 
 
 def narrow(draft: Draft, keep: Collection[str] = ()) -> None:
     _narrow(draft, draft.config, keep)
+    if "tls" not in keep:
+        _refuse_grpc_tls(draft)
     for table in draft.config.tables() if dialect_of(draft.release).preallocates_queues else ():
         for name in ("max_queue_size", "max_export_batch_size"):
             if name in type(table).model_fields and (getattr(table, name) or 0) > _LARGEST_QUEUE:
@@ -30,6 +34,20 @@ def narrow(draft: Draft, keep: Collection[str] = ()) -> None:
 def lacks(draft: Draft, table: Table, name: str) -> bool:
     since = table.introduced().get(name)
     return since is not None and not draft.release.since(since.release)
+
+
+def lacks_grpc_tls(draft: Draft, table: Table) -> bool:
+    """The release that brought `tls` is also the first to trust any authority over gRPC."""
+    is_asked = isinstance(table, Otlp) and table.transport == "grpc" and table.endpoint.lower().startswith("https:")
+    return is_asked and lacks(draft, table, "tls")
+
+
+def _refuse_grpc_tls(draft: Draft) -> None:
+    cause = f"is gRPC with TLS, for which Relay {draft.release} by itself sends clear text (0.6) or nothing (to 0.10)"
+    for destination in enabled_destinations(draft.config):
+        if destination.has_entry and lacks_grpc_tls(draft, destination.table):
+            hint = f'use transport = "http_binary"; {ACTIVATE_HINT}'
+            draft.drop_destination("unsupported-by-release", destination, "endpoint", cause, hint)
 
 
 def _narrow(draft: Draft, table: Table, keep: Collection[str]) -> None:
@@ -44,7 +62,7 @@ def _narrow(draft: Draft, table: Table, keep: Collection[str]) -> None:
 def _explain(draft: Draft, table: Table, name: str, since: Since) -> None:
     value = getattr(table, name)
     cause = f"needs Relay {since.release} or later, and this is for {draft.release}"
-    hint = "relay_compat.activate carries it on every release" if name in CARRIED_BY_ACTIVATE else None
+    hint = ACTIVATE_HINT if name in CARRIED_BY_ACTIVATE else None
     if value == table.default(name) or name in _NEEDLESS or (isinstance(value, Table) and not value.written()):
         draft.note("info", "setting-dropped", table, name, f"{cause}, where it makes no difference")
         return

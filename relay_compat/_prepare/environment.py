@@ -10,12 +10,15 @@ from relay_compat._convert.draft import Draft
 from relay_compat._convert.header_rules import check_headers
 from relay_compat._convert.narrowing import BATCH_VARIABLES, lacks
 from relay_compat._document import urls
-from relay_compat._document.destinations import enabled_destinations
-from relay_compat._document.hub import UNKNOWN_SERVICE, Config, Endpoint, Resource
+from relay_compat._document.destinations import Destination, enabled_destinations, leave_out_all
+from relay_compat._document.hub import UNKNOWN_SERVICE, Endpoint, Resource
 from relay_compat._findings import warning
+from relay_compat._prepare import otel_variables
+from relay_compat._prepare.otel_variables import OTLP_PREFIX as OTLP_PREFIX
+from relay_compat._prepare.otel_variables import SAMPLER
 
-OTLP_PREFIX = "OTEL_EXPORTER_OTLP_"
 IDENTITY_VARIABLES = ("OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES")
+LOOPBACK = "127.0.0.1"  # where the sender listens
 Variables = dict[str, str | None]  # what Relay sees in place of the real environment; None hides a variable
 
 
@@ -49,7 +52,7 @@ def apply_to_legacy_sections(draft: Draft, environ: Mapping[str, str]) -> set[st
 
 def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collection[str]) -> None:
     """Version 4 takes the sender's identity from the environment and earlier ones don't, whatever the release does."""
-    ambient = _pairs(environ.get("OTEL_RESOURCE_ATTRIBUTES", ""), decode=False)
+    ambient = _pairs(environ.get("OTEL_RESOURCE_ATTRIBUTES", ""), decode=True)
     named = ambient.pop("service.name", f"{UNKNOWN_SERVICE}:{Path(sys.executable).resolve().name}")
     ambient = {key: value for key, value in ambient.items() if not key.startswith("telemetry.sdk.")}
     for table in {id(each.table): each.table for each in enabled_destinations(draft.config)}.values():
@@ -81,40 +84,72 @@ def batch_variables(draft: Draft) -> Variables:
     return variables
 
 
-def hidden_variables(draft: Draft, environ: Mapping[str, str], used: Collection[str], env_exporters: bool) -> Variables:
-    _report_switches(draft, environ, env_exporters)
+def hidden_variables(
+    draft: Draft, environ: Mapping[str, str], used: Collection[str | None], env_exporters: bool
+) -> Variables:
+    if env_exporters and not follows_environment(draft.release):
+        message = f"env_exporters has no effect: Relay {draft.release} has no exporters from the environment"
+        draft.findings.append(warning("environment-exporters", message))
     names = sorted(name for name in environ if name.startswith(OTLP_PREFIX))
     is_off = draft.config.opentelemetry is not None and not draft.config.opentelemetry.enabled
     may_export = env_exporters and follows_environment(draft.release) and not is_off
     if may_export and any(name.endswith("_ENDPOINT") and environ[name].strip() for name in names):
         message = "Relay adds exporters, which carry prompts, for OTEL_EXPORTER_OTLP_ENDPOINT"
-        if _endpoints(draft) and any(name.endswith("_HEADERS") and environ[name] for name in names):
+        if _endpoints(draft) and otel_variables.header_variables(environ):
             message += "; where a headers variable applies too, they replace that signal's configured endpoints"
         draft.findings.append(warning("environment-exporters", message))
         return {}
+    used = {*used, *(otel_variables.compression_variable(each, environ) for each in enabled_destinations(draft.config))}
     if unused := [name for name in names if name not in used and environ[name]]:
         message = f"{', '.join(unused)}: hidden from Relay, since the document alone says what goes where"
-        hint = "put the URL in an endpoint, and name a header's variable in header_env"
+        hint = "an endpoint has its own URL, timeout_millis and tls, and names a header's variable in header_env"
         draft.findings.append(warning("environment-hidden", message, hint=hint))
     return dict.fromkeys([*names, *(name for name in IDENTITY_VARIABLES if name in environ)])
 
 
-def is_read_later(config: Config) -> bool:
-    """Such endpoints build an exporter for each new resource, long after start-up."""
-    return any(getattr(each.table, "promote_resource_metadata_prefixes", None) for each in enabled_destinations(config))
+def obey_switches(draft: Draft, environ: Mapping[str, str]) -> None:
+    """OTEL_SDK_DISABLED stops every OTLP output, as it does by itself only from Relay 0.10."""
+    otlp = [each for each in enabled_destinations(draft.config) if isinstance(each.table, Resource)]
+    if otlp and otel_variables.is_disabled(environ):
+        draft.findings.append(warning("otel-sdk-disabled", "OTEL_SDK_DISABLED is set, so no OTLP data is sent"))
+        leave_out_all(draft.config, otlp)
+    elif otlp:
+        draft.findings += otel_variables.faults(environ)
 
 
-def _report_switches(draft: Draft, environ: Mapping[str, str], env_exporters: bool) -> None:
-    follows, has_otlp = (
-        follows_environment(draft.release),
-        any(isinstance(each.table, Resource) for each in enabled_destinations(draft.config)),
-    )
-    if has_otlp and environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
-        effect = "sends no OTLP data" if follows else "ignores it and exports; later releases obey it"
-        draft.findings.append(warning("otel-sdk-disabled", f"OTEL_SDK_DISABLED is set: Relay {draft.release} {effect}"))
-    if env_exporters and not follows:
-        message = f"env_exporters has no effect: Relay {draft.release} has no exporters from the environment"
-        draft.findings.append(warning("environment-exporters", message))
+def sampler_variables(environ: Mapping[str, str]) -> Variables:
+    """In the spelling that Relay understands."""
+    return {SAMPLER: otel_variables.sampling(environ).for_relay(is_left_to_us=False)} if SAMPLER in environ else {}
+
+
+def lasting_variables(draft: Draft, routed: list[Destination], environ: Mapping[str, str]) -> Variables:
+    """What has to stay changed until the close, and so is changed for the program's children too.
+
+    A destination that promotes metadata builds an exporter for each new resource, which reads the environment again.
+    Most of what it finds there does no harm on the way to the sender.
+    """
+    natives = [each for each in enabled_destinations(draft.config) if _promotes(each)]
+    routed = [each for each in routed if _promotes(each)]
+    variables: Variables = dict.fromkeys(otel_variables.header_variables(environ) if natives else ())
+    for name, value in environ.items() if natives or routed else ():
+        can_compress = follows_environment(draft.release) and value == "gzip" and not natives
+        if name.startswith(OTLP_PREFIX) and name.endswith("_COMPRESSION") and not can_compress:
+            variables[name] = None
+    if routed and (sampling := otel_variables.sampling(environ)).is_partial:
+        variables[SAMPLER] = sampling.for_relay(is_left_to_us=True)
+    if routed and any(environ.get(name) or environ.get(name.lower()) for name in ("HTTP_PROXY", "ALL_PROXY")):
+        listed = environ.get("NO_PROXY", environ.get("no_proxy", ""))
+        if LOOPBACK not in map(str.strip, listed.split(",")):
+            variables["NO_PROXY"] = f"{listed},{LOOPBACK}".lstrip(",")
+    if variables:
+        message = f"for promote_resource_metadata_prefixes, Relay needs {', '.join(variables)} changed until the close"
+        hint = "a child process inherits that, unless it is started with env=os.environ"
+        draft.findings.append(warning("environment-changed", message, hint=hint))
+    return variables
+
+
+def _promotes(destination: Destination) -> bool:
+    return bool(getattr(destination.table, "promote_resource_metadata_prefixes", None))
 
 
 def _endpoints(draft: Draft) -> list[Endpoint]:

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from relay_compat._document.destinations import Destination
 from relay_compat._document.envelope import KIND
-from relay_compat._document.hub import Remote
+from relay_compat._document.hub import Otlp, Remote
 from relay_compat._findings import Delivery, Finding, Severity
 from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
-from relay_compat._text import MASK
+from relay_compat._secrets import mask_known
 
 log = logging.getLogger("relay_compat")
-_FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "relay-unusable")
+_FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "relay-unusable", "unfinished-scope")
+_DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "environment-exporters")
 # By a word in the code of a diagnostic from the run.
 _RUNTIME_CODES = {"dropped": "telemetry-dropped", "failed": "delivery-failed", "disabled": "delivery-failed"}
 _ALREADY_SAID = ("plugin.configuration_inherited", "plugin.component_reenabled", f"{OWN_KIND}.owner")
-_SHORTEST_SECRET = 4
 
 
 def from_diagnostics(diagnostics: Iterable[Diagnostic], prepared: Prepared) -> Iterator[Finding]:
@@ -44,29 +44,36 @@ def _is_of_an_earlier_run(message: str, prepared: Prepared) -> bool:
 
 def scrub(said: object, prepared: Prepared) -> str:
     """Relay's words, less any header value that they quote."""
-    text = str(said)
-    for table in prepared.config.tables():
-        if isinstance(table, Remote):
-            for secret in (*table.headers.values(), *(os.environ.get(name, "") for name in table.header_env.values())):
-                text = text.replace(secret, MASK) if len(secret) >= _SHORTEST_SECRET else text
-    return text[:1000]
+    remotes = [table for table in prepared.config.tables() if isinstance(table, Remote)]
+    secrets = [value for table in remotes for value in table.headers.values()]
+    secrets += [os.environ.get(name, "") for table in remotes for name in table.header_env.values()]
+    return mask_known(str(said), secrets)[:1000]
 
 
 def has_failed(findings: Iterable[Finding]) -> bool:
     return any(finding.code in _FAILURES for finding in findings)
 
 
-def delivery(findings: Sequence[Finding], session: Session) -> Delivery:
-    """For a session that has stopped."""
+def delivery(findings: Sequence[Finding], session: Session, *, is_final: bool = True) -> Delivery:
+    """After a flush or a close that ended in time."""
     if has_failed(findings):
         return "failed"
-    watched = (each for each in session.prepared.destinations if each.table not in session.prepared.outputs.supplied)
-    is_muted = any(finding.code == "otel-sdk-disabled" for finding in findings)
-    is_known = not is_muted and session.reports_failures.issuperset(map(_sort, watched))
-    return "ok" if is_known else "unknown"
+    natives = session.prepared.outputs.natives
+    is_known = all(is_confirmed(each, session) for each in natives) and (
+        is_final or not natives or session.is_flushable
+    )
+    return "ok" if is_known and not any(finding.code in _DOUBTS for finding in findings) else "unknown"
 
 
-def _sort(destination: Destination) -> str:
+def is_confirmed(destination: Destination, session: Session) -> bool:
+    """Whether Relay's silence about one of its own destinations means success.
+
+    It never does for an OTLP collector: Relay takes any 200 for one, a rejection or a login page too.
+    """
+    return sort_of(destination) in session.reports_failures and not isinstance(destination.table, Otlp)
+
+
+def sort_of(destination: Destination) -> str:
     if destination.kind == "atof":
         return "atof file" if destination.file else "atof stream"
     return "atif" if destination.kind == "atif" else "otlp"

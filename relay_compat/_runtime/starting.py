@@ -22,35 +22,42 @@ def start(session: Session, worker: Worker) -> None:
     if has_errors(findings):
         raise ConfigError(findings)
     forks.note_started()
+    variables.apply(prepared.outputs.lasting)
     variables.apply(prepared.outputs.variables)
     starting = worker.submit(lambda: _start(session))
     try:
         starting.result(_START_SECONDS)
     except BaseException as problem:
-        variables.restore(prepared.outputs.variables)
+        variables.restore(prepared.outputs.lasting)
         if starting.done() and starting.exception():
             raise
-        worker.submit(lambda: starting.exception() or session.stop(_START_SECONDS))  # we were interrupted
+        worker.submit(lambda: None if starting.exception() else _undo(session))  # we were interrupted
         if isinstance(problem, TimeoutError):
             raise RelayCompatError(f"Relay didn't start within {_START_SECONDS} s") from None
         raise
-    variables.restore(prepared.outputs.variables.keys() - prepared.outputs.lasting)
+    finally:
+        variables.restore(prepared.outputs.variables)
 
 
 def _start(session: Session) -> None:
     prepared = session.prepared
     try:
         _make_subfolders(prepared)
-        session.start()
+        session.begin()
     except RelayCompatError:
         raise
     except Exception as problem:
         raise ConfigError([*prepared.findings, _refusal(problem, prepared)]) from None
     # A release that leaves a destination out and carries on has broken the promise already.
     if skipped := [each for each in session.diagnostics() if "skipped" in each["code"]]:
-        with suppress(Exception):
-            session.stop(_START_SECONDS)
+        _undo(session)
         raise ConfigError([*prepared.findings, *(_refusal(each["message"], prepared) for each in skipped)])
+
+
+def _undo(session: Session) -> None:
+    with suppress(Exception):
+        session.expect_end(0)
+        session.end(_START_SECONDS)
 
 
 def _make_subfolders(prepared: Prepared) -> None:

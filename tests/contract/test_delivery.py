@@ -134,7 +134,7 @@ def test_native_exporters_run_no_python_of_ours_per_event(relay, receiver):
         sys.setprofile(watch)
         emit(children=20)
         sys.setprofile(None)
-    answer([calls, sorted(name for name in sys.modules if name.startswith(("opentelemetry", "adapters_v06.supplied")))])
+    answer([calls, sorted(name for name in sys.modules if name.startswith(("opentelemetry", "relay_compat._sender")))])
     """
     assert relay.run(script, whole=document(3, opentelemetry=traces(endpoint(collector.url)))).answer == [[], []]
     assert len(collector.spans) == 21

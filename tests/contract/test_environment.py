@@ -59,11 +59,11 @@ def test_environment_exporters_run_only_when_asked_for(relay, receiver):
     assert (len(configured.spans), len(ambient.spans)) == (1, 2 if relay.since("0.10") else 0)
 
 
-def test_a_disabled_sdk_is_reported(relay, receiver):
+def test_a_disabled_sdk_is_obeyed_and_reported(relay, receiver):
     collector = receiver()
     documents = [document(4, opentelemetry=traces(endpoint(collector.url)))]
     assert relay.run(SCRIPT, documents=documents, env={"OTEL_SDK_DISABLED": "true"}).answer == ["otel-sdk-disabled"]
-    assert len(collector.spans) == (0 if relay.since("0.10") else 1)
+    assert not collector.requests
 
 
 def test_a_manual_exporter_does_not_uncover_what_an_activation_hides(relay, receiver):

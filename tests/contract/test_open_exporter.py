@@ -69,10 +69,9 @@ def test_every_kind_delivers_its_window(relay, receiver):
         stream={"type": "stream", "url": stream.url, **headers},
     )
     flushed, written, same_name, closed = done.answers
-    spans = "unknown" if relay.since("0.7") and not relay.since("0.8") else "ok"
-    assert flushed == [spans] * 3 + ["ok" if relay.since("0.11.2") else "unknown", "ok", "ok"]
+    assert flushed == ["ok"] * 6  # for their header_file, the sender serves the remote ones
     assert [delivery for delivery, _ in closed] == flushed
-    assert {"environment-hidden", "header-file-read-once"} <= set(closed[0][1])
+    assert closed[0][1] == ["environment-hidden"]
     assert written == [True, True]
     assert "'file' exists already" in same_name
 
@@ -116,11 +115,8 @@ def test_settings_are_honoured_or_named(relay, receiver):
             answer([word in exporter.path.read_text() for word in ("lean", "llm_request", "observed_events")])
         except relay_compat.ConfigError as error:
             answer(codes(error))
-        try:
-            with open_exporter(given["grpc"]):
-                emit()
-        except relay_compat.ConfigError as error:
-            answer(str(error))
+        with open_exporter(given["grpc"]):
+            emit()
         """,
         batched=endpoint(batched.url, max_export_batch_size=1),
         marked=endpoint(marked.url, mark_projection="tool", servce_name="typo"),
@@ -141,7 +137,7 @@ def test_settings_are_honoured_or_named(relay, receiver):
     )
     assert [len(batched.spans), len(batched.requests)] == [4, 4]
     assert marked.span_names == ["agent", "mark:note"]
-    warned, refused, plain_http, label, lean, *over_grpc = done.answers
+    warned, refused, plain_http, label, lean = done.answers
     assert warned == ["unknown-field"]
     assert refused == [
         [["credential-unavailable", "header_env.authorization"]],
@@ -158,8 +154,7 @@ def test_settings_are_honoured_or_named(relay, receiver):
     assert plain_http == [no_tls, None if relay.since("0.11") else no_tls]
     assert (label["code"], label["field"]) == ("setting-dropped", "name")
     assert lean == [True, False, False] if relay.since("0.11") else "unsupported-by-release" in lean
-    assert grpc.span_names == ["agent"] * relay.since("0.7")
-    assert ["over gRPC" in message for message in over_grpc] == [True] * (not relay.since("0.7"))
+    assert grpc.span_names == ["agent"]
 
 
 def test_faults_are_reported_and_nothing_hangs(relay, receiver):

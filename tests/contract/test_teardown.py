@@ -20,8 +20,8 @@ def test_a_failing_collector_is_reported_and_blocks_nothing(relay, receiver):
             answer([activation.report.delivery, activation.close() == activation.report])
     """
     done = relay.run(script, documents=[*(to(each, timeout_millis=200) for each in failing), to(working)])
-    bad, good = ("failed", "ok") if relay.since("0.8") else ("unknown", "unknown")
-    assert done.answers == [[bad, True]] * 5 + [[good, True]]
+    bad = "failed" if relay.since("0.8") else "unknown"
+    assert done.answers == [[bad, True]] * 5 + [["unknown", True]]  # Relay can't tell a 200 from a success
     assert ("[delivery-failed]" in done.err) == relay.since("0.8")
     assert (working.span_names, len(events())) == (["agent"], 12)
 
@@ -74,7 +74,7 @@ def test_a_managed_call_in_flight_cannot_deadlock_a_close(relay, receiver):
     asyncio.run(main())
     """
     done = relay.run(script, whole=to(collector), waits=relay.since("0.7"))
-    assert done.answer == [["close-timeout"] if relay.since("0.7") else [], []]
+    assert done.answer == ([["close-timeout"], []] if relay.since("0.7") else [["unfinished-scope"]] * 2)
     assert "agent" in collector.span_names
 
 

@@ -1,51 +1,55 @@
-"""Relay's own span and ATOF exporters, whose config objects have an attribute for each setting that they know."""
+"""Relay's own span and ATOF exporters."""
 
+import os
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
 from relay_compat._convert.narrowing import BATCH_VARIABLES
+from relay_compat._document.hub import Remote
 from relay_compat._findings import warning
+from relay_compat._prepare.credentials import inline_headers
 from relay_compat._prepare.preparing import Prepared
+from relay_compat._runtime import reporting
 from relay_compat._runtime.manual.session import ManualSession
+from relay_compat._runtime.manual_exporters import Settings, configured, diagnostics_of, manual
 from relay_compat._runtime.session import Diagnostic
 
 
 class _NativeSession(ManualSession):
     _exporter: Any = None
 
+    def __init__(self, prepared: Prepared, name: str) -> None:
+        super().__init__(prepared, name)
+        self.reports_failures |= manual().diagnoses
+        if isinstance(self.table, Remote):  # most manual exporters take only values
+            for header in self.table.header_file:
+                self.note(warning("header-file-read-once", "is read once, on opening", field=f"header_file.{header}"))
+            inline_headers(self.table, os.environ)
+
     @abstractmethod
-    def _build(self, settings: dict[str, Any]) -> Any: ...
+    def _build(self, settings: Settings) -> Any: ...
 
     def open(self) -> None:
-        settings = {key: value for key, value in self.table.written().items() if key not in self.table.unknown}
-        self._exporter = self._build({key: value for key, value in settings.items() if value is not None})
-        if hasattr(self._exporter, "runtime_diagnostics"):
-            self.reports_failures |= {"otlp", "atof stream"}  # type: ignore[misc]
+        known = {key: value for key, value in self.table.written().items() if key not in self.table.unknown}
+        settings = {key: value for key, value in known.items() if value is not None}
+        if manual().takes_allow_insecure:  # `prepare` has refused a host that isn't among these
+            settings["allow_insecure"] = bool(self.prepared.config.insecure_http_hosts)
+        self._exporter = self._build(settings)
         self.subscribe(self._exporter)
 
     def deliver(self) -> None:
         self._exporter.force_flush()
 
-    def shut(self, timeout: float) -> None:
+    def shut(self) -> None:
         try:
             self.deliver()  # not every release's shutdown tells of a failure
         finally:
             self._exporter.shutdown()
 
     def diagnostics(self) -> list[Diagnostic]:
-        said = self._exporter.runtime_diagnostics().entries if hasattr(self._exporter, "runtime_diagnostics") else ()
-        return [{"code": each.code, "message": each.message, "count": each.count} for each in said]
-
-    def _configured(self, config: Any, settings: dict[str, Any]) -> Any:
-        if hasattr(config, "allow_insecure"):  # `prepare` has refused a host that isn't among these
-            config.allow_insecure = bool(self.prepared.config.insecure_http_hosts)
-        for key, value in settings.items():
-            if hasattr(config, key):
-                setattr(config, key, value)
-            else:
-                self.note(warning("setting-dropped", "has effect only under activate; left out", field=key))
-        return config
+        is_diagnosed = reporting.sort_of(self.prepared.destinations[0]) in manual().diagnoses
+        return [*diagnostics_of(self._exporter)] if is_diagnosed else []
 
 
 class SpanSession(_NativeSession):
@@ -56,21 +60,24 @@ class SpanSession(_NativeSession):
                 prepared.outputs.variables[variable] = str(value)
             self.table.unset(key)
 
-    def _build(self, settings: dict[str, Any]) -> Any:
-        relay = self.line.relay
-        if "tls" in settings:
+    def _build(self, settings: Settings) -> Any:
+        if settings.pop("tls", None):
             tls = self.table.tls
-            settings["tls"] = relay.OpenTelemetryTlsConfig(tls.certificate, tls.client_certificate, tls.private_key)
-        config = relay.OpenTelemetryConfig(settings.pop("type"), settings.pop("endpoint"))
-        return relay.OpenTelemetrySubscriber(self._configured(config, settings))
+            settings["tls"] = self.relay.OpenTelemetryTlsConfig(
+                tls.certificate, tls.client_certificate, tls.private_key
+            )
+        settings.pop("capture_content", None)  # it is true, or the sender would have the endpoint
+        return manual().subscribers["traces"](self.relay, settings)
 
 
 class AtofSession(_NativeSession):
-    def _build(self, settings: dict[str, Any]) -> Any:
-        relay = self.line.relay
+    def _build(self, settings: Settings) -> Any:
+        relay = self.relay
         settings["sink_type"] = settings.pop("type")
+        if settings.pop("name", None):
+            self.note(warning("setting-dropped", "has effect only under activate; left out", field="name"))
         if "mode" in settings:
             settings["mode"] = getattr(relay.AtofExporterMode, settings["mode"].title())
-        exporter = relay.AtofExporter(self._configured(relay.AtofExporterConfig(), settings))
+        exporter = relay.AtofExporter(configured(relay.AtofExporterConfig(), settings))
         self.path = exporter.path and Path(exporter.path).absolute()
         return exporter

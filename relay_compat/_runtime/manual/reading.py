@@ -1,22 +1,24 @@
 """Takes one destination through the same checks and defaults as a whole version 4 document."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-from relay_compat._document.hub import METADATA, Atif, AtofFile, AtofStream, Endpoint, Projection
+from relay_compat._document.destinations import Destination
+from relay_compat._document.hub import METADATA, Atif, AtofFile, AtofStream, Endpoint, Projection, SpanFile
 from relay_compat._document.reading import from_data
 from relay_compat._document.table import Origin, Table
 from relay_compat._errors import ConfigError
-from relay_compat._findings import Finding, error, has_errors
-from relay_compat._prepare.options import Surroundings
+from relay_compat._findings import Finding, error, has_errors, warning
+from relay_compat._prepare import otel_variables, routing
+from relay_compat._prepare.options import Options, Surroundings
 from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._registry import installed
 from relay_compat._releases import HUB_VERSION
+from relay_compat._runtime.manual_exporters import manual
 
-Described = Endpoint | AtofFile | AtofStream | Atif | Mapping[str, Any]
+Described = Endpoint | SpanFile | AtofFile | AtofStream | Atif | Mapping[str, Any]
 
 _SINK_TYPES = ("file", "stream")
 _TYPED_KEYS = {key for model in (Endpoint, AtofFile, AtofStream) for key in model.model_fields} - {*Atif.model_fields}
@@ -25,21 +27,46 @@ _PLACE_IN_DOCUMENT = re.compile(r"^(opentelemetry\.endpoints\[0]|atof\.sinks\[0]
 _ADVICE_FOR_DOCUMENTS = re.compile(r"(; or )?allow the loss .*| under \[components\.config]")
 
 
-def prepare_alone(destination: Described) -> Prepared:
+def prepare_alone(destination: Described, options: Options, environ: Mapping[str, str]) -> Prepared:
     """No discovered file plays a part. The result has exactly one destination."""
     settings = _settings(destination)
+    is_disabled = otel_variables.is_disabled(environ)
+    environ = {name: value for name, value in environ.items() if name != otel_variables.DISABLED}
     try:
-        prepared = prepare([from_data(settings)], installed(), Surroundings(dict(os.environ), missing="error"))
+        prepared = prepare([from_data(settings)], installed(), Surroundings(environ, missing="error"), options)
     except ConfigError as problem:
         raise ConfigError(map(_reworded, problem.findings)) from None
-    prepared.findings = [*map(_reworded, prepared.findings), *_beyond_manual_atif(prepared.config.atif)]
+    relevant = (each for each in prepared.findings if each.code != "stream-unbounded")  # its remedy is activate's
+    prepared.findings = [*map(_reworded, relevant), *_beyond_manual_atif(prepared.config.atif)]
     if has_errors(prepared.findings):
         raise ConfigError(prepared.findings)
-    prepared.destinations[0].table._origin = Origin()
+    only = prepared.destinations[0]
+    if isinstance(only.table, Endpoint) and is_disabled:
+        prepared.findings.append(
+            warning("otel-sdk-disabled", "OTEL_SDK_DISABLED is set, but a manual exporter ignores it")
+        )
+    if not prepared.outputs.routes and _is_beyond_manual_exporters(only):
+        prepared.outputs.routes = [routing.route_to(only, environ)]
+    only.table._origin = Origin()
     return prepared
 
 
+def _is_beyond_manual_exporters(destination: Destination) -> bool:
+    """What Relay's plugin does, and its manual exporters don't."""
+    if isinstance(destination.table, SpanFile) or (
+        isinstance(destination.table, Endpoint) and not manual().sends_spans
+    ):
+        return True
+    return (
+        routing.can_route(destination)
+        and bool(destination.table.header_file)
+        and not routing.missing_extra(destination)
+    )
+
+
 def _settings(destination: Described) -> dict[str, Any]:
+    if isinstance(destination, SpanFile):
+        return {"version": HUB_VERSION, "opentelemetry": {"enabled": True, "file_sinks": [destination.written()]}}
     if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
         message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
         raise ConfigError([error("invalid-value", message, field="destination")])
@@ -67,6 +94,4 @@ def _beyond_manual_atif(atif: Atif | None) -> list[Finding]:
 
 def _reworded(finding: Finding) -> Finding:
     field, hint = _PLACE_IN_DOCUMENT.sub("", finding.field or ""), _ADVICE_FOR_DOCUMENTS.sub("", finding.hint or "")
-    if finding.code == "otel-sdk-disabled":
-        return replace(finding, message="OTEL_SDK_DISABLED is set, but a manual exporter ignores it")
     return replace(finding, field=field or None, hint=hint or None)

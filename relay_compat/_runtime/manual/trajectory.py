@@ -6,6 +6,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 from uuid import uuid4
 
+from relay_compat import _diversion
 from relay_compat._registry import installed
 from relay_compat._runtime.manual.session import ManualSession
 
@@ -15,7 +16,8 @@ class AtifSession(ManualSession):
     path: Path
 
     def open(self) -> None:
-        atif, relay, session_id = self.table, self.line.relay, str(uuid4())
+        atif, relay, session_id = self.table, self.relay, str(uuid4())
+        _diversion.divert("atif", atif)
         filename = atif.filename_template.replace("{session_id}", session_id)
         self.path = Path(atif.output_directory or ".", filename).absolute()
         self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,151 @@
+"""Connects a session's routes to Relay, and flushes and closes them. Only the start makes threads."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from functools import cache
+from typing import Any
+from uuid import uuid4
+
+from relay_compat._deadline import Deadline
+from relay_compat._errors import ConfigError
+from relay_compat._findings import Finding, error
+from relay_compat._prepare.routing import Route, missing_extra
+from relay_compat._runtime.feeds import Feed
+from relay_compat._runtime.unfinished import OpenScopes
+from relay_compat._sender.pipeline import Pipeline
+
+_SLICE_SECONDS = 0.05  # of a wait whose end may be moved by another thread
+_THREAD_EXIT_SECONDS = 0.1
+_STALL_SECONDS = 0.5
+
+
+class Sending:
+    """Starts all the routes, or raises ConfigError and leaves nothing running."""
+
+    def __init__(self, relay: Any, routes: Sequence[Route]) -> None:
+        self._relay = relay
+        self.pipelines: list[Pipeline] = []
+        self.open_scopes = OpenScopes()
+        self._feeds: list[Feed] = []
+        self._takers: list[Callable[[Any], None]] = []
+        self._subscriptions = ExitStack()
+        self._events_seen = 0
+        self._closing_by: Deadline | None = None
+        self._is_abandoned = self.is_closed = False
+        try:
+            for route in routes:
+                self._add(route)
+        except BaseException:
+            self.close()
+            raise
+
+    def subscribe(self) -> None:
+        subscribers = self._relay.subscribers
+        if any(pipeline.route.signal == "traces" for pipeline in self.pipelines):
+            self._takers.append(self.open_scopes.take)
+        if self._takers:
+            name = f"relay_compat.events.{uuid4().hex}"
+            subscribers.register(name, self._take)
+            self._subscriptions.callback(subscribers.deregister, name)
+        for feed in self._feeds:
+            feed.subscriber.register(feed.name)
+            self._subscriptions.callback(subscribers.deregister, feed.name)
+
+    def unsubscribe(self) -> None:
+        self._subscriptions.close()
+
+    def flush(self, deadline: Deadline) -> bool:
+        """Whether all that Relay's subscribers have been handed was dealt with in time. A close cuts the wait short."""
+        for feed in self._feeds:
+            feed.flush()
+        return self._drain(deadline, lambda: deadline.has_passed() or self._closing_by is not None)
+
+    def begin_closing(self, deadline: Deadline) -> None:
+        """From now on nothing waits for a full batch, even if Relay is slow to close. A later deadline counts."""
+        if self._closing_by is None or deadline.left() > self._closing_by.left():
+            self._closing_by = deadline
+        for pipeline in self.pipelines:
+            pipeline.ledger.is_quiet = True  # the final report follows
+            pipeline.courier.hurry(self._closing_by, from_now_on=True)
+
+    def stop_feeding(self) -> None:
+        """Puts the last of Relay's data in the outboxes."""
+        self.unsubscribe()
+        if self._takers or self._feeds:
+            self._relay.subscribers.flush()  # an event goes to those who had subscribed when it was emitted
+        for feed in self._feeds:
+            feed.close(_THREAD_EXIT_SECONDS)
+        for pipeline in self.pipelines:
+            pipeline.catch_up()
+
+    def finish(self) -> None:
+        """Delivers what it can by the deadline."""
+        assert self._closing_by is not None
+        self._drain(
+            self._closing_by, lambda: self._is_abandoned or not self._closing_by or self._closing_by.has_passed()
+        )
+
+    def close(self) -> None:
+        """Counts what is left as lost."""
+        self.unsubscribe()
+        for feed in self._feeds:
+            feed.close(_THREAD_EXIT_SECONDS)
+        threads_end = Deadline(_THREAD_EXIT_SECONDS)
+        for pipeline in self.pipelines:
+            pipeline.courier.close(threads_end.left())
+        self.is_closed = True
+
+    def abandon(self, stopping: Future[Any]) -> None:
+        """At exit, past the deadline. The interpreter crashes if Relay is still calling us at its end, and events that
+        are queued can't be called off, so they are passed over for as long as they keep coming."""
+        self._is_abandoned, seen = True, None
+        while seen != self._events_seen and not stopping.done():
+            seen = self._events_seen
+            wait([stopping], _STALL_SECONDS)
+
+    def findings(self) -> list[Finding]:
+        losses = [finding for pipeline in self.pipelines for finding in pipeline.ledger.findings()]
+        return [*losses, *self.open_scopes.findings()] if self.is_closed else losses
+
+    def diagnostics(self) -> list[dict[str, Any]]:
+        return [diagnostic for feed in self._feeds for diagnostic in feed.diagnostics()]
+
+    def _add(self, route: Route) -> None:
+        try:
+            self.pipelines.append(pipeline := Pipeline(route))
+            if pipeline.take_event:
+                self._takers.append(pipeline.take_event)
+            if route.signal != "events" and not (route.shaping and route.shaping.from_events):
+                self._feeds.append(Feed(self._relay, pipeline))
+        except (ImportError, OSError, RuntimeError, ValueError) as problem:
+            origin, package = route.destination.table.origin, missing_extra(route.destination)
+            code, hint = ("missing-extra", f"install {package}") if package else ("start-failed", None)
+            refusal = error(
+                code, f"can't be started: {problem}", field=origin.field or None, path=origin.path, hint=hint
+            )
+            raise ConfigError([refusal]) from None
+
+    def _take(self, event: Any) -> None:
+        _keep_thread_state()
+        self._events_seen += 1
+        if not self._is_abandoned:
+            for take in self._takers:
+                take(event)
+
+    def _drain(self, deadline: Deadline, is_over: Callable[[], bool]) -> bool:
+        for pipeline in self.pipelines:
+            pipeline.catch_up()
+        marks = [(pipeline.courier.outbox, pipeline.courier.hurry(deadline)) for pipeline in self.pipelines]
+        for outbox, mark in marks:
+            while not outbox.wait(mark, _SLICE_SECONDS):
+                if is_over():
+                    return False
+        return True
+
+
+@cache
+def _keep_thread_state() -> None:
+    """Relay's one dispatcher thread would make and free a Python thread state for each event, doubling our cost."""
+    ctypes.pythonapi.PyGILState_Ensure()

@@ -1,0 +1,76 @@
+"""Spans that are made from Relay's events, rather than by Relay."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from relay_compat._document import hub
+from relay_compat._sender.wire import Item, Origin
+
+_VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
+
+
+class Sink:
+    """Where a projection puts its spans. `drop` counts one that is lost, given the cause."""
+
+    def __init__(self, table: hub.Resource, drop: Callable[[str], None]) -> None:
+        self.drop = drop
+        self._made: list[Item] = []
+        self._identity = {
+            "service.name": table.service_name,
+            "service.namespace": table.service_namespace,
+            "service.version": table.service_version,
+            **table.resource_attributes,
+        }
+        self._scope = InstrumentationScope(name=table.instrumentation_scope).SerializeToString()
+        self._usual_origin = self._origin({})
+
+    def put(self, span: Span, resource: Mapping[str, Any] = {}) -> None:
+        """`resource` adds to the destination's own attributes, which win."""
+        self._made.append(Item(span.SerializeToString(), self._origin(resource) if resource else self._usual_origin))
+
+    def take_all(self) -> list[Item]:
+        made, self._made = self._made, []
+        return made
+
+    def _origin(self, more: Mapping[str, Any]) -> Origin:
+        own = {key: value for key, value in self._identity.items() if value is not None}
+        resource = Resource(
+            attributes=[KeyValue(key=key, value=_encoded(value)) for key, value in {**more, **own}.items()]
+        )
+        return Origin(resource.SerializeToString(), scope=self._scope)
+
+
+def _encoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return {"array_value": {"values": [_encoded(item) for item in value]}}
+    return {_VALUE_FIELDS[type(value)]: value}
+
+
+class Backlog:
+    """Projects in lumps, since Relay lets go of the GIL after each event, and each hand-over wakes the application."""
+
+    def __init__(self, project: Callable[[Any], None], sink: Sink, send: Callable[[list[Item]], None], lump: int):
+        self._project, self._sink, self._send, self._lump = project, sink, send, lump
+        self._events: deque[Any] = deque()
+        self._projecting = threading.Lock()
+
+    def take(self, event: Any) -> None:
+        self._events.append(event)
+        if len(self._events) >= self._lump:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        with self._projecting:
+            for _ in range(len(self._events)):
+                try:
+                    self._project(self._events.popleft())
+                except Exception as problem:  # its text may quote the event
+                    self._sink.drop(f"an event could not be projected ({type(problem).__name__})")
+            if spans := self._sink.take_all():
+                self._send(spans)

@@ -1,0 +1,103 @@
+"""One destination's bounded queue. An item stays in it until its fate is known."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from itertools import islice
+
+from relay_compat._deadline import Deadline
+from relay_compat._sender.limits import QUEUE_BYTES, REQUEST_BYTES, Limits
+from relay_compat._sender.wire import Item
+
+_OVERHEAD_BYTES = 128  # what Python needs for an item beside its data
+_PATIENCE_SECONDS = 0.3
+
+
+class Outbox:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        # The batch that is on its way takes no room in Relay's own queues either.
+        self._most_items = limits.queue_size + limits.batch_size if limits.queue_size else QUEUE_BYTES
+        self._changed = threading.Condition()  # guards all below
+        self._items: deque[Item] = deque()
+        self._bytes = 0
+        # Running totals: items whose fate is known, and items that won't wait for a full batch.
+        self._settled = self._due = 0
+        self._is_closing = self._is_closed = False
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def put(self, items: Sequence[Item], *, may_wait: bool) -> dict[str, int]:
+        """Gives how many found no room, by cause. A lump that outnumbers the queue may wait a little for it to move."""
+        patience, refused = Deadline(_PATIENCE_SECONDS if may_wait else 0), dict[str, int]()
+        with self._changed:
+            for item in items:
+                if len(self._items) >= self._most_items:
+                    self._changed.notify_all()
+                    self._changed.wait_for(lambda: len(self._items) < self._most_items, patience.left())
+                if cause := self._lack_of_room(item):
+                    refused[cause] = refused.get(cause, 0) + 1
+                else:
+                    self._items.append(item)
+                    self._bytes += _size(item)
+            if self._is_closing or not self._limits.delay:
+                self.hurry()
+            elif self._is_ready():
+                self._changed.notify_all()
+        return refused
+
+    def hurry(self, *, from_now_on: bool = False) -> int:
+        """Has all that is queued sent without waiting for a full batch. Gives a mark for `wait`."""
+        with self._changed:
+            self._due = self._settled + len(self._items)
+            self._is_closing |= from_now_on
+            self._changed.notify_all()
+            return self._due
+
+    def wait(self, mark: int, timeout: float) -> bool:
+        """Whether all before the mark has been dealt with in time."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self._settled >= mark, timeout)
+
+    def next_batch(self, most_bytes: int, timeout: float | None) -> list[Item]:
+        """The oldest items, once they are due or fill a batch. Empty if that takes too long, or after closing."""
+        with self._changed:
+            if not self._changed.wait_for(self._is_ready, timeout):
+                return []
+            batch: list[Item] = []
+            for item in islice(self._items, self._limits.batch_size):
+                most_bytes -= len(item.data)
+                if batch and most_bytes < 0:
+                    break
+                batch.append(item)
+            return batch
+
+    def settle(self, number: int) -> None:
+        with self._changed:
+            for _ in range(min(number, len(self._items))):
+                self._bytes -= _size(self._items.popleft())
+                self._settled += 1
+            self._changed.notify_all()
+
+    def close(self) -> int:
+        """Gives up whatever is left, and says how much that was."""
+        with self._changed:
+            self._is_closed, left = True, len(self._items)
+            self.settle(left)
+            return left
+
+    def _is_ready(self) -> bool:
+        is_full = len(self._items) >= self._limits.batch_size or self._bytes >= REQUEST_BYTES
+        return is_full or self._settled < self._due or self._is_closed
+
+    def _lack_of_room(self, item: Item) -> str | None:
+        if self._is_closed:
+            return "closing ran out of time"
+        if len(self._items) >= self._most_items:
+            return f"the queue was full at max_queue_size = {self._limits.queue_size}"
+        return f"the queue was full at {QUEUE_BYTES // 2**20} MiB" if self._bytes + _size(item) > QUEUE_BYTES else None
+
+
+def _size(item: Item) -> int:
+    return len(item.data) + _OVERHEAD_BYTES

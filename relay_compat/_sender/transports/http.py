@@ -1,0 +1,116 @@
+"""POSTs to an OTLP collector, an ATOF stream or ATIF's storage."""
+
+import gzip
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
+from weakref import WeakSet
+
+import urllib3
+
+from relay_compat._document.destinations import Destination
+from relay_compat._document.hub import Otlp, Tls
+from relay_compat._sender.transports import answers
+from relay_compat._sender.transports.base import RemoteTransport, Undelivered, tls_context, unreachable
+
+_CONTENT_TYPES = {"atof": "application/x-ndjson", "atif": "application/json"}
+_REPEAT_THE_POST = (307, 308)  # the other redirects ask for a GET, as on the way to a login page
+_MOST_REDIRECTS = 5
+_LONGEST_ANSWER = 64 * 1024
+
+
+class Http(RemoteTransport):
+    def __init__(self, destination: Destination, compress: bool) -> None:
+        super().__init__(destination.table)
+        self._destination, self._url, self._compress = destination, str(destination.url), compress
+        self._about_body = {"content-type": _CONTENT_TYPES.get(destination.kind, "application/x-protobuf")}
+        if compress:
+            self._about_body["content-encoding"] = "gzip"
+        login = urllib3.util.parse_url(self._url).auth
+        if login and not isinstance(self.table, Otlp):  # as in Relay
+            self._headers = urllib3.make_headers(basic_auth=unquote(login)) | self._headers
+        self._sockets: WeakSet[socket.socket] = WeakSet()
+        self._managers: dict[tuple[str, str], urllib3.PoolManager] = {}
+        self._manager(self._url)
+
+    def send(self, body: bytes, headers: Mapping[str, str] = {}) -> int:
+        body = gzip.compress(body, compresslevel=1) if self._compress else body
+        url, private = self._url, {**self.headers(), **headers}
+        for _ in range(_MOST_REDIRECTS + 1):
+            answer = self._post(url, body, self._about_body | private)
+            if answer.status not in _REPEAT_THE_POST or "location" not in answer.headers:
+                return answers.rejected(answer, self._destination)
+            before, url = url, urljoin(url, answer.headers["location"])
+            if _origin(url)[0] not in ("https", _origin(before)[0]):
+                raise Undelivered(f"HTTP {answer.status}, to a URL without TLS")
+            if _origin(url) != _origin(before):
+                private = {}
+        raise Undelivered("too many redirects")
+
+    def close(self) -> None:
+        for connection in [*self._sockets]:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        for manager in [*self._managers.values()]:
+            manager.clear()
+
+    def _post(self, url: str, body: bytes, headers: dict[str, str]) -> answers.Answer:
+        try:
+            response = self._manager(url).urlopen(
+                "POST",
+                url,
+                body=body,
+                headers={name: value.encode().decode("latin-1") for name, value in headers.items()},  # UTF-8 is sent
+                # Not `total`, which would count the time that another thread keeps the GIL.
+                timeout=urllib3.Timeout(connect=self.timeout, read=self.timeout),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            with response:  # closes the connection only if there is more to read
+                return answers.Answer(response.status, response.headers, response.read(_LONGEST_ANSWER))
+        except (urllib3.exceptions.HTTPError, OSError) as problem:
+            raise unreachable(problem) from None
+
+    def _manager(self, url: str) -> urllib3.PoolManager:
+        if _origin(url) not in self._managers:
+            manager = self._managers[_origin(url)] = _new_manager(url, getattr(self.table, "tls", None) or Tls())
+            pool, sockets = manager.connection_from_url(url), self._sockets
+
+            class Interruptible(pool.ConnectionCls):  # type: ignore[name-defined, misc]
+                def connect(self) -> None:
+                    super().connect()
+                    sockets.add(self.sock)
+
+            pool.ConnectionCls = Interruptible
+        return self._managers[_origin(url)]
+
+
+def _origin(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.netloc.rpartition("@")[2]
+
+
+def _new_manager(url: str, tls: Tls) -> urllib3.PoolManager:
+    """Through the proxy that the environment names, as Relay's own HTTP exporters go."""
+    (scheme, host), proxies = _origin(url), getproxies()
+    options: dict[str, Any] = {"ssl_context": tls_context(tls)} if scheme == "https" else {}
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(host) or _is_in_a_listed_network(url, proxies.get("no", "")):
+        return urllib3.PoolManager(**options)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
+    return urllib3.ProxyManager(address.url, proxy_headers=login, **options)
+
+
+def _is_in_a_listed_network(url: str, no_proxy: str) -> bool:
+    """Relay reads an entry like 10.0.0.0/8, and urllib doesn't."""
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            if ip_address(str(urlsplit(url).hostname)) in ip_network(entry.strip(), strict=False):
+                return True
+    return False
