@@ -44,4 +44,4 @@ def _on_runtime_thread(relay: Any, job: Callable[[], Any]) -> Any:
     return outcome.result()
 
 
-MANUAL = Manual({"traces": _spans}, projects_marks=False, sends_spans=False)
+MANUAL = Manual({"traces": _spans}, sends_spans=False)

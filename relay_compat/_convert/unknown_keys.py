@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from relay_compat._convert.content_switch import refuse_content_switch
 from relay_compat._convert.draft import Draft
 from relay_compat._document import envelope
 from relay_compat._document.destinations import enabled_destinations
@@ -22,7 +21,6 @@ _REFUSED = {
 
 
 def check_unknown_keys(draft: Draft) -> None:
-    refuse_content_switch(draft)
     config = draft.config
     outer_policy = config._document.get("policy", {})
     for key in Policy.model_fields.keys() & outer_policy.keys():

@@ -14,7 +14,7 @@ from relay_compat._prepare.ambient_files import AmbientFiles
 from relay_compat._prepare.credentials import carry_headers, resolve_credentials
 from relay_compat._prepare.options import Options, Surroundings
 from relay_compat._prepare.routing import Route
-from relay_compat._prepare.shaping import shape
+from relay_compat._prepare.shaping import check_shaping, shape
 
 _SECTIONS = ("atof", "atif", "opentelemetry")
 
@@ -87,6 +87,7 @@ def _possible_routes(draft: Draft, files: AmbientFiles, surroundings: Surroundin
     """Applies the limits that hold whoever sends. Shaping comes first, since it may make up for a missing setting."""
     environ = surroundings.environ or {}
     otlp = [each for each in enabled_destinations(draft.config) if isinstance(each.table, Resource)]
+    check_shaping(draft, environ, options)
     shapings = {_key(each): shape(draft, each, options) for each in otlp}
     narrow(draft, keep={*CARRIED_BY_ACTIVATE, "insecure_http_hosts"})
     environment.name_services(draft, environ, untouchable=files.forced_paths)

@@ -14,7 +14,6 @@ class Manual(NamedTuple):
     # The sorts of destination whose exporters have `runtime_diagnostics`.
     diagnoses: frozenset[str] = frozenset()
     takes_allow_insecure: bool = False
-    projects_marks: bool = True  # knows `mark_projection`
     sends_spans: bool = True  # to a real collector, without holding up every other output
 
 

@@ -5,14 +5,13 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from relay_compat._document import hub
+from relay_compat._sender.projection.values import encode_attributes
 from relay_compat._sender.wire import Item, Origin
-
-_VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 
 
 class Sink:
@@ -39,17 +38,9 @@ class Sink:
         return made
 
     def _origin(self, more: Mapping[str, Any]) -> Origin:
-        own = {key: value for key, value in self._identity.items() if value is not None}
-        resource = Resource(
-            attributes=[KeyValue(key=key, value=_encoded(value)) for key, value in {**more, **own}.items()]
-        )
+        resource = Resource()
+        encode_attributes(resource, {**more, **{key: own for key, own in self._identity.items() if own is not None}})
         return Origin(resource.SerializeToString(), scope=self._scope)
-
-
-def _encoded(value: Any) -> Any:
-    if isinstance(value, list):
-        return {"array_value": {"values": [_encoded(item) for item in value]}}
-    return {_VALUE_FIELDS[type(value)]: value}
 
 
 class Backlog:

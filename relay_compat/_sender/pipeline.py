@@ -1,7 +1,6 @@
 """One destination's way through the sender. It takes Relay's requests, or Relay's events, or both."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from relay_compat import _diversion
@@ -12,31 +11,29 @@ from relay_compat._sender import atof, wire
 from relay_compat._sender.courier import Courier
 from relay_compat._sender.ledger import Ledger
 from relay_compat._sender.limits import limits_of
+from relay_compat._sender.processors import Processing, Processor, processing_for
 from relay_compat._sender.sampling import sampled
 from relay_compat._sender.transports import open_transport
 
 if TYPE_CHECKING:
     from relay_compat._sender.events import Backlog
 
-Processor = Callable[[Any], None]
 _LUMP = 256
 # An answer that comes after we gave up means a batch sent twice, so a reliable route waits as long as OTLP's default.
 _RELIABLE_TIMEOUT_SECONDS = 10
-_REQUESTS = {"traces": "Trace", "logs": "Logs", "metrics": "Metrics"}
 
 
 class Pipeline:
     take_event: Callable[[Any], None] | None = None  # set if it wants Relay's events
     _backlog: "Backlog | None" = None
-    _processors: Sequence[Processor] = ()
-    _native_processors: Sequence[Processor] = ()  # first, and only for what Relay made
 
     def __init__(self, route: Route) -> None:
         self.route, self.ledger = route, Ledger(route)
+        self._processing = Processing()
         table, limits = route.destination.table, limits_of(route)
         if route.signal == "events":
             self.take_event = lambda event: self._queue([atof.encode(event, table)], may_wait=False)
-        elif route.shaping or getattr(table, "mark_projection", None) == "tool":
+        elif route.signal == "traces" and (route.shaping or table.mark_projection == "tool"):
             self._load_processors(min(_LUMP, limits.batch_size))
         transport = open_transport(_as_opened(route.destination), compress=route.is_compressed)
         if route.is_reliable and "timeout_millis" not in table.model_fields_set:
@@ -52,18 +49,16 @@ class Pipeline:
             self.ledger.drop(f"and more, in a batch of Relay's that could not be read: {type(problem).__name__}")
             return 0
         self.catch_up()  # a processor may need what the projection has noted
-        self._pass_on(items, [*self._native_processors, *self._processors], may_wait=True)
+        self._pass_on(items, [*self._processing.for_native, *self._processing.for_all], may_wait=True)
         return len(items)
 
     def _load_processors(self, lump: int) -> None:
-        from relay_compat._sender import processors
         from relay_compat._sender.events import Backlog, Sink
 
-        self._processors = processors.processors_for(self.route)
         sink = Sink(self.route.destination.table, self.ledger.drop)
-        if projection := processors.projection_for(self.route, sink):
-            self._native_processors = projection.processors
-            self._backlog = Backlog(projection.take, sink, lambda spans: self._pass_on(spans, self._processors), lump)
+        processing = self._processing = processing_for(self.route, sink)
+        if processing.event_takers:
+            self._backlog = Backlog(processing.take, sink, lambda made: self._pass_on(made, processing.for_all), lump)
             self.take_event = self._backlog.take
 
     def catch_up(self) -> None:
@@ -76,7 +71,7 @@ class Pipeline:
             if self.route.signal == "traces":
                 items = sampled(items, self.route.sampling)
             if processors and items:
-                request = _request_class(self.route.signal).FromString(wire.pack(items))
+                request = _parsed(wire.pack(items))
                 for process in processors:
                     process(request)
                 items = wire.unpack(request.SerializeToString())
@@ -97,7 +92,7 @@ def _as_opened(destination: Destination) -> Destination:
     return destination._replace(table=table)
 
 
-def _request_class(signal: str) -> Any:
-    name = _REQUESTS[signal]
-    module = import_module(f"opentelemetry.proto.collector.{name.lower()}.v1.{name.lower()}_service_pb2")
-    return getattr(module, f"Export{name}ServiceRequest")
+def _parsed(request: bytes) -> Any:
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+    return ExportTraceServiceRequest.FromString(request)
