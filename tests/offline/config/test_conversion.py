@@ -41,7 +41,7 @@ def test_going_down_keeps_the_path_and_the_names(written, meant):
 
 
 def test_a_grpc_origin_gains_no_path():
-    up = converted(document(2, opentelemetry=section(ORIGIN, transport="grpc")), "0.7")
+    up = converted(document(2, opentelemetry=section(ORIGIN, transport="grpc")), "0.11")
     assert up["opentelemetry"]["endpoints"][0]["endpoint"] == ORIGIN
 
 
