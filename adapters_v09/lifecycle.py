@@ -43,3 +43,6 @@ class Session(session.Session):
 
     def diagnostics(self) -> list[session.Diagnostic]:
         return self._final or session.listed(self._handle.report["config"])
+
+    def dynamic_plugins(self) -> list[Any]:
+        return list(self._handle.report["dynamic_plugins"])

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from relay_compat._document.destinations import SIGNALS, Destination
-from relay_compat._document.hub import Otlp
+from relay_compat._convert.dialect import follows_environment
+from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations
+from relay_compat._document.hub import Config, Otlp, Resource, Spans
 from relay_compat._findings import Finding, warning
+from relay_compat._releases import Release
 
 OTLP_PREFIX = "OTEL_EXPORTER_OTLP_"
 DISABLED, SAMPLER, SAMPLER_ARGUMENT = "OTEL_SDK_DISABLED", "OTEL_TRACES_SAMPLER", "OTEL_TRACES_SAMPLER_ARG"
@@ -68,6 +70,22 @@ def faults(environ: Mapping[str, str]) -> Iterator[Finding]:
         yield warning("environment-ignored", f"{SAMPLER_ARGUMENT} is not a number from 0 to 1; every trace is kept")
     if _word(environ, DISABLED) not in ("", "true", "false"):
         yield warning("environment-ignored", f"{DISABLED} is neither true nor false, and so counts as false")
+
+
+def raw_faults(config: Config, release: Release, environ: Mapping[str, str]) -> list[Finding]:
+    """Where Relay by itself wouldn't do as the variables say."""
+    tables, hint = [each.table for each in enabled_destinations(config)], "relay_compat.activate does as it says"
+    findings = []
+    if any(isinstance(table, Spans) for table in tables) and sampling(environ).is_partial:
+        message = f"by {SAMPLER_ARGUMENT}, Relay keeps no trace below a ratio of 0.5, and every one above 0.75"
+        findings.append(warning("environment-ignored", message, hint=hint))
+    if (
+        any(isinstance(table, Resource) for table in tables)
+        and is_disabled(environ)
+        and not follows_environment(release)
+    ):
+        findings.append(warning("environment-ignored", f"Relay {release} ignores {DISABLED}, and exports", hint=hint))
+    return findings
 
 
 def _ratio(environ: Mapping[str, str]) -> float | None:

@@ -126,6 +126,10 @@ class Session(ABC):
     def is_replaced(self) -> bool:
         return False
 
+    def dynamic_plugins(self) -> list[Any]:
+        """Relay's report on the plugins that it loaded from its own files."""
+        return []
+
 
 def listed(report: Mapping[str, Any]) -> list[Diagnostic]:
     return [*report.get("diagnostics", ()), *report.get("runtime_diagnostics", ())]
