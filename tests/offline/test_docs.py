@@ -15,7 +15,7 @@ from support.documents import atif, atof, document, endpoint, traces
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
-URL = "https://collector.invalid"
+URL, LOCAL = "https://collector.invalid", "http://localhost"
 
 
 def otlp(*more, outputs=None, **settings):
@@ -29,12 +29,14 @@ LOG_PREFIXES = {
 FEATURES = {
     "ATOF files and streams; ATIF on disk, HTTP and S3": {"atof": atof(), "atif": atif()},
     "one `full` and one `openinference` endpoint, HTTP or gRPC": otlp(
-        endpoint(f"{URL}:2", "openinference"), transport="grpc"
+        endpoint(f"{URL}:2", "openinference"), url=LOCAL, transport="grpc"
     ),
     "a further endpoint of one type, HTTP": otlp(endpoint(f"{URL}:2")),
     "a further `full` or `openinference` endpoint, gRPC": otlp(
-        endpoint(f"{URL}:2", transport="grpc"), transport="grpc"
+        endpoint(f"{LOCAL}:2", transport="grpc"), url=LOCAL, transport="grpc"
     ),
+    "gRPC with TLS": otlp(transport="grpc"),
+    "`capture_content = false`": otlp(capture_content=False),
     "`..` in an output's path": {"atif": atif(output_directory="../a")},
     "`gen_ai`": otlp(type="gen_ai"),
     "`header_env` on an endpoint": otlp(header_env={"a": "A"}),
