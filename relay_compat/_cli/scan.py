@@ -15,9 +15,15 @@ from relay_compat._text import counted
 _Item = TypeVar("_Item")
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
 _SECONDS_BETWEEN_PROGRESS = 2.0
+_EXAMPLES = """\
+examples:
+  relay-compat scan ~/src                      which Relay does each project run, and what is broken now?
+  relay-compat scan . --to 0.11 --format json  what stands between each project and 0.11?
+"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog, parser.formatter_class = _EXAMPLES, argparse.RawDescriptionHelpFormatter
     parser.add_argument("roots", nargs="+", type=Path, metavar="ROOT", help="a folder that holds projects")
     parser.add_argument(
         "--to", type=output.release_argument, metavar="V", help="also tell what stands between each project and V"

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from relay_compat._cli import output
 from relay_compat._findings import Finding
 from relay_compat._fleet.audit import Audit
-from relay_compat._fleet.summary import project_table, totals
+from relay_compat._fleet.doubts import is_doubt
+from relay_compat._fleet.summary import commands, project_table, totals
+from relay_compat._fleet.upgrade import Upgrade
 from relay_compat._releases import Release
 from relay_compat._text import printable
 
@@ -19,8 +21,8 @@ def text(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
     for audit in audits:
         for finding in audit.findings:
             yield output.painted_finding(finding, sys.stdout)
-        if audit.upgrade and audit.upgrade.command:
-            yield output.inert(f"  run: {printable(audit.upgrade.command)}")
+        for words, command in commands(audit).items():
+            yield output.inert(f"  {words}: {printable(command)}")
         if audit.findings:
             yield ""
     if audits:
@@ -43,14 +45,14 @@ def markdown(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
         for finding in audit.findings:
             place = f"{finding.path}:{finding.line}" if finding.line else finding.path
             yield f"- **{finding.severity}** `{finding.code}` {_escaped(f'{place}: {_sentence(finding)}')}"
-        if audit.upgrade and audit.upgrade.command:
-            yield from ("", "Run:", "", f"    {output.inert(printable(audit.upgrade.command))}")
+        for words, command in commands(audit).items():
+            yield from ("", f"{words.capitalize()}:", "", f"    {output.inert(printable(command))}")
 
 
 def github(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
     for audit in audits:
         for finding in audit.findings:
-            command = audit.upgrade and finding.code == "needs-migration" and audit.upgrade.command
+            command = audit.upgrade and _command_for(finding, audit.upgrade)
             message = _sentence(finding) + (f"; run: {command}" if command else "")
             properties = {"file": finding.path, "line": finding.line, "title": finding.code}
             listed = ",".join(f"{key}={_percent(str(value), '%:,')}" for key, value in properties.items() if value)
@@ -63,6 +65,12 @@ FORMATS: dict[str, Callable[[Sequence[Audit], Release | None], Iterator[str]]] =
     "markdown": markdown,
     "github": github,
 }
+
+
+def _command_for(finding: Finding, upgrade: Upgrade) -> str | None:
+    if finding.code == "needs-migration":
+        return upgrade.migrate
+    return upgrade.verify if is_doubt(finding) else None
 
 
 def _sentence(finding: Finding) -> str:

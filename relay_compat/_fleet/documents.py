@@ -1,81 +1,97 @@
 """Judges a project's plugin documents. This machine's own config and environment play no part."""
 
-import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
-from relay_compat._convert.conversion import plan
 from relay_compat._convert.dialect import dialect_of
-from relay_compat._document.hub import Remote
+from relay_compat._document import stored
+from relay_compat._document.hub import Config, Remote
 from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error, has_errors, warning
-from relay_compat._migrate import documents
-from relay_compat._migrate.outline import Outline
+from relay_compat._fleet.loading import Loading
 from relay_compat._prepare.checking import check_converted, check_native
+from relay_compat._prepare.converting import plan_whole
 from relay_compat._prepare.discovery import PROJECT_FILE
 from relay_compat._releases import Release
-
-_SECRET_NAME = re.compile(
-    r"authorization|authentication|cookie|secret|passw|credential|honeycomb-team"
-    r"|(?:key|token|auth|dsn)(?![a-z]|[-_](?:type|scheme))",
-    re.I,
-)
-_SECRET_VALUE = re.compile(r"(?:Bearer|Basic)(?: |%20)\S+")
-_PLACEHOLDER = re.compile(r"\$\{|\$[A-Z_]{2}|\{\{|<[^<>]+>|^\s*$")
+from relay_compat._secrets import is_literal_credential
 
 
 class Document:
-    def __init__(self, path: str, through_compat: bool, by_name: bool) -> None:
-        self._file = documents.read(path)
-        self.path, self.config = path, self._file.config
-        self.through_compat = through_compat  # the project loads it with relay-compat
-        self.by_name = by_name  # the project names it, so it doesn't rely on Relay to discover it
+    def __init__(self, document: stored.Document) -> None:
+        self._located = document.located
+        self.path, self.config = document.path, document.config
 
-    def faults(self, release: Release) -> list[Finding]:
-        return self._located([*self._place_faults(release), *self._content_faults(release)])
+    def faults(self, release: Release, loading: Loading) -> list[Finding]:
+        return self._each_located([*self._place_faults(release, loading), *self._content_faults(release, loading)])
 
-    def upgrade_faults(self, target: Release) -> list[Finding]:
+    def upgrade_faults(self, target: Release, loading: Loading, gateway: Release | None) -> list[Finding]:
         """As `faults`, but with one `needs-migration` in place of the errors that `migrate` would fix."""
-        faults = self._content_faults(target)
+        faults = self._content_faults(target, loading)
         if has_errors(faults):
-            conversion = plan(self.config, target)
+            conversion = plan_whole(self.config, target)
             after = [*conversion.findings]
             if not has_errors(after):
-                after += check_native(from_data(conversion.document, self.path), target)
+                migrated = from_data(conversion.document, self.path)
+                after += check_native(migrated, target)
             if not has_errors(after):
                 faults = [*after, error("needs-migration", f"must be rewritten for Relay {target}", path=self.path)]
-            elif not self.through_compat:
+                refusals = self._refusals(migrated, gateway, "this document once it is migrated")
+                faults += (replace(refusal, severity="error") for refusal in refusals)
+            elif not loading.converts(self.path):
                 faults = after
         # `migrate` itself lists each setting that it rewrites.
-        return self._located([*self._place_faults(target), *(fault for fault in faults if fault.severity != "info")])
+        worth_telling = (fault for fault in faults if fault.severity != "info")
+        return self._each_located([*self._place_faults(target, loading), *worth_telling])
 
-    def credentials(self) -> Iterator[Finding]:
-        for table in self.config.tables():
-            for name, value in table.headers.items() if isinstance(table, Remote) else ():
-                if (_SECRET_NAME.search(name) or _SECRET_VALUE.fullmatch(value)) and not _PLACEHOLDER.search(value):
-                    hint = "replace the credential, and name its environment variable under header_env"
-                    field = table.origin.key(f"headers.{name}")
-                    message = "holds a literal credential"
-                    yield self._outline.located(
-                        warning("literal-credential", message, field=field, path=self.path, hint=hint)
-                    )
+    def gateway_faults(self, gateway: Release | None, loading: Loading) -> list[Finding]:
+        """A file that the program loads through relay-compat isn't the gateway's, unless it lies where that looks."""
+        if loading.converts(self.path) and not self._is_project_file:
+            return []
+        return self._each_located(self._refusals(self.config, gateway, "this document"))
 
-    def _located(self, findings: Iterable[Finding]) -> list[Finding]:
-        return [self._outline.located(finding) if finding.field else finding for finding in findings]
+    def _refusals(self, config: Config, gateway: Release | None, what: str) -> list[Finding]:
+        errors = [fault for fault in check_native(config, gateway) if fault.severity == "error"] if gateway else []
+        hint = "give the gateway a document of its own, or pin it to the library's line"
+        return [
+            warning(
+                "gateway-mismatch", f"the {gateway} gateway refuses {what} ({fault.message})", path=self.path, hint=hint
+            )
+            for fault in errors[:1]
+        ]
 
-    @cached_property
-    def _outline(self) -> Outline:
-        return Outline(self._file)
+    def credentials(self) -> list[Finding]:
+        return self._each_located(_credentials(self.config))
+
+    def _each_located(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [self._located(finding) for finding in findings]
 
     @property
     def _is_project_file(self) -> bool:
         return Path(self.path).parts[-2:] == PROJECT_FILE.parts
 
-    def _place_faults(self, release: Release) -> Iterator[Finding]:
-        if self._is_project_file and not self.by_name and "project" not in dialect_of(release).scopes:
+    def _place_faults(self, release: Release, loading: Loading) -> Iterator[Finding]:
+        lookers = filter(None, (release, loading.written_for.line))
+        is_found = loading.names_project_file or any("project" in dialect_of(each).scopes for each in lookers)
+        if self._is_project_file and not is_found:
             message = f"Relay {release} does not look in {PROJECT_FILE.parent}/, so this file has no effect"
             yield error("project-file-ignored", message, path=self.path, hint="pass the file to relay_compat.activate")
 
-    def _content_faults(self, release: Release) -> list[Finding]:
-        return (check_converted if self.through_compat else check_native)(self.config, release)
+    def _content_faults(self, release: Release, loading: Loading) -> list[Finding]:
+        return (check_converted if loading.converts(self.path) else check_native)(self.config, release)
+
+
+def read_documents(paths: Iterable[str]) -> tuple[list[Document], list[Finding]]:
+    """Those that can be read, and the reason for each that can't."""
+    files = [stored.read_file(path) for path in paths]
+    documents = [Document(document) for file in files for document in file.documents]
+    return documents, [finding for file in files for finding in file.findings]
+
+
+def _credentials(config: Config) -> Iterator[Finding]:
+    hint = "replace the credential, and name its environment variable under header_env"
+    for table in config.tables():
+        for name, value in table.headers.items() if isinstance(table, Remote) else ():
+            if is_literal_credential(name, value):
+                field, path = table.origin.key(f"headers.{name}"), config.origin.path
+                yield warning("literal-credential", "holds a literal credential", field=field, path=path, hint=hint)

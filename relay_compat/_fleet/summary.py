@@ -33,5 +33,19 @@ def totals(audits: Sequence[Audit], target: Release | None) -> list[str]:
     ]
     if target:
         verdicts = Counter(audit.upgrade.verdict for audit in audits if audit.upgrade)
-        sentences.append(f"To {target}: {', '.join(f'{words}: {verdicts[key]}' for key, words in VERDICTS.items())}.")
+        counts = [f"{words}: {verdicts[key]}" for key, words in VERDICTS.items() if verdicts[key] or key != "unchecked"]
+        sentences.append(f"To {target}: {', '.join(counts)}.")
     return sentences
+
+
+def commands(audit: Audit) -> dict[str, str]:
+    """Each that the project's verdict comes with, after the words that introduce it."""
+    if audit.upgrade is None:
+        return {}
+    upgrade = audit.upgrade
+    offered = {
+        "run": upgrade.migrate,
+        "to settle it": upgrade.verify,
+        "or leave the code as it is": upgrade.alternative,
+    }
+    return {words: command for words, command in offered.items() if command}

@@ -8,10 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from relay_compat._detect.evidence import Clue, Evidence
-from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder, noting_faults
+from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder
 from relay_compat._detect.texts import LOCK_LIMIT
-from relay_compat._document.files import read_bytes
+from relay_compat._document.files import is_yaml, read_bytes
+from relay_compat._document.yaml_signs import may_hold_document
 from relay_compat._errors import UnreadableError
+from relay_compat._fleet import other_code
 
 PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
 _NOT_OURS = re.compile(
@@ -19,7 +21,8 @@ _NOT_OURS = re.compile(
     r"|\.(git|hg|svn|tox|nox|eggs|pixi|direnv|yarn|next|terraform|(\w+_)?cache)|\.?venv"
 )
 _BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
-_LAUNCHER = re.compile(r".*\.(sh|ya?ml|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
+_LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
+_LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
 _MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
 _KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
 
@@ -30,6 +33,8 @@ class Project:
     folder: Path
     clues: list[Clue] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # Python files that name Relay or relay-compat
+    python_files: list[str] = field(default_factory=list)  # all of them
+    other_code: list[str] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
     launchers: list[str] = field(default_factory=list)  # files that may say how it is started
     inherited: str | None = None  # the project file that Relay finds in a folder above
@@ -112,17 +117,33 @@ def _subfolders(listing: Listing, real: str, is_root: bool) -> Iterator[tuple[Pa
 
 
 def _sort_files(listing: Listing, project: Project) -> None:
+    folder = "" if listing.folder == Path() else os.path.join(listing.folder, "")  # noqa: PTH118 - pathlib is slow
     for name in listing.files:
-        with noting_faults(project.clues):
-            if name.endswith(".py"):
-                data = read_bytes(listing.folder / name, LOCK_LIMIT)
-                if b"nemo_relay" in data or b"relay_compat" in data:
-                    project.sources.append(str(listing.folder / name))
-            elif is_pin_file(name) or _LAUNCHER.fullmatch(name):
-                if "lock" not in name:
-                    project.launchers.append(str(listing.folder / name))
-            elif _MAY_BE_DOCUMENT.fullmatch(name) and _is_document(listing.folder / name, project):
-                project.documents.append(str(listing.folder / name))
+        try:
+            _sort_file(name, folder + name, project)
+        except UnreadableError as problem:
+            project.clues += problem.findings
+
+
+def _sort_file(name: str, path: str, project: Project) -> None:
+    if name.endswith(".py"):
+        project.python_files.append(path)
+        if names_relay(read_bytes(path, LOCK_LIMIT)):
+            project.sources.append(path)
+    elif is_pin_file(name) or _LAUNCHER.fullmatch(name) or is_yaml(name):
+        if not _LOCK.fullmatch(name):
+            project.launchers.append(path)
+            if is_yaml(name) and may_hold_document(read_bytes(path, LOCK_LIMIT)):
+                project.documents.append(path)
+    elif _MAY_BE_DOCUMENT.fullmatch(name):
+        if _is_document(Path(path), project):
+            project.documents.append(path)
+    elif other_code.is_code(name):
+        project.other_code.append(path)
+
+
+def names_relay(source: bytes) -> bool:
+    return b"nemo_relay" in source or b"relay_compat" in source
 
 
 def _is_document(path: Path, project: Project) -> bool:

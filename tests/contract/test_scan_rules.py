@@ -1,6 +1,6 @@
 """`scan` flags a piece of code on a release exactly if that release fails to run it."""
 
-from relay_compat._fleet.api_rules import RULES
+from relay_compat._fleet.usage.api import CHANGES
 from support.projects import pinned, write
 
 LLM = "nemo_relay.LLMRequest({}, {'secret': 1})"
@@ -70,8 +70,15 @@ CALLS = {
         "abcd",
     ),
 }
+# But for members of classes, and for the integrations, which need their frameworks.
+COME_OR_GO = [
+    parts
+    for change in CHANGES
+    for parts in (name.split(".") for name in change.names)
+    if change.sort in ("added", "removed") and parts[0] != "integrations" and all(map(str.islower, parts[:-1]))
+]
 PIECES = [
-    *dict.fromkeys(f"nemo_relay.{name}" for rule in RULES if not rule.applies for name in rule.names.split()),
+    *dict.fromkeys(f"from {'.'.join(['nemo_relay', *parts[:-1]])} import {parts[-1]}" for parts in COME_OR_GO),
     "nemo_relay.observability.AtofConfig(enabled=True, filename='a')",
     "nemo_relay.OpenTelemetryConfig()",
     "nemo_relay.OpenTelemetryConfig('full', 'https://example.invalid')",

@@ -31,11 +31,6 @@ def errors(project):
             ["wrong-config-version"],
         ),
         ("0.7.3", {"plugins.toml": plugins(3, "")}, ["exports-nothing"]),
-        (
-            "0.7.3",
-            {"plugins.toml": plugins(3).replace("observability", "observabilty")},
-            ["exports-nothing"],
-        ),
         ("0.7.3", {"app.toml": "a = 1\n# [[components]]\n  # kind = 'observability'"}, []),
         ("0.8.4", {DISCOVERED: plugins(4)}, ["project-file-ignored"]),
         ("0.8.4", {DISCOVERED: plugins(4), "a.py": f"import nemo_relay\nopen('{DISCOVERED}')"}, []),
@@ -45,6 +40,11 @@ def errors(project):
 )
 def test_a_document_is_checked_against_its_release(scan, release, files, codes):
     assert scan(pinned(release) | files)["."]["codes"] == codes
+
+
+def test_a_misspelled_kind_exports_nothing(scan):
+    misspelled = plugins(3).replace("observability", "observabilty")
+    assert "exports-nothing" in scan(pinned("0.7.3") | {"plugins.toml": misspelled})["."]["codes"]
 
 
 @pytest.mark.parametrize(

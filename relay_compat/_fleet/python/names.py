@@ -1,0 +1,152 @@
+"""What a name or an attribute stands for, by assignments, imports and classes alone."""
+
+import ast
+from collections.abc import Iterator
+
+from relay_compat._fleet.python.codebase import Codebase
+from relay_compat._fleet.python.syntax import Function, Variable, last_name
+
+_MOST_PARTS = 6  # of a dotted name
+
+
+class Names:
+    def __init__(self, code: Codebase) -> None:
+        self.code = code
+        self._meanings: dict[ast.AST, list[ast.AST]] = {}
+
+    def meanings(self, node: ast.AST) -> list[ast.AST]:
+        """The definitions, values, parameters and outside imports that `node` may stand for."""
+        if node not in self._meanings:
+            self._meanings[node] = []  # `a = b; b = a` leads nowhere
+            sources = self.sources(node)
+            found = [meaning for source in sources for meaning in self.meanings(source)] if sources else [node]
+            self._meanings[node] = list(dict.fromkeys(found))
+        return self._meanings[node]
+
+    def sources(self, node: ast.AST) -> list[ast.AST]:
+        """One step back: from a read to its bindings, and from a binding to what was assigned or imported."""
+        match node, self.code.parents.get(node):
+            case ast.Name(ctx=ast.Load()) as name, _:
+                return self._bindings(self.code.variable_read_by(name))
+            case ast.Attribute(owner, attribute, ast.Load()), _:
+                if imported := self._import_behind(node):
+                    return self._imported_member(*imported)
+                return [member for found in self.classes(owner) for member in self.members(found, attribute)]
+            case ast.Name() | ast.Attribute(), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                return [value]
+            case ast.Name(), ast.NamedExpr(value=value):
+                return [value]
+            case ast.alias() as alias, _:
+                return self._imported_member(self.bound_by(alias), alias)
+        return []
+
+    def is_rebound(self, bindings: list[ast.AST]) -> bool:
+        """Whether they may give different values. `name = None` is how an optional value begins, or an import ends."""
+        values = [getattr(self.code.parents.get(binding), "value", binding) for binding in bindings]
+        given = [value for value in values if not (isinstance(value, ast.Constant) and value.value is None)]
+        return len({self.bound_by(value) if isinstance(value, ast.alias) else value for value in given}) > 1
+
+    def _bindings(self, variable: Variable) -> list[ast.AST]:
+        if variable in self.code.bindings:
+            return self.code.bindings[variable]
+        starred = self.code.bindings.get(Variable(variable.scope, "*"), [])
+        modules = [self.code.module_named(self.bound_by(star).removesuffix(".*"), star) for star in starred]
+        theirs = [Variable(module, variable.name) for module in modules if module]
+        return [binding for each in theirs for binding in self.code.bindings.get(each, [])]
+
+    def bound_by(self, alias: ast.AST) -> str:
+        """The full name of what an import binds. A relative one keeps its dots."""
+        match alias, self.code.parents[alias]:
+            case ast.alias(name), ast.ImportFrom(module, _, level):
+                return "." * level + ".".join(filter(None, (module, name)))
+            case ast.alias(name, other), _:
+                return name if other else name.partition(".")[0]
+        return ""
+
+    def dotted(self, node: ast.AST) -> str:
+        """The full name of the thing from outside the project that `node` stands for, or ""."""
+        match self.meanings(node):
+            case [ast.Name(builtin, ast.Load())]:
+                return builtin
+            case [meaning] if imported := self._import_behind(meaning):
+                return imported[0]
+        return ""
+
+    def text(self, node: ast.AST | None) -> str | None:
+        """The one string that `node` stands for."""
+        match node and self.meanings(node):
+            case [ast.Constant(str(text))]:
+                return text
+        return None
+
+    def _import_behind(self, node: ast.AST) -> tuple[str, ast.AST] | None:
+        """The full name of an attribute of a module, and the node in whose file that name holds."""
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute) and len(attributes) < _MOST_PARTS:
+            attributes.insert(0, node.attr)
+            node = node.value
+        found = self.code.bindings.get(self.code.variable_read_by(node), []) if isinstance(node, ast.Name) else [node]
+        alias = next((each for each in found if isinstance(each, ast.alias)), None)
+        if alias is None or self.is_rebound(found):
+            return None
+        if attributes and any(each not in self.code.paths for each in self.sources(alias)):
+            return None  # an attribute of a class or an object
+        return ".".join([self.bound_by(alias), *attributes]), alias
+
+    def _imported_member(self, name: str, importer: ast.AST) -> list[ast.AST]:
+        if module := self.code.module_named(name, importer):
+            return [module]
+        member = name.rpartition(".")[2]
+        package = name.removesuffix(member)
+        module = self.code.module_named(package.removesuffix(".") if package.strip(".") else package, importer)
+        return self._bindings(Variable(module, member)) if module else []
+
+    def classes(self, node: ast.AST) -> list[ast.ClassDef]:
+        """The project's classes that `node` is, or is an instance of."""
+        found: list[ast.AST] = []
+        for meaning in self.meanings(node):
+            if isinstance(meaning, ast.arg):
+                found += self.meanings(meaning.annotation) if meaning.annotation else self._class_of_self(meaning)
+            elif isinstance(meaning, ast.Call) and last_name(meaning) == "super":
+                found += (parent for parent, _ in self.code.above(meaning) if isinstance(parent, ast.ClassDef))
+            else:
+                found += self.meanings(meaning.func) if isinstance(meaning, ast.Call) else [meaning]
+        return [each for each in found if isinstance(each, ast.ClassDef)]
+
+    def _class_of_self(self, parameter: ast.arg) -> list[ast.AST]:
+        function = self.code.variables[parameter].scope
+        is_self = isinstance(function, Function) and self.takes_self(function) and positional(function)[0] is parameter
+        return [self.code.scopes[function]] if is_self else []
+
+    def takes_self(self, function: Function) -> bool:
+        is_static = "staticmethod" in map(last_name, getattr(function, "decorator_list", ()))
+        return isinstance(self.code.scopes[function], ast.ClassDef) and bool(positional(function)) and not is_static
+
+    def lineage(self, start: ast.ClassDef) -> list[ast.ClassDef]:
+        """It, and the project's classes that it inherits from."""
+        found = [start]
+        for each in found:
+            bases = (meaning for base in each.bases for meaning in self.meanings(base))
+            found += [base for base in bases if isinstance(base, ast.ClassDef) and base not in found]
+        return found
+
+    def members(self, owner: ast.ClassDef, name: str) -> list[ast.AST]:
+        """The bindings of an attribute: in the body of the nearest class that has any, and by `self.name = ...`."""
+        stores = [each for each in self.code.attributes.get(name, ()) if isinstance(each.ctx, ast.Store)]
+        for each in self.lineage(owner):
+            assigned = [store for store in stores if each in self.classes(store.value)]
+            if found := [*self.code.bindings.get(Variable(each, name), ()), *assigned]:
+                return found
+        return []
+
+    def callees(self, call: ast.Call) -> Iterator[Function | None]:
+        """The project's functions that a call may run; None stands for any other."""
+        for meaning in self.meanings(call.func) or [call]:
+            for found in (
+                self.members(meaning, "__init__") or [call] if isinstance(meaning, ast.ClassDef) else [meaning]
+            ):
+                yield found if isinstance(found, Function) else None
+
+
+def positional(function: Function) -> list[ast.arg]:
+    return function.args.posonlyargs + function.args.args

@@ -1,0 +1,1 @@
+"""How a project's Python uses Relay, and on which releases that works."""

@@ -1,0 +1,133 @@
+"""Tells which code a release runs. A guard counts for the code that it keeps from running, and for no other."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from relay_compat._fleet.python.flow import Flow, decorators
+from relay_compat._fleet.python.syntax import Function, last_name
+from relay_compat._fleet.usage.answers import Answer, all_of, any_of
+from relay_compat._fleet.usage.conditions import Conditions, Setting
+from relay_compat._fleet.usage.references import References, is_annotation
+from relay_compat._fleet.usage.uses import Use
+
+_SWALLOWERS = ("suppress", "raises")
+
+
+class Guards:
+    def __init__(self, setting: Setting, uses: Iterable[Use], references: References, flow: Flow) -> None:
+        self._flow, self._code, self._seen = flow, flow.code, setting.seen
+        self._conditions = Conditions(setting, references, flow, self.runs)
+        self._answers: dict[ast.AST, Answer] = {}
+        self._attempts: dict[ast.AST, list[Use]] = defaultdict(list)  # by `try`, and by each statement of its body
+        for use in uses:
+            if caught := self._catcher(use):
+                for node in caught:
+                    self._attempts[node].append(use)
+
+    def is_caught(self, use: Use) -> bool:
+        return self._catcher(use) is not None
+
+    def runs(self, node: ast.AST) -> Answer:
+        """NO also for an import that fails, since it binds nothing."""
+        if isinstance(node, ast.alias) and self._fails(self._code.parents[node]) is Answer.YES:
+            return Answer.NO
+        return self.reaches(node)
+
+    def reaches(self, node: ast.AST) -> Answer:
+        if node not in self._answers:
+            self._answers[node] = Answer.EITHER  # for a function that calls itself
+            self._answers[node] = all_of(each for pair in self._code.above(node) for each in self._enters(*pair))
+        return self._answers[node]
+
+    def _enters(self, parent: ast.AST, child: ast.AST) -> Iterator[Answer]:
+        holds = self._conditions.holds
+        match parent:
+            case ast.If(test) | ast.IfExp(test) if child is not test:
+                is_in_body = child in parent.body if isinstance(parent, ast.If) else child is parent.body
+                yield holds(test) if is_in_body else holds(test).negated()
+            case ast.BoolOp(joint, values):
+                before = [holds(value) for value in values[: list[ast.AST](values).index(child)]]
+                yield all_of(before) if isinstance(joint, ast.And) else any_of(before).negated()
+            case ast.Match(subject) if child is not subject and holds(subject) is not Answer.EITHER:
+                yield Answer.UNKNOWN
+            case ast.Try() if isinstance(child, ast.ExceptHandler) and self._is_fallback(child, parent):
+                yield self._fails(parent)
+            case ast.Try(orelse=orelse) if child in orelse:
+                yield self._fails(parent).negated()
+            case _ if is_annotation(parent, child) and self._defers_annotations(parent):
+                yield Answer.NO
+        if isinstance(parent, Function) and self._code.scopes[child] is parent:
+            yield self._is_called(parent)
+        for block in (getattr(parent, field, None) for field in ("body", "orelse", "finalbody")):
+            if isinstance(block, list) and child in block:
+                yield self._passes(block[: block.index(child)])
+
+    def _passes(self, statements: list[ast.stmt]) -> Answer:
+        """Whether control gets past them. A `raise` doesn't count: code that refuses a release hasn't adapted to it."""
+        return all_of(each for statement in statements for each in self._gets_past(statement))
+
+    def _gets_past(self, statement: ast.stmt) -> Iterator[Answer]:
+        match statement:
+            case ast.Return() | ast.Continue() | ast.Break():
+                yield Answer.NO
+            case ast.If(test, body, orelse):
+                yield self._either(test, self._passes(body), self._passes(orelse))
+            case ast.Try(body, handlers, orelse) if statement in self._attempts:
+                handled = any_of(self._passes(handler.body) for handler in handlers)
+                yield self._choose(self._fails(statement), handled, self._passes([*body, *orelse]))
+                return
+        if statement in self._attempts and not isinstance(statement, ast.With | ast.If):
+            yield self._fails(statement).negated()
+
+    def _either(self, test: ast.expr, body: Answer, orelse: Answer) -> Answer:
+        return body if body is orelse else self._choose(self._conditions.holds(test), body, orelse)
+
+    @staticmethod
+    def _choose(test: Answer, if_so: Answer, if_not: Answer) -> Answer:
+        return any_of([all_of([test, if_so]), all_of([test.negated(), if_not])])
+
+    def _fails(self, statement: ast.AST) -> Answer:
+        """Whether a use in it raises an error that is caught."""
+        if statement not in self._attempts:
+            return Answer.EITHER
+        broken = [use for use in self._attempts[statement] if use.rule.breaks(self._seen)]
+        return any_of(Answer.UNKNOWN if use.sign.doubt else Answer.YES for use in broken)
+
+    def _is_fallback(self, handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
+        """Whether it is there only for a release that lacks what is tried."""
+        caught = _names_in(handler.type)
+        if caught & {"Exception", "BaseException"}:
+            return not any(isinstance(node, ast.Call) for statement in attempt.body for node in ast.walk(statement))
+        return any(caught.intersection(use.raises) for use in self._attempts.get(attempt, ()))
+
+    def _is_called(self, function: Function) -> Answer:
+        references = [] if decorators(function) else self._flow.references(function)
+        answers = {Answer.EITHER if each.node is function else self.reaches(each.node) for each in references}
+        return max(answers, key=lambda answer: answer.value, default=Answer.EITHER)
+
+    def _catcher(self, use: Use) -> tuple[ast.AST, ast.AST] | None:
+        """The `try` or `suppress` that takes the use's failure and goes on, and its statement that has the use."""
+        for parent, child in self._code.above(use.node):
+            caught: list[ast.expr | None] = []
+            if isinstance(parent, Function):
+                break
+            if isinstance(parent, ast.Try) and child in parent.body:
+                caught = [each.type for each in parent.handlers if not _gives_up(each)]
+            elif isinstance(parent, ast.With) and child in parent.body:
+                caught = [item.context_expr for item in parent.items if last_name(item.context_expr) in _SWALLOWERS]
+            if any(_names_in(each).intersection(use.raises) for each in caught):
+                return parent, child
+        return None
+
+    def _defers_annotations(self, node: ast.AST) -> bool:
+        return any(alias.name == "annotations" for alias in self._code.imports[self._code.module_of(node)])
+
+
+def _names_in(errors: ast.expr | None) -> set[str]:
+    return set(map(last_name, ast.walk(errors))) if errors else {"BaseException"}
+
+
+def _gives_up(handler: ast.ExceptHandler) -> bool:
+    last = handler.body[-1]
+    return isinstance(last, ast.Raise) or last_name(getattr(last, "value", None)) in ("exit", "_exit")

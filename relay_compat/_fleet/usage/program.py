@@ -1,0 +1,114 @@
+"""Reads the Python of one project or one dependency, without running it."""
+
+import ast
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from relay_compat._document.files import too_deep
+from relay_compat._errors import UnreadableError
+from relay_compat._findings import Finding, error
+from relay_compat._fleet.python.codebase import Codebase
+from relay_compat._fleet.python.flow import Flow
+from relay_compat._fleet.python.names import Names
+from relay_compat._fleet.python.syntax import last_name
+from relay_compat._fleet.usage.api import PACKAGES, STARTERS
+from relay_compat._fleet.usage.calls import Call
+from relay_compat._fleet.usage.imports import Lost
+from relay_compat._fleet.usage.references import References
+from relay_compat._fleet.usage.starts import LOADERS, Given, documents_given, path_endings
+from relay_compat._fleet.usage.uses import Use, find_uses
+from relay_compat._fleet.usage.written_for import WrittenFor
+
+_PROJECT_PATH = re.compile(r"(\S*/)?\.nemo-relay(/(plugins\.toml)?)?")
+_TEST_FILE = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|conftest)\.py$)")
+_MOST_USES = 2000
+
+
+class Program:
+    def __init__(self, folder: str, sources: Sequence[str], files: Sequence[str]) -> None:
+        """`sources` name Relay or relay-compat. The other `files` are read as far as those lead."""
+        self._folder = folder
+        self.code = Codebase(files, folder, external=PACKAGES)
+        self.flow = Flow(Names(self.code))
+        self.unread: list[Finding] = []
+        self.modules = list(self._read(sources))
+        self.uses: list[Use] = []
+        self.given: list[Given] = []
+        try:
+            self._follow()
+        except RecursionError:
+            self.references = References(self.flow, [])
+            self.unread += too_deep(sources[0]).findings
+
+    def _read(self, sources: Sequence[str]) -> Iterator[ast.Module]:
+        for path in sources:
+            try:
+                yield self.code.read(path)
+            except UnreadableError as problem:
+                self.unread += problem.findings
+
+    def _follow(self) -> None:
+        self.references = References(self.flow, self.modules)
+        by_file: dict[str, list[Use]] = {}
+        for use in find_uses(self.references, self.flow):
+            by_file.setdefault(self.code.place(use.node)[0], []).append(use)
+        for path, uses in by_file.items():
+            if len({use.node for use in uses}) > _MOST_USES:
+                message = f"has more than {_MOST_USES} uses of API that differs between releases"
+                self.unread.append(error("input-too-large", message, path=path))
+            else:
+                self.uses += sorted(uses, key=lambda use: self.code.place(use.node)[1] or 0)
+        starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
+        self.given = [given for call in starts for given in documents_given(call)]
+
+    def calls(self, package: str, *names: str) -> list[Call]:
+        wanted = {f"{package}.{name}" for name in names}
+        return [Call.of(each, self.flow, self.references) for each in self.references.calls if each.name in wanted]
+
+    @property
+    def uses_relay(self) -> bool:
+        return bool(self.references.lookups or self.references.lost)
+
+    @property
+    def names_project_file(self) -> bool:
+        return any(_PROJECT_PATH.fullmatch(text) for module in self.modules for text, _ in self.code.texts[module])
+
+    @property
+    def loads(self) -> set[str]:
+        """How the paths of the documents that it gives to relay-compat end."""
+        return {ending for call in self.calls("relay_compat", *LOADERS) for ending in path_endings(call)}
+
+    def own_path(self, node: ast.AST) -> str:
+        """Of the node's file, below the project's folder."""
+        return os.path.relpath(self.code.place(node)[0], self._folder)
+
+    def is_test(self, node: ast.AST) -> bool:
+        return bool(_TEST_FILE.search(self.own_path(node)))
+
+    @cached_property
+    def declarations(self) -> dict[ast.AST, WrittenFor | None]:
+        """Each call of `written_for`. One in a test says nothing of the program."""
+        calls = self.calls("relay_compat", "written_for")
+        return {call.node: WrittenFor.from_call(call) for call in calls if not self.is_test(call.node)}
+
+    @property
+    def lost(self) -> list[Lost]:
+        unknown = [node for node, said in self.declarations.items() if said is None]
+        return [*self.references.lost, *(Lost(node, "written_for has no line that the scan knows") for node in unknown)]
+
+    @property
+    def scripts(self) -> list[ast.Module]:
+        """The files that name Relay and look as if they were run, not imported."""
+        return [module for module in self.modules if self._is_script(module) and not self.is_test(module)]
+
+    def _is_script(self, module: ast.Module) -> bool:
+        if any(text == "__main__" for text, _ in self.code.texts[module]):
+            return True
+        values = [getattr(statement, "value", statement) for statement in module.body]
+        return any(isinstance(value, ast.With) or last_name(value) == "run" for value in values)
+
+    def imported_by(self, module: ast.AST) -> set[ast.AST]:
+        sources = (source for alias in self.code.imports[module] for source in self.flow.names.sources(alias))
+        return set(map(self.code.module_of, sources))
