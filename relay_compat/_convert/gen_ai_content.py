@@ -7,9 +7,9 @@ from relay_compat._releases import Release, newest_writer
 _GEN_AI_CONTENT = {"0.7.1": "prompts and replies", "0.9": "tool arguments and results"}
 
 
-def warn_of_gen_ai_content(draft: Draft, behaves_as: Release | None = None) -> None:
+def warn_of_gen_ai_content(draft: Draft) -> None:
     for destination in enabled_destinations(draft.config):
-        warn_of_content_change(draft, destination, behaves_as or draft.release)
+        warn_of_content_change(draft, destination, draft.release)
 
 
 def warn_of_content_change(draft: Draft, destination: Destination, behaves_as: Release) -> None:

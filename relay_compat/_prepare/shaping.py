@@ -57,10 +57,12 @@ def shape(draft: Draft, destination: Destination, options: Options) -> Shaping |
         table.unset("capture_content")
     lacked = tuple(row for row in followed if kind in row.outputs and not draft.release.since(row.since))
     is_missing = kind not in dialect_of(draft.release).projections
+    if lacked and not hides_content(table):
+        _warn_of_added_content(draft, destination, lacked)
+    elif not hides_content(table):
+        warn_of_content_change(draft, destination, _MADE_AS if is_missing else draft.release)
     if not (lacked or is_missing or hides_content(table)):
         return None
-    if not hides_content(table):
-        _warn_of_added_content(draft, destination, lacked)
     mappings = () if kind == "gen_ai" else tuple(table.attribute_mappings)  # which ignores them
     table.unset("attribute_mappings")
     from_events = is_missing or (kind == "gen_ai" and any(row.needs_events for row in lacked))
@@ -105,9 +107,7 @@ def _drop_promotions(draft: Draft, table: Spans) -> None:
 
 
 def _warn_of_added_content(draft: Draft, destination: Destination, lacked: tuple[Difference, ...]) -> None:
-    if not lacked:
-        warn_of_content_change(draft, destination, _MADE_AS)
-    elif added := [row.adds_content[destination.kind] for row in lacked if destination.kind in row.adds_content]:
+    if added := [row.adds_content[destination.kind] for row in lacked if destination.kind in row.adds_content]:
         message = f"as Relay {IMITATED.line.name}'s, its spans carry what {draft.release}'s may not: {'; '.join(added)}"
         hint = "`capture_content = false` on an endpoint keeps all content from it"
         draft.note("warning", "content-added", destination.table, "type", message, hint)
