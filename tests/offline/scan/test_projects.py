@@ -82,7 +82,7 @@ def test_the_gateway_is_not_the_library(scan):
         ("pyproject.toml", "[project]\nname = {{ name }}", "syntax-error"),
         ("uv.lock", lock("0.7.3") + "<<<<<<< HEAD\n", "syntax-error"),
         ("package.json", "[" * 100_000, "input-too-deep"),
-        ("requirements-dev.txt", "nemo-relay".encode("utf-16"), "unreadable-file"),
+        ("requirements-dev.txt", "nemo-relay # é".encode("latin-1"), "unreadable-file"),
         ("Dockerfile", "RUN pip install " + "relay" * 20_000, "input-too-large"),
         ("plugins.toml", plugins(3).encode("utf-16"), "unreadable-file"),
         ("relay.toml", plugins(3, "atof = @@ATOF@@"), "syntax-error"),
