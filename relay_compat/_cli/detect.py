@@ -40,6 +40,7 @@ def _print_text(detection: Detection) -> None:
     summary = [
         ("Relay", f"{detection.version or detection.line or 'unknown'} ({detection.status})"),
         ("Adapter", detection.adapter or "none"),
+        ("Config", " or ".join(map(str, detection.config_versions)) if detection.status == "ambiguous" else ""),
         ("Gateway", detection.gateway or ""),
     ]
     print(*output.aligned(row for row in summary if row[1]), sep="\n")

@@ -34,7 +34,7 @@ def claims_of(evidence: Sequence[Evidence], *of_interest: Version) -> Iterator[C
     samples = _samples(frozenset(of_interest).union(*map(_named, evidence)))
     by_file = defaultdict(list)
     for item in evidence:
-        if not item.source:
+        if item.tells_version:
             by_file[item.path].append(item)
     for items in by_file.values():
         plain = [item for item in items if not item.condition and not item.is_resolved]

@@ -17,10 +17,11 @@ PYTHON_PACKAGES = (DISTRIBUTION, GATEWAY)
 Status = Literal["exact", "range", "ambiguous", "conflict", "absent"]
 Kind = Literal["installed", "lock", "manifest", "requirements", "constraint", "dockerfile"]
 Ecosystem = Literal["python", "node", "rust"]
+_JSON_KEYS = ("kind", "path", "line", "package", "ecosystem", "version", "range", "source", "condition")
 
 
 class Evidence(NamedTuple):
-    """One statement about Relay's version: a `version`, a `range`, or neither, and then `source` says why."""
+    """One statement about Relay's version: a `version`, a `range`, or neither."""
 
     kind: Kind
     path: str
@@ -29,8 +30,10 @@ class Evidence(NamedTuple):
     ecosystem: Ecosystem = "python"
     version: Version | None = None
     range: Range | None = None
-    source: str | None = None  # never the address itself, which may hold a token
+    source: str | None = None  # "path source" and the like, or why there is no version; an address may hold a token
     condition: str | None = None  # the marker, extra, group or stage under which it holds
+    overrides: Range | None = None  # which of the project's own ranges it takes the place of
+    is_enforced: bool = True  # false where the tool takes the source whatever version that holds
 
     @property
     def is_gateway(self) -> bool:
@@ -47,7 +50,15 @@ class Evidence(NamedTuple):
 
     @property
     def says(self) -> str:
-        return str(self.version or (self.range.written if self.range else f"no version ({self.source})"))
+        stated = self.range.written if self.range and (self.source or not self.version) else self.version
+        marks = [self.source] if self.source else []
+        if self.overrides:
+            marks.append("override")
+        return f"{stated or 'no version'} ({', '.join(marks)})" if marks else str(stated)
+
+    @property
+    def tells_version(self) -> bool:
+        return self.is_enforced and bool(self.version or self.range)
 
     def allows(self, version: Version) -> bool:
         return self.range.allows(version) if self.range else self.version == version
@@ -59,9 +70,19 @@ class Evidence(NamedTuple):
     def unversioned(self, source: str) -> "Evidence":
         return self._replace(version=None, range=None, source=source)
 
-    def at(self, version: object, otherwise: str = "none recorded") -> "Evidence":
+    def taken_from(self, source: str | None) -> "Evidence":
+        """For a path or git source that needn't hold the version that is asked for."""
+        if not source:
+            return self
+        if self.range and self.range.written != "*":
+            return self._replace(source=source, is_enforced=False)
+        return self.unversioned(source)
+
+    def at(self, version: object, source: str | None = None) -> "Evidence":
+        if not version:
+            return self.unversioned(source or "none recorded")
         try:
-            return self._replace(version=parse_version(str(version))) if version else self.unversioned(otherwise)
+            return self._replace(version=parse_version(str(version)), source=source)
         except ValueError:
             return self.unversioned("not a valid version")
 
@@ -73,9 +94,10 @@ class Evidence(NamedTuple):
         return self._replace(range=allowed, version=allowed.pin)
 
     def to_dict(self) -> dict[str, Any]:
-        return self._asdict() | {
+        return {key: getattr(self, key) for key in _JSON_KEYS} | {
             "version": self.version and str(self.version),
             "range": self.range and self.range.written,
+            "override": bool(self.overrides),
             "role": "gateway" if self.is_gateway else "library",
         }
 
@@ -96,8 +118,15 @@ class Detection:
     findings: tuple[Finding, ...] = ()
     releases: tuple[Release, ...] = field(default=(), repr=False)  # the newest possible one of each supported line
 
+    @property
+    def config_versions(self) -> list[int]:
+        """Those that any of the possible releases takes."""
+        return sorted({version for release in self.releases for version in release.line.reads})
+
     def to_dict(self) -> dict[str, Any]:
-        keys = {key: getattr(self, key) for key in ("status", "version", "line", "adapter", "gateway")}
+        keys = {
+            key: getattr(self, key) for key in ("status", "version", "line", "adapter", "gateway", "config_versions")
+        }
         return {**keys, "evidence": [item.to_dict() for item in self.evidence]}
 
 

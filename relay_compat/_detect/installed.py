@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from relay_compat._detect.evidence import PYTHON_PACKAGES, Evidence, canonical
+from relay_compat import _installed
+from relay_compat._detect.evidence import PYTHON_PACKAGES, Evidence
 
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _USUAL_NAMES = (".venv", "venv")
@@ -13,12 +13,9 @@ _SITES = ("lib/*/site-packages", "Lib/site-packages")
 
 
 def in_this_interpreter() -> Iterator[Evidence]:
-    from importlib_metadata import distributions
-
     for package in PYTHON_PACKAGES:
-        for distribution in distributions(name=package):
-            yield _evidence(distribution, package, str(distribution.locate_file("")))
-            break  # the first on the path is the one that is imported
+        for version, folder in _installed.in_interpreter(package):
+            yield Evidence("installed", str(folder), package=package).at(version)
 
 
 def in_environments(folder: Path, subfolders: Iterable[str]) -> Iterator[Evidence]:
@@ -29,23 +26,11 @@ def in_environments(folder: Path, subfolders: Iterable[str]) -> Iterator[Evidenc
 
 
 def in_environment(environment: Path) -> Iterator[Evidence]:
-    from importlib_metadata import PathDistribution
-
-    # A search by importlib_metadata would keep the listing of every environment of a fleet in memory.
-    for record in sorted(path for site in _SITES for path in environment.glob(f"{site}/[Nn]e[Mm]o?*-info")):
-        package = canonical(record.stem.partition("-")[0])
-        if package in PYTHON_PACKAGES:
-            yield _evidence(PathDistribution(record), package, str(environment))
+    for site in (site for pattern in _SITES for site in environment.glob(pattern)):
+        for package in PYTHON_PACKAGES:
+            for version, _ in _installed.in_folder(site, package):
+                yield Evidence("installed", str(environment), package=package).at(version)
 
 
 def _is_environment(folder: Path) -> bool:
     return any(os.access(folder / mark, os.F_OK) for mark in ENVIRONMENT_MARKS)
-
-
-def _evidence(distribution: Any, package: str, place: str) -> Evidence:
-    try:
-        metadata = distribution.metadata
-    except (OSError, ValueError):
-        metadata = None
-    version = metadata.get("Version") if metadata else None
-    return Evidence("installed", place, package=package).at(version, "its metadata can't be read")

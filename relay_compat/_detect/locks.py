@@ -29,8 +29,15 @@ def pipfile_lock(path: Path) -> Iterator[Evidence]:
 
 def _locked(item: Evidence, entry: Entry) -> Evidence:
     markers = (marker for key in _MARKER_KEYS for marker in listed(entry.get(key)) if isinstance(marker, str))
-    source = source_of(entry | table(entry, "source")) or "none recorded"
-    return item.when(" or ".join(markers)).at(str(entry.get("version", "")).lstrip("="), source)
+    return item.when(" or ".join(markers)).at(str(entry.get("version", "")).lstrip("="), _source(item, entry))
+
+
+def _source(item: Evidence, entry: Entry) -> str | None:
+    if item.ecosystem == "rust":  # Cargo writes "git+..." or "registry+..."
+        return source_of({str(entry.get("source")).partition("+")[0]: True})
+    if kind := table(entry, "source").get("type"):  # Poetry gives another index a `url` too
+        return source_of({str(kind): True})
+    return source_of(entry | table(entry, "source"))
 
 
 def leads_to_relay(path: Path, member: object) -> bool:

@@ -1,16 +1,13 @@
-"""Python's manifests: pyproject.toml, Pipfile, setup.cfg and setup.py."""
+"""Python's manifests in TOML: pyproject.toml, uv.toml, Pipfile and a script's header."""
 
-import ast
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, canonical
-from relay_compat._detect.ranges import poetry
+from relay_compat._detect.ranges import ANY, poetry
 from relay_compat._detect.requirements import OURSELVES, implied_by_extras, requirement, requirements_file
-from relay_compat._detect.texts import MANIFEST_LIMIT, line_of, listed, parse_python, read_toml, source_of, table
-from relay_compat._document.files import read_bytes, read_text
+from relay_compat._detect.texts import line_of, listed, read_toml, source_of, table
 
 # Where dependencies stand, and the condition under which they hold. "*" is any name, and fills "{}".
 _REQUIREMENT_LISTS = {
@@ -23,7 +20,7 @@ _REQUIREMENT_LISTS = {
     "tool.hatch.envs.*.dependencies": "environment {}",
     "tool.hatch.envs.*.extra-dependencies": "environment {}",
 }
-_OVERRIDE_LISTS = {"tool.uv.override-dependencies": ""}
+_UV_OVERRIDES = "tool.uv.override-dependencies"
 _FILE_LISTS = {
     "tool.setuptools.dynamic.dependencies.file": "",
     "tool.setuptools.dynamic.optional-dependencies.*.file": "extra {}",
@@ -34,62 +31,70 @@ _POETRY_TABLES = {
     "tool.poetry.group.*.dependencies": "group {}",
 }
 _CONDITION_KEYS = ("markers", "python", "python_version", "platform", "sys_platform")
-_SETUP_CFG_KEY = re.compile(r"^([\w.-]+)\s*[=:](?!=)")
 
 
 def pyproject(path: Path) -> Iterator[Clue]:
     text, data = read_toml(path)
-    sources = {canonical(name): listed(source) for name, source in table(data, "tool", "uv", "sources").items()}
-    overrides = list(_listed_requirements(path, text, data, _OVERRIDE_LISTS))
-    overridden = {item.package for item in overrides}
-    declared = _listed_requirements(path, text, data, _REQUIREMENT_LISTS)
-    yield from overrides
-    for item in (item for item in declared if item.package not in overridden):
-        # uv takes the source whatever version it holds.
-        source = next(filter(None, (source_of(table(entry)) for entry in sources.get(item.package, ()))), None)
-        yield item.unversioned(source) if source else item
+    yield from _for_uv(path, text, data, _REQUIREMENT_LISTS)
+    yield from _pdm_overrides(path, text, data)
     yield from _dependency_tables(path, text, data, _POETRY_TABLES)
     for _, files, condition in _sections(data, _FILE_LISTS):
         for file in filter(str.isprintable, map(str, listed(files))):
             yield from requirements_file(path.parent / file, condition)
 
 
+def script_metadata(path: Path, text: str, data: dict[str, Any]) -> Iterator[Evidence]:
+    return _for_uv(path, text, data, {"dependencies": "", "tool.uv.constraint-dependencies": ""})
+
+
+def uv_toml(path: Path) -> Iterator[Evidence]:
+    text, data = read_toml(path)
+    yield from _overrides(path, text, data, "override-dependencies")
+    for item in _listed_requirements(path, text, data, {"constraint-dependencies": ""}):
+        yield item._replace(kind="constraint")
+
+
+def for_uv_members(path: Path) -> Iterator[Evidence]:
+    """What a workspace's root decides for its members."""
+    text, data = read_toml(path)
+    yield from _overrides(path, text, data, _UV_OVERRIDES)
+    for package, source in _uv_sources(data).items():
+        yield Evidence("manifest", str(path), package=package, source=source, overrides=ANY)
+
+
+def _for_uv(path: Path, text: str, data: dict[str, Any], places: dict[str, str]) -> Iterator[Evidence]:
+    sources = _uv_sources(data)
+    for item in (*_overrides(path, text, data, _UV_OVERRIDES), *_listed_requirements(path, text, data, places)):
+        yield item.taken_from(sources.get(item.package))
+
+
+def _uv_sources(data: dict[str, Any]) -> dict[str, str]:
+    return {
+        canonical(name): source
+        for name, entries in table(data, "tool", "uv", "sources").items()
+        for entry in listed(entries)
+        if canonical(name) in PYTHON_PACKAGES and (source := source_of(table(entry)))
+    }
+
+
+def _overrides(path: Path, text: str, data: dict[str, Any], place: str) -> Iterator[Evidence]:
+    return (item._replace(overrides=ANY) for item in _listed_requirements(path, text, data, {place: ""}))
+
+
+def _pdm_overrides(path: Path, text: str, data: dict[str, Any]) -> Iterator[Evidence]:
+    """Each is a version, a range or a URL."""
+    for name, wanted in table(data, "tool", "pdm", "resolution", "overrides").items():
+        if canonical(name) in PYTHON_PACKAGES:
+            item = Evidence("manifest", str(path), line_of(text, "overrides", name), canonical(name), overrides=ANY)
+            yield from (
+                requirement(f"{name} @ {wanted}", item) if "://" in str(wanted) else [item.within(wanted, poetry)]
+            )
+
+
 def pipfile(path: Path) -> Iterator[Evidence]:
     text, data = read_toml(path)
     groups = {name: "group {}" for name in data if name not in ("packages", "scripts")}
     return _dependency_tables(path, text, data, {"packages": "", **groups})
-
-
-def setup_cfg(path: Path) -> Iterator[Evidence]:
-    """Read by line, since configparser doesn't tell where a value stands."""
-    section = key = ""
-    for number, line in enumerate(read_text(path, MANIFEST_LIMIT).splitlines(), 1):
-        if line.startswith("["):
-            section, key = line.strip("[] "), ""
-        elif start := _SETUP_CFG_KEY.match(line):
-            key, line = start[1], line[start.end() :]
-        is_extra = section == "options.extras_require"
-        if is_extra or (section, key) == ("options", "install_requires"):
-            item = Evidence("manifest", str(path), number).when(is_extra and f"extra {key}")
-            yield from requirement(line.partition("#")[0], item)
-
-
-def setup_py(path: Path) -> Iterator[Evidence]:
-    """The strings that `install_requires` and `extras_require` hold, directly or through one variable."""
-    source = read_bytes(path, MANIFEST_LIMIT)
-    nodes = list(ast.walk(parse_python(source, str(path)))) if b"relay" in source.lower() else []
-    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
-    for keyword in nodes:
-        if isinstance(keyword, ast.keyword) and keyword.arg in ("install_requires", "extras_require"):
-            names = {node.id for node in ast.walk(keyword) if isinstance(node, ast.Name)}
-            values = [keyword.value, *(variables[name] for name in sorted(names & variables.keys()))]
-            for node in (
-                node for value in values for node in ast.walk(value) if isinstance(node, ast.List | ast.Tuple)
-            ):
-                for entry in node.elts:
-                    if isinstance(entry, ast.Constant):
-                        item = Evidence("manifest", str(path), entry.lineno)
-                        yield from requirement(str(entry.value), item.when(keyword.arg == "extras_require" and "extra"))
 
 
 def _sections(data: dict[str, Any], places: dict[str, str]) -> Iterator[tuple[list[str], Any, str | None]]:
@@ -123,5 +128,5 @@ def _dependency_tables(path: Path, text: str, data: dict[str, Any], places: dict
                 if canonical(name) == OURSELVES:
                     yield from implied_by_extras(map(str, listed(entry.get("extras"))), stated)
                     continue
-                stated, source = stated._replace(package=canonical(name)), source_of(entry)
-                yield stated.unversioned(source) if source else stated.within(entry.get("version", "*"), poetry)
+                stated = stated._replace(package=canonical(name)).within(entry.get("version", "*"), poetry)
+                yield stated.taken_from(source_of(entry))

@@ -3,17 +3,20 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from relay_compat._detect import locks, manifests, node, rust, workspaces
+from relay_compat._detect import locks, manifests, node, rust, setuptools, workspaces
+from relay_compat._detect.conda import environment_yml
 from relay_compat._detect.dockerfiles import dockerfile
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.installed import ENVIRONMENT_MARKS, in_environment, in_environments
+from relay_compat._detect.overrides import with_overrides_applied
 from relay_compat._detect.requirements import requirements_file
+from relay_compat._detect.scripts import script
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error
 
@@ -25,17 +28,20 @@ _PROJECT_FILES: dict[str, Reader] = {
     r"pylock(\.[^.]+)?\.toml": partial(locks.toml_lock, array="packages"),
     r"Pipfile\.lock": locks.pipfile_lock,
     r"Cargo\.lock": partial(locks.toml_lock, ecosystem="rust"),
-    r"(package-lock|npm-shrinkwrap)\.json": node.package_lock,
+    **{re.escape(name): reader for name, reader in workspaces.NODE_LOCKS.items()},
+    r"pnpm-workspace\.yaml": node.pnpm_workspace,
     r"pyproject\.toml": manifests.pyproject,
     r"Pipfile": manifests.pipfile,
-    r"setup\.cfg": manifests.setup_cfg,
-    r"setup\.py": manifests.setup_py,
+    r"setup\.cfg": setuptools.setup_cfg,
+    r"setup\.py": setuptools.setup_py,
     r"Cargo\.toml": rust.cargo_toml,
     r"package\.json": node.package_json,
 }
 # These also stand in folders that are only a part of one.
 _LOOSE_FILES: dict[str, Reader] = {
     r"(.*[-_.])?(requirements|constraints)([-_.].*)?\.(txt|in|lock)": requirements_file,
+    r"uv\.toml": manifests.uv_toml,
+    r"((.*[-_.])?(environment|conda)([-_.].*)?|env)\.ya?ml": environment_yml,
     r"(?i:(?!.*\.(dockerignore|md|py)$)(.*\.)?(docker|container)file([-_.].*)?)": dockerfile,
 }
 _READERS = [(re.compile(pattern), reader) for pattern, reader in (_PROJECT_FILES | _LOOSE_FILES).items()]
@@ -43,10 +49,11 @@ is_project_file = re.compile("|".join(_PROJECT_FILES)).fullmatch
 is_pin_file = re.compile("|".join(_PROJECT_FILES | _LOOSE_FILES)).fullmatch
 
 SIDE_FOLDERS = ("requirements", "constraints", "docker")  # their pins are those of the folder above
+# A manifest with none of these locks beside it may be a workspace's member.
 _WORKSPACES = {
-    "pyproject.toml": ("uv.lock", workspaces.uv_member),
-    "Cargo.toml": ("Cargo.lock", workspaces.cargo_member),
-    "package.json": ("package-lock.json", workspaces.npm_member),
+    "pyproject.toml": ({"uv.lock"}, workspaces.uv_member),
+    "Cargo.toml": ({"Cargo.lock"}, workspaces.cargo_member),
+    "package.json": ({*workspaces.NODE_LOCKS}, workspaces.node_member),
 }
 _MOST_CLUES = 200
 
@@ -82,11 +89,11 @@ def list_folder(folder: Path) -> Listing:
 def clues_at(path: Path) -> Iterable[Clue]:
     """What a project's folder, a virtual environment or one file says."""
     if os.path.isfile(path):
-        if reader := _reader(path):
-            return _read(reader, path)
-        message = "is not a lockfile, manifest, requirements file or Dockerfile"
+        if reader := _reader(path) or (script if path.suffix in (".py", "") else None):
+            return with_overrides_applied(_read(reader, path))
+        message = "is not a lockfile, manifest, requirements file, Dockerfile or script"
         raise UnreadableError([error("unreadable-file", message, path=str(path), hint="pass the project's folder")])
-    return clues_in(list_folder(path))
+    return _with_scripts(list_folder(path))
 
 
 def clues_of_folder(folder: Path) -> list[Clue] | None:
@@ -95,7 +102,7 @@ def clues_of_folder(folder: Path) -> list[Clue] | None:
         listing = list_folder(folder)
     except UnreadableError:
         return []
-    clues = clues_in(listing)
+    clues = _with_scripts(listing)
     return clues if clues or listing.is_project else None
 
 
@@ -118,9 +125,19 @@ def clues_in(listing: Listing) -> list[Clue]:
         with noting_faults(clues):
             said = _read(reader, path) if (reader := _reader(path)) else []
             clues += said
-            lock, from_workspace = _WORKSPACES.get(path.name, ("", None))
-            if from_workspace and lock not in listing.files:
+            own_locks, from_workspace = _WORKSPACES.get(path.name, (set(), None))
+            if from_workspace and own_locks.isdisjoint(listing.files):
                 clues += from_workspace(path, any(isinstance(clue, Evidence) for clue in said))
+    return with_overrides_applied(clues)
+
+
+def _with_scripts(listing: Listing) -> list[Clue]:
+    """A script runs in an environment of its own, so it speaks for its folder only where nothing else does."""
+    clues = clues_in(listing)
+    if not any(isinstance(clue, Evidence) for clue in clues):
+        for name in filter(lambda name: name.endswith(".py"), listing.files):
+            with suppress(UnreadableError):
+                clues += _read(script, listing.folder / name)
     return clues
 
 

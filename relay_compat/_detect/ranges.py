@@ -1,4 +1,4 @@
-"""Version ranges of pip, Poetry, npm and Cargo, each translated into PEP 440 specifiers. Bad text is a `ValueError`."""
+"""Version ranges of pip, Poetry, conda, npm and Cargo, each translated into PEP 440. Bad text is a `ValueError`."""
 
 import re
 from collections.abc import Callable
@@ -74,6 +74,13 @@ def poetry(text: str) -> list[list[str]]:
 
 
 @_notation
+def conda(text: str) -> list[list[str]]:
+    """As Poetry's, except that `=0.7` is every 0.7."""
+    fuzzy = re.sub(r"(?<![<>=!~])=(\d+(?:\.\d+)?)(?![\w.])|(?<![<>=!~])=?(\d[\d.]*\d)\*", r"==\1\2.*", text)
+    return [_poetry_terms(part) for part in fuzzy.split("|")]
+
+
+@_notation
 def npm(text: str) -> list[list[str]]:
     return [_semver_terms(_HYPHEN.sub(r">=\1 <=\2", part), bare="=") for part in text.split("||")]
 
@@ -81,6 +88,9 @@ def npm(text: str) -> list[list[str]]:
 @_notation
 def cargo(text: str) -> list[list[str]]:
     return [_semver_terms(text, bare="^")]
+
+
+ANY = pep440("*")
 
 
 def _terms(text: str) -> list[tuple[str, str]]:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, Kind, canonical
 from relay_compat._detect.ranges import pep440
-from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
-from relay_compat._document.files import read_text
+from relay_compat._detect.texts import logical_lines, read_for_pip
 from relay_compat._errors import UnreadableError
-from relay_compat._findings import warning
+from relay_compat._findings import Finding, warning
 from relay_compat._releases import LINES
 
 OURSELVES = "relay-compat"
@@ -64,27 +63,38 @@ def implied_by_extras(extras: Iterable[str], item: Evidence) -> Iterator[Evidenc
 
 def requirements_file(path: Path, condition: str | None = None) -> Iterator[Clue]:
     """What a requirements or constraints file says, with the files that it includes."""
-    queue: list[tuple[Path, Evidence | None, Kind]]
-    queue = [(path, None, "constraint" if "constraints" in path.name else "requirements")]
-    seen = {os.path.realpath(path)}
-    for file, includer, kind in queue:
-        try:
-            text = read_text(file, MANIFEST_LIMIT)
-        except UnreadableError as problem:
-            if includer is None:
-                raise
-            message = f"the included file {str(file)[:200]} can't be read: {problem.findings[0].message}"
-            yield warning("include-not-read", message, path=includer.path, line=includer.line)
-            continue
-        for number, line in logical_lines(text):
-            item = Evidence(kind, str(file), number, condition=condition)
+    kind: Kind = "constraint" if "constraints" in path.name else "requirements"
+    return requirement_lines(path, logical_lines(read_for_pip(path)), kind, condition)
+
+
+def requirement_lines(
+    path: Path, lines: Iterable[tuple[int, str]], kind: Kind, condition: str | None = None
+) -> Iterator[Clue]:
+    queue, seen = [(path, lines, kind)], {os.path.realpath(path)}
+    for file, file_lines, file_kind in queue:
+        for number, line in file_lines:
             line = _COMMENT.sub("", line).strip()
             if not (include := _INCLUDE.fullmatch(line)):
-                yield from requirement(_OPTIONS.sub("", line), item)
+                yield from requirement(
+                    _OPTIONS.sub("", line), Evidence(file_kind, str(file), number, condition=condition)
+                )
             elif "://" in include[4] or "\0" in include[4]:
-                yield warning("include-not-read", "only includes of local files are read", path=item.path, line=number)
+                yield warning("include-not-read", "only includes of local files are read", path=str(file), line=number)
             else:
-                included = Path(os.path.normpath(file.parent / include[4].strip("'\"").replace("\\", "/")))
-                if (identity := os.path.realpath(included)) not in seen:
-                    seen.add(identity)
-                    queue.append((included, item, "constraint" if "c" in include.group(1, 3) else kind))
+                included = Path(
+                    os.path.normpath(file.parent / include[4].strip("'\"").removeprefix("file:").replace("\\", "/"))
+                )
+                is_constraint = "c" in include.group(1, 3) or file_kind == "constraint"
+                if (identity := os.path.realpath(included)) in seen:
+                    continue
+                seen.add(identity)
+                try:
+                    text = read_for_pip(included)
+                    queue.append((included, logical_lines(text), "constraint" if is_constraint else "requirements"))
+                except UnreadableError as problem:
+                    yield not_read(str(included), problem.findings[0].message, str(file), number)
+
+
+def not_read(included: str, cause: str, path: str, line: int) -> Finding:
+    message = f"the included file {included[:200]} can't be read: {cause}"
+    return warning("include-not-read", message, path=path, line=line)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from relay_compat._detect.evidence import Evidence, canonical
-from relay_compat._detect.ranges import cargo
+from relay_compat._detect.ranges import ANY, cargo
 from relay_compat._detect.texts import line_of, read_toml, source_of, table
 
 CRATE = "nemo-relay"
@@ -20,9 +21,26 @@ def cargo_toml(path: Path, inherited: set[str] | None = None) -> Iterator[Eviden
             is_relay = canonical(entry.get("package", name)) == CRATE and not entry.get("workspace")
             if is_relay and (inherited is None or name in inherited):
                 item = Evidence("manifest", str(path), line_of(text, *keys, name), CRATE, "rust").when(condition)
-                # Beside a path or a git source, Cargo still enforces a version.
-                source = "version" not in entry and source_of(entry)
-                yield item.unversioned(source) if source else item.within(entry.get("version", "*"), cargo)
+                yield _stated(item, entry)
+    yield from _patches(path, text, data)
+
+
+def _stated(item: Evidence, entry: dict[str, Any]) -> Evidence:
+    """Beside a path or a git source, Cargo still enforces a version."""
+    source = source_of(entry)
+    if source and "version" not in entry:
+        return item.unversioned(source)
+    item = item.within(entry.get("version", "*"), cargo)
+    return item._replace(source=item.source or source)
+
+
+def _patches(path: Path, text: str, data: dict[str, Any]) -> Iterator[Evidence]:
+    for keys in (*(("patch", registry) for registry in table(data, "patch")), ("replace",)):
+        for name in table(data, *keys):
+            entry = table(data, *keys, name)
+            if canonical(entry.get("package", name.partition(":")[0])) == CRATE:
+                line = line_of(text, keys[0], name)
+                yield _stated(Evidence("manifest", str(path), line, CRATE, "rust", overrides=ANY), entry)
 
 
 def inherited_names(data: object) -> set[str]:

@@ -1,15 +1,19 @@
 """Reading of manifests and lockfiles: their limits, their tables, and the line on which something stands."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from relay_compat._document.files import MIB, parse_json, parse_toml, read_text, too_deep
+from relay_compat._document.files import MIB, decode, parse_json, parse_toml, read_bytes, read_text, too_deep
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error, warning
+
+if TYPE_CHECKING:
+    from relay_compat._document.in_yaml.values import Value
 
 MANIFEST_LIMIT = 8 * MIB
 LOCK_LIMIT = 64 * MIB
@@ -31,6 +35,22 @@ def read_json(path: Path, limit: int = MANIFEST_LIMIT) -> tuple[str, dict[str, A
     if not isinstance(data, dict):
         raise UnreadableError([error("syntax-error", "is not a JSON object", path=str(path))])
     return text, data
+
+
+def read_for_pip(path: Path) -> str:
+    """pip follows a byte order mark, and Windows PowerShell's `>` saves UTF-16."""
+    data = read_bytes(path, MANIFEST_LIMIT)
+    return decode(data, str(path), json.detect_encoding(data))
+
+
+def parse_yaml(text: str, path: str) -> "Value":
+    from relay_compat._document.in_yaml.values import NOTHING, Composer, Fault
+
+    try:
+        return next(iter(Composer().roots(text)), NOTHING)
+    except Fault as fault:
+        line = text.count("\n", 0, fault.offset) + 1
+        raise UnreadableError([error(fault.code, fault.message, path=path, line=line)]) from None
 
 
 def parse_python(source: bytes, path: str) -> ast.Module:

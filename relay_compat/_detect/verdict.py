@@ -31,7 +31,9 @@ def weigh(clues: Iterable[Clue], searched: str = "this project") -> Detection:
 
 
 def _absent(searched: str, has_gateway: bool) -> Detection:
-    message = f"found no nemo-relay in {searched}" + ", only the gateway nemo-relay-cli-bin" * has_gateway
+    message = f"found no nemo-relay in {searched}"
+    if has_gateway:
+        message += ", only the gateway nemo-relay-cli-bin"
     hint = "install nemo-relay, add it to the dependencies, or pass the folder of a project that uses it"
     return Detection("absent", findings=(error("relay-absent", message, hint=hint),))
 
@@ -47,9 +49,8 @@ def _verdict(evidence: Sequence[Evidence]) -> Detection:
         own = [item for item in evidence if item.ecosystem == ecosystem]
         # What is installed outranks what is locked, and that outranks what is asked for.
         best = [item for item in own if item.kind == "installed"] or [item for item in own if item.is_resolved] or own
-        if unversioned := next((item for item in best if item.source), None):
-            message = f"{unversioned.package} has {unversioned.says}"
-            return Detection("ambiguous", findings=(_at(unversioned, "relay-ambiguous", message, _PIN_IT),))
+        if unversioned := next((item for item in best if not item.tells_version), None):
+            return _unversioned(unversioned)
         sets = [claim.versions for claim in claims if claim.narrows and claim.evidence[0] in best]
         possible |= frozenset.intersection(*sets) or _on_shared_lines(sets)
     if not possible:
@@ -57,12 +58,27 @@ def _verdict(evidence: Sequence[Evidence]) -> Detection:
         return Detection("conflict", findings=(_at(evidence[0], "relay-conflict", message, _PIN_IT),))
     releases = _releases(possible)
     if len(lines_of(possible)) > 1:
-        culprit = min(claims, key=lambda claim: (len(lines_of(claim.versions)) < 2, len(claim.versions)))
-        item = culprit.evidence[0]
-        message = f"{item.package} {culprit.says} leaves several lines possible"
-        hint = "install the project, so that its environment decides" if item.is_resolved else _PIN_IT
-        return Detection("ambiguous", findings=(_at(item, "relay-ambiguous", message, hint),), releases=releases)
+        return _several_lines(claims, releases)
     return _one_line(max(possible), len(possible) == 1, evidence, releases, disagreements[:1])
+
+
+def _unversioned(item: Evidence) -> Detection:
+    message, hint = f"{item.package} has {item.says}", _PIN_IT
+    if item.range:
+        message = f"{item.package} has no version that is sure: its {item.source} need not hold {item.range.written}"
+        hint = "lock or install the project"
+    return Detection("ambiguous", findings=(_at(item, "relay-ambiguous", message, hint),))
+
+
+def _several_lines(claims: list[Claim], releases: tuple[Release, ...]) -> Detection:
+    found = Detection("ambiguous", releases=releases)
+    culprit = min(claims, key=lambda claim: (len(lines_of(claim.versions)) < 2, len(claim.versions)))
+    item = culprit.evidence[0]
+    message = f"{item.package} {culprit.says} leaves several lines possible"
+    if versions := found.config_versions:
+        message += f", and so config version {' or '.join(map(str, versions))}"
+    hint = "install the project, so that its environment decides" if item.is_resolved else _PIN_IT
+    return replace(found, findings=(_at(item, "relay-ambiguous", message, hint),))
 
 
 def _one_line(

@@ -1,4 +1,4 @@
-"""What a member of a uv, npm or Cargo workspace takes from the workspace's root."""
+"""What a member of a uv, Node or Cargo workspace takes from the workspace's root."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,13 +6,21 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from relay_compat._detect import manifests, node, node_locks
 from relay_compat._detect.evidence import Evidence
 from relay_compat._detect.installed import in_environment
 from relay_compat._detect.locks import leads_to_relay, toml_lock
-from relay_compat._detect.node import package_lock
 from relay_compat._detect.rust import cargo_toml, inherited_names
-from relay_compat._detect.texts import listed, read_json, read_toml, table
+from relay_compat._detect.texts import MANIFEST_LIMIT, listed, parse_yaml, read_json, read_toml, table
+from relay_compat._document.files import read_text
 from relay_compat._errors import UnreadableError
+
+NODE_LOCKS = {
+    "package-lock.json": node_locks.package_lock,
+    "npm-shrinkwrap.json": node_locks.package_lock,
+    "pnpm-lock.yaml": node_locks.pnpm_lock,
+    "yarn.lock": node_locks.yarn_lock,
+}
 
 
 def uv_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
@@ -24,6 +32,9 @@ def uv_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
             if declares_relay or (locked and leads_to_relay(lock, name)):
                 yield from locked
                 yield from in_environment(root / ".venv")
+            if declares_relay:
+                yield from manifests.for_uv_members(root / manifest.name)
+                yield from manifests.uv_toml(root / "uv.toml") if (root / "uv.toml").exists() else ()
             return
 
 
@@ -32,8 +43,9 @@ def cargo_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
         # Path dependencies are members without being listed, so only an exclusion counts.
         if "workspace" in data and _is_member(member, table(data, "workspace") | {"members": "**"}):
             own = read_toml(manifest)[1]
-            inherited = list(cargo_toml(root / manifest.name, inherited_names(own)))
-            yield from inherited
+            said = list(cargo_toml(root / manifest.name, inherited_names(own)))
+            inherited = [item for item in said if not item.overrides]
+            yield from said if declares_relay or inherited else ()
             lock = root / "Cargo.lock"
             locked = list(toml_lock(lock, ecosystem="rust")) if lock.exists() else []
             if locked and (declares_relay or inherited or leads_to_relay(lock, table(own, "package").get("name"))):
@@ -41,13 +53,18 @@ def cargo_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
             return
 
 
-def npm_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
+def node_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
     for root, member, data in _above(manifest, read_json) if declares_relay else ():
         patterns = listed(table(data, "workspaces").get("packages") or data.get("workspaces"))
+        if (for_pnpm := root / "pnpm-workspace.yaml").exists():
+            settings = parse_yaml(read_text(for_pnpm, MANIFEST_LIMIT), str(for_pnpm))
+            patterns = [entry.text for entry in settings.get("packages").entries]
         excluded = [pattern[1:] for pattern in map(str, patterns) if pattern.startswith("!")]
         if _is_member(member, {"members": patterns, "exclude": excluded}):
-            if (lock := root / "package-lock.json").exists():
-                yield from package_lock(lock, str(member))
+            yield from (item for item in node.package_json(root / manifest.name) if item.overrides)
+            yield from node.pnpm_workspace(for_pnpm) if for_pnpm.exists() else ()
+            for name, read in NODE_LOCKS.items():
+                yield from read(root / name, str(member)) if (root / name).exists() else ()
             return
 
 

@@ -14,6 +14,8 @@ from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error
 
 MIB = 1024 * 1024
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
 DOCUMENT_LIMIT = MIB
 YAML_LIMIT = 16 * MIB  # a chart's rendered manifests, of which a document is a small part
 TEMPLATE_HOLE = r"@@\w+@@|\{\{.{0,500}\}\}|\{%|\$\{\w+"
@@ -62,9 +64,9 @@ def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
     return data
 
 
-def decode(data: bytes, name: str) -> str:
+def decode(data: bytes, name: str, encoding: str = "utf-8-sig") -> str:
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(encoding)
     except UnicodeDecodeError as problem:
         line = data.count(b"\n", 0, problem.start) + 1
         finding = error("unreadable-file", "is not UTF-8 text", path=name, line=line, hint="save it as UTF-8")

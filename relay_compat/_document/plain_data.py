@@ -7,12 +7,10 @@ from datetime import date, time
 from itertools import count
 from typing import Any
 
+from relay_compat._document.files import MAX_DEPTH, MAX_VALUES
 from relay_compat._document.table import Table
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import error
-
-MAX_DEPTH = 64
-MAX_VALUES = 200_000
 
 
 def to_plain_data(data: Any, path: str | None = None, *, dates_as_text: bool = False) -> Any:

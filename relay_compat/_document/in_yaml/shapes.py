@@ -28,7 +28,7 @@ def is_document(table: Value, is_expected: bool) -> bool:
         return "config" in fields
     if not _sections(table) or len(fields.keys() - _SETTINGS) >= len(fields.keys() & _SETTINGS):
         return False
-    is_numbered = "version" in fields and str(fields["version"].text).isdigit()
+    is_numbered = str(table.get("version").text).isdigit()
     return is_expected or is_numbered or has_own_sections(table)
 
 
@@ -58,8 +58,8 @@ def names_a_kind(text: str) -> bool:
 
 
 def _is_component(table: Value) -> bool:
-    return "kind" in table.fields and table.fields["kind"].text in _KINDS
+    return table.get("kind").text in _KINDS
 
 
 def _sections(table: Value) -> list[str]:
-    return [name for name in _SECTIONS if name in table.fields and table.fields[name].is_table]
+    return [name for name in _SECTIONS if table.get(name).is_table]

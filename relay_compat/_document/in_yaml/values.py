@@ -9,8 +9,7 @@ from typing import Any
 
 import yaml
 
-from relay_compat._document.files import DOCUMENT_LIMIT, MIB
-from relay_compat._document.plain_data import MAX_DEPTH, MAX_VALUES
+from relay_compat._document.files import DOCUMENT_LIMIT, MAX_DEPTH, MAX_VALUES, MIB
 
 _CORE = "tag:yaml.org,2002:"
 _TYPED = {_CORE + name for name in ("null", "bool", "int", "float")}
@@ -35,6 +34,10 @@ class Value:
     @property
     def start(self) -> int:
         return int(self.event.start_mark.index)
+
+    @property
+    def line(self) -> int:
+        return int(self.event.start_mark.line) + 1
 
     @property
     def real(self) -> Value:
@@ -68,6 +71,9 @@ class Value:
                 merged |= table.fields
         return merged | own
 
+    def get(self, key: str) -> Value:
+        return self.fields.get(key, NOTHING)
+
     def walk(self) -> Iterator[Value]:
         yield self
         for child in self.children:
@@ -93,6 +99,9 @@ class Value:
                 raise _invalid("only tables can be merged", key.start)
             seen.add(key.text)
         return {name: value.data() for name, value in self.fields.items()}
+
+
+NOTHING = Value(None, 0)  # it has no text, entries or fields
 
 
 class Composer:

@@ -30,8 +30,12 @@ def test_json_has_the_contract_keys_and_doubt_exits_1(scratch, cli):
 
 
 def test_this_interpreter_comes_before_the_current_project(scratch, cli, monkeypatch):
-    write(scratch, environment("0.8.4", "elsewhere") | {"uv.lock": lock("0.6.0")})
-    monkeypatch.setattr(sys, "path", [str(scratch / "elsewhere/lib/python3.11/site-packages"), *sys.path])
+    site = "elsewhere/lib/python3.11/site-packages"
+    write(
+        scratch, environment("0.8.4", "elsewhere") | {f"{site}/nemo_relay/__init__.py": "1/0", "uv.lock": lock("0.6.0")}
+    )
+    monkeypatch.delitem(sys.modules, "nemo_relay", raising=False)
+    monkeypatch.syspath_prepend(site)
     assert cli("detect", "--format", "json").json["version"] == "0.8.4"
 
 
