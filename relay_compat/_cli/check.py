@@ -4,11 +4,19 @@ import argparse
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from relay_compat._cli import output
-from relay_compat._cli.options import add_allow_loss, add_releases, chosen_releases, releases_by_file
+from relay_compat._cli.options import (
+    add_allow_loss,
+    add_expand_variables,
+    add_releases,
+    chosen_releases,
+    releases_by_file,
+)
+from relay_compat._cli.unchecked import proviso, unchecked_parts
 from relay_compat._document.block import UNCHECKED
 from relay_compat._document.hub import Config
 from relay_compat._document.masking import masked_document
@@ -17,6 +25,7 @@ from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._prepare.checking import check_native, check_placement, surroundings_of, wrong_version
 from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.placeholders import load_data
 from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._releases import Release
 from relay_compat._text import printable
@@ -37,7 +46,8 @@ class _Result(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         path, line = (self.document.path, self.document.block.line) if self.document else (None, None)
         place = {"path": path, "line": line} if line else {"path": path}
-        return {**place, "release": self.release.version, "ok": not has_errors(self.findings)}
+        unchecked = {"unchecked": parts} if (parts := unchecked_parts(self.findings)) else {}
+        return {**place, "release": self.release.version, "ok": not has_errors(self.findings), **unchecked}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,13 +58,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     modes.add_argument("--raw", action="store_true", help="judge the file as Relay takes it without relay-compat")
     modes.add_argument("--effective", action="store_true", help="merge the discovered files in, and show the result")
     add_allow_loss(parser)
+    add_expand_variables(parser)
     output.add_format(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.files or arguments.effective):
         raise output.UsageError("name a FILE, or pass --effective to check the files that Relay discovers")
-    files = [read_file(path) for path in dict.fromkeys(arguments.files)]
+    load = partial(load_data, options=_options(arguments), environ=os.environ)
+    files = [read_file(path, load) for path in dict.fromkeys(arguments.files)]
     require_a_document(files)
     documents = [document for file in files for document in file.documents]
     releases = releases_by_file(arguments, (document.path for document in documents))
@@ -70,6 +82,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 2 if any(part.is_unreadable for part in parts) else int(has_errors(findings))
 
 
+def _options(arguments: argparse.Namespace) -> Options:
+    return Options(allow_loss=arguments.allow_loss, expand_variables=arguments.expand_variables)
+
+
 def _result(document: Document | None, release: Release, arguments: argparse.Namespace) -> _Result:
     try:
         findings, prepared = _check(document.config if document else None, release, arguments)
@@ -82,11 +98,11 @@ def _result(document: Document | None, release: Release, arguments: argparse.Nam
 def _check(
     config: Config | None, release: Release, arguments: argparse.Namespace
 ) -> tuple[list[Finding], Prepared | None]:
-    options = Options(allow_loss=arguments.allow_loss)
+    options = _options(arguments)
     if config is None or arguments.effective:
         prepared = prepare([config] if config else [], release, Surroundings(os.environ, Path.cwd()), options)
         return prepared.findings, prepared
-    misplaced = check_placement(config, release)
+    misplaced = check_placement(config, release, through_compat=not arguments.raw)
     if arguments.raw:
         return [*check_native(config, release, os.environ), *misplaced], None
     prepared = prepare([config], release, surroundings_of(config, os.environ), options)
@@ -117,14 +133,16 @@ def _print_text(results: list[_Result], findings: list[Finding]) -> None:
     for result in results:
         verdict, style = ("fails", "error") if has_errors(result.findings) else ("ok", "ok")
         place = result.document.place if result.document else "discovered files"
-        _print_verdict(place, f"{output.paint(verdict, style, sys.stdout)} on Relay {result.release}")
+        _print_verdict(
+            place, f"{output.paint(verdict, style, sys.stdout)} on Relay {result.release}{proviso(result.findings)}"
+        )
     for finding in findings:
         if finding.code == UNCHECKED:
             _print_verdict(f"{finding.path}:{finding.line}", output.paint("unchecked", "warning", sys.stdout))
 
 
 def _print_verdict(place: str, verdict: str) -> None:
-    print(f"{output.inert(printable(place))}: {verdict}")
+    print(f"{output.inert(printable(place))}: {output.inert(verdict)}")
 
 
 def _print_effective(merge: dict[str, Any]) -> None:

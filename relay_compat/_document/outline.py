@@ -16,9 +16,13 @@ class Outline:
             self.root = syntax.parse(text)
         except SpellingError:
             self.root = Node(Form.VALUE)  # no field has a line then, and nothing can be rewritten
-        self.settings = _settings(self.root, data)
+        components = _components(self.root, data)
+        self.settings = components.pop(envelope.KIND, None)
+        # Findings name the observability settings from their own table, and another component's from its kind.
         self.nodes = dict(_fields(self.root))
-        if self.settings:  # findings name the observability settings from their own table, and all else from the top
+        for kind, config in components.items():
+            self.nodes |= _fields(config, kind)
+        if self.settings:
             self.nodes |= _fields(self.settings)
         self._line_ends = [found.start() for found in re.finditer("\n", f"\n{text}")]
 
@@ -32,16 +36,20 @@ class Outline:
         return self.line_at(self.nodes[field].place) if field else None
 
 
-def _settings(root: Node, data: Any) -> Node | None:
-    """A text may hold a whole document, a lone component or only the settings."""
+def _components(root: Node, data: Any) -> dict[str, Node]:
+    """The settings of each kind. A text may hold a whole document, a lone component or only Relay's settings."""
     whole = envelope.whole(data)
-    if root.form is Form.VALUE or any(envelope.faults(whole, None)) or not (part := envelope.component(whole)):
-        return None
+    if root.form is Form.VALUE or any(envelope.faults(whole, None)) or "components" not in whole:
+        return {}
     if "components" in data:
         listing = root.get("components")
-        index: int = whole["components"].index(part)
-        return listing.members[index].get("config") if listing and listing.members else None
-    return root.get("config") if "kind" in data else root
+        parts = listing.members if listing else []
+    elif "kind" in data:
+        parts = [root]
+    else:
+        return {envelope.KIND: root}
+    configs = zip(whole["components"], (part.get("config") for part in parts), strict=False)
+    return {part["kind"]: config for part, config in configs if config}
 
 
 def _fields(node: Node, field: str = "") -> Iterator[tuple[str, Node]]:

@@ -11,6 +11,7 @@ from relay_compat._migrate.layers import Comparison, as_layer, warn_of_lone_laye
 from relay_compat._migrate.splicing import Texts, rewrite_file, spliced
 from relay_compat._migrate.stacks import SHARED, arrange
 from relay_compat._prepare.checking import check_placement
+from relay_compat._prepare.converting import plan_whole
 from relay_compat._releases import Release
 
 
@@ -73,7 +74,7 @@ def is_refused(results: Sequence[Result]) -> bool:
 def _rewrite(result: Result, configs: list[Config], allow_loss: bool, is_layer: bool) -> None:
     conversions = {}
     for document, config in zip(result.file.documents, configs, strict=True):
-        conversion = plan(config, result.release, allow_loss, is_layer=is_layer)
+        conversion = plan_whole(config, result.release, allow_loss, is_layer=is_layer)
         findings = (*conversion.findings, *dict.fromkeys(result.findings), *check_placement(config, result.release))
         conversions[document] = replace(conversion, findings=findings)
     result.texts, result.findings = rewrite_file(result.file, conversions)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from relay_compat._convert.conversion import plan
+from relay_compat._components.kinds import REDACTION
 from relay_compat._convert.dialect import Scope, dialect_of
 from relay_compat._document import envelope, versions
 from relay_compat._document.destinations import Destination, destinations, leave_out
@@ -21,6 +21,7 @@ from relay_compat._migrate.merged import (
     read_as,
 )
 from relay_compat._migrate.rewriting import is_unchanged
+from relay_compat._prepare.converting import plan_whole
 from relay_compat._releases import Release, newest_writer
 
 _EFFECTS = {
@@ -72,12 +73,9 @@ class Comparison:
         for difference in differences(self.expected, actual):
             if difference.is_unsafe or difference.destination.identity not in known:
                 yield self.explain(difference, is_allowed=not difference.is_unsafe)
-        for name in other_differences(self.expected, actual):
-            message = f"{name} would come out differently once Relay {self.release} has merged the layers"
-            yield self.report_loss(
-                "layers-differ", message, self.main_path, "keep its settings in one layer", self.allow_loss
-            )
-        for fault in plan(actual, self.release).findings:
+        for kind in other_differences(self.expected, actual):
+            yield self.explain_other(kind)
+        for fault in plan_whole(actual, self.release).findings:
             if fault.severity == "error":
                 yield replace(fault, path=self.main_path, message=f"once the layers are merged, {fault.message}")
         yield from self.stragglers(actual)
@@ -130,6 +128,14 @@ class Comparison:
             "layers-differ", message, origin.path, _MOVE_HINT if is_ignored else _HINT, is_allowed
         )
         return replace(finding, field=origin.field or None)
+
+    def explain_other(self, kind: str) -> Finding:
+        name = "[plugins]" if kind == "plugins" else f"the {kind} component"
+        message = f"{name} would come out differently once Relay {self.release} has merged the layers"
+        hint = "keep its settings in one layer"
+        if kind == REDACTION:  # to allow a loss is to send less, never to redact less
+            return error("layers-differ", message, path=self.main_path, hint=hint)
+        return self.report_loss("layers-differ", message, self.main_path, hint, self.allow_loss)
 
     def report_loss(self, code: str, message: str, path: str | None, hint: str, is_allowed: bool) -> Finding:
         if is_allowed:

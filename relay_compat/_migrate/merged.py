@@ -83,7 +83,7 @@ def differences(expected: Config, actual: Config) -> Iterator[Difference]:
 
 
 def other_differences(expected: Config, actual: Config) -> list[str]:
-    """The other components, and the dynamic plugins, that come out differently."""
+    """The kinds of the other components that come out differently, and "plugins" for the dynamic ones."""
     before, after = _others(expected._document), _others(actual._document)
     return [name for name in before | after if canonical(before.get(name)) != canonical(after.get(name))]
 
@@ -107,4 +107,4 @@ def _settings(config: Config, destinations: list[Destination]) -> Counter[tuple[
 
 def _others(document: envelope.Document) -> dict[str, Any]:
     parts = (part for part in document["components"] if part["kind"] != envelope.KIND and part.get("enabled", True))
-    return {"[plugins]": document.get("plugins")} | {f"the {p['kind']} component": p.get("config", {}) for p in parts}
+    return {"plugins": document.get("plugins")} | {part["kind"]: part.get("config", {}) for part in parts}

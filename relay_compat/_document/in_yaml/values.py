@@ -122,7 +122,7 @@ class Composer:
         if self.count > MAX_VALUES:
             raise Fault("input-too-large", f"holds more than {MAX_VALUES} keys and values", value.start)
         if depth + value.height > MAX_DEPTH:
-            raise Fault("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", value.start)
+            raise _too_deep(value.start)
         if isinstance(event, yaml.CollectionStartEvent):
             while not isinstance(inner := next(self.events), yaml.CollectionEndEvent):
                 value.children.append(child := self.value(inner, depth + 1))
@@ -149,7 +149,10 @@ def events(text: str) -> Iterator[Any]:
     try:
         yield from yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except yaml.MarkedYAMLError as problem:
-        raise _invalid(str(problem.problem), problem.problem_mark.index if problem.problem_mark else 0) from None
+        offset = problem.problem_mark.index if problem.problem_mark else 0
+        if "nesting depth" in str(problem.problem):  # libyaml reads ahead, and so may come to its own limit first
+            raise _too_deep(offset) from None
+        raise _invalid(str(problem.problem), offset) from None
     except yaml.reader.ReaderError as problem:
         raise _invalid(problem.reason, max(0, text.find(chr(problem.character)))) from None
 
@@ -162,6 +165,10 @@ def _scalar(event: Any) -> Any:
         return yaml.constructor.SafeConstructor().construct_object(yaml.ScalarNode(tag, event.value))
     except (LookupError, OverflowError, ValueError):
         raise _invalid(f"a value is no {tag.removeprefix(_CORE)}", event.start_mark.index) from None
+
+
+def _too_deep(offset: int) -> Fault:
+    return Fault("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", offset)
 
 
 def _invalid(cause: str, offset: int) -> Fault:

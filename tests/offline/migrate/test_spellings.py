@@ -16,7 +16,7 @@ from relay_compat._migrate import migrate
 from relay_compat._releases import LINES, resolve
 from support.spellings import spell_json, spell_toml
 
-NEIGHBOUR = {"kind": "pricing", "config": {"sources": [{"path": "a # b"}], "opentelemetry": {"endpoint": "x"}}}
+NEIGHBOUR = {"kind": "ledger", "config": {"sources": [{"path": "a # b"}], "opentelemetry": {"endpoint": "x"}}}
 
 
 def table(required=(), **optional):

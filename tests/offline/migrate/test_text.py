@@ -56,7 +56,7 @@ case(
      authorization = "Bearer ${TOKEN}"
 
      [[components]]
-     kind = "pricing"
+     kind = "ledger"
      config.version = 2
 """,
 )
@@ -306,7 +306,7 @@ def test_the_text_changes_just_so_and_only_once(cli, file, name, mark, line_end)
         "",
         "# nothing yet",
         '[[components]]\nkind = "observability"\n',
-        '[[components]]\r\nkind = "pricing"\nconfig.nan = nan',
+        '[[components]]\r\nkind = "ledger"\nconfig.nan = nan',
         'atof = {enabled=true,sinks=[{type="file"}]}  # works on every release, so it needs no number',
         'version = 3\n[opentelemetry]\n[[opentelemetry.endpoints]]\ntype = "full"\nendpoint = "${URL}"\nmystery = 1\n',
     ],
