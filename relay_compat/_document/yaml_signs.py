@@ -2,10 +2,6 @@
 
 import re
 
-from relay_compat._document.files import is_yaml
-
-__all__ = ["is_yaml", "may_hold_document", "opens_as_yaml"]
-
 _FIRST_LINE = re.compile(r"(?m)^[ \t]*+[^#\s].*")
 _OPENS_YAML = re.compile(r"""\s*(?:---|%YAML|- |\{[{%]|["']?[\w./<-]++["']?[ \t]*:(?:\s|$))""")
 # Each begins with plain text, which is found much faster than a choice is.

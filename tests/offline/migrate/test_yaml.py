@@ -141,7 +141,7 @@ def test_a_diff_shows_nothing_else_of_the_file_and_applies(cli, file):
 
 SECTION = st.fixed_dictionaries(
     {"enabled": st.booleans()},
-    optional={"service_name": st.text("a: #'\"\n-", min_size=1).map("a{}a".format), "headers": st.just({"a": "b"})},
+    optional={"service_name": st.text("a: #'\"\n-", min_size=1).map("a{}a".format), "headers": st.builds(dict, a=st.just("b"))},
 )
 
 
