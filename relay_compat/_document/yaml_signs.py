@@ -14,9 +14,11 @@ _SIGNS = tuple(
         rb"at[oi]f" + _KEY_END,
     )
 )
-# Many a chart has a section by these names, so they count only beside a config version or Relay's name.
+# Many a chart has a section by these names, so they count only beside some other sign.
 _OTLP_SECTION = re.compile(rb"open(?:telemetry|inference)" + _KEY_END)
-_OF_RELAY = re.compile(rb"""version["']?: +\d(?![\w.])|(?i:nemo.?relay)""")
+_OF_RELAY = re.compile(
+    rb"""version["']?: +\d(?![\w.])|type["']?: +["']?(?:full|openinference|gen_ai)|(?i:nemo.?relay)"""
+)
 
 
 def opens_as_yaml(text: str) -> bool:

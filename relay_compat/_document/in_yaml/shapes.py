@@ -7,7 +7,8 @@ from relay_compat._document.in_yaml.values import Value
 
 FILE_KEY = re.compile(r"(?s)(.*[./_-])?plugins\.toml")
 _KINDS = {"observability", "pii_redaction", "pricing", "adaptive", "nemo_guardrails", "resource_metrics"}
-_OWN_SECTIONS = {"atof", "atif"}  # no other tool has these
+_OWN_SECTIONS = {"atof", "atif"}
+_PROJECTIONS = {"full", "openinference", "gen_ai"}
 _SECTIONS = {*_OWN_SECTIONS, "opentelemetry", "openinference"}
 _SETTINGS = {"version", *_SECTIONS, *Config.model_fields}
 
@@ -38,7 +39,11 @@ def is_relays_place(parent: str, key: str) -> bool:
 
 
 def has_own_sections(table: Value) -> bool:
-    return not _OWN_SECTIONS.isdisjoint(_sections(table))
+    """Those that no other tool has."""
+    otlp = table.get("opentelemetry")
+    endpoints = (*otlp.get("endpoints").entries, *otlp.get("traces").entries)
+    has_projections = any(endpoint.get("type").text in _PROJECTIONS for endpoint in endpoints)
+    return has_projections or not _OWN_SECTIONS.isdisjoint(_sections(table))
 
 
 def is_document_text(key: str, text: str) -> bool:
