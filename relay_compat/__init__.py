@@ -1,4 +1,8 @@
-"""One observability document for every NeMo Relay release."""
+"""One observability document and one program, on every NeMo Relay release.
+
+`written_for` keeps a program that was written for one line working on another. `activate` starts Relay with a document
+of any config version. `load`, `validate`, `convert` and `detect` need no Relay.
+"""
 
 import gc as _gc
 from importlib import import_module as _import_module
@@ -8,17 +12,31 @@ from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be wat
 TYPE_CHECKING = False  # importing `typing` would be most of this module's cost
 if TYPE_CHECKING:
     from relay_compat._api import convert, load, validate
+    from relay_compat._convert.conversion import Conversion
     from relay_compat._detect import detect
+    from relay_compat._detect.evidence import Detection, Evidence
     from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
+    from relay_compat._findings import Finding, Report
     from relay_compat._runtime.activation import activate
+    from relay_compat._runtime.handle import Activation
     from relay_compat._runtime.manual import open_exporter
+    from relay_compat._runtime.manual.exporter import Exporter
+    from relay_compat._runtime.status import DestinationStatus
 del TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
+    "Activation",
     "ConfigError",
+    "Conversion",
+    "DestinationStatus",
+    "Detection",
     "DetectionError",
+    "Evidence",
+    "Exporter",
+    "Finding",
     "RelayCompatError",
+    "Report",
     "activate",
     "convert",
     "detect",
@@ -28,9 +46,17 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Activation": "_runtime.handle",
     "ConfigError": "_errors",
+    "Conversion": "_convert.conversion",
+    "DestinationStatus": "_runtime.status",
+    "Detection": "_detect.evidence",
     "DetectionError": "_errors",
+    "Evidence": "_detect.evidence",
+    "Exporter": "_runtime.manual.exporter",
+    "Finding": "_findings",
     "RelayCompatError": "_errors",
+    "Report": "_findings",
     "activate": "_runtime.activation",
     "convert": "_api",
     "detect": "_detect",

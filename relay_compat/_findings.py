@@ -14,7 +14,15 @@ Delivery = Literal["ok", "failed", "unknown"]
 
 @dataclass(frozen=True)
 class Finding:
-    """One fact about a document, a project or a run. `code` is stable; the wording is not."""
+    """One fact about a document, a project or a run. `str()` gives it as the commands print it.
+
+    code: what kind of fact, such as "delivery-failed". Codes are stable; the wording is not.
+    message: the fact, with no secret or payload in it.
+    severity: "error", "warning" or "info".
+    field: the setting that it is about, as the document spells it under `[components.config]`.
+    path, line: the file that it is about, and the place in it.
+    hint: what to do.
+    """
 
     code: str
     message: str
@@ -35,6 +43,7 @@ class Finding:
         return f"{text}\n  hint: {printable(self.hint)}" if self.hint else text
 
     def to_dict(self) -> dict[str, Any]:
+        """As `--format json` has it."""
         return asdict(self)
 
 
@@ -49,11 +58,17 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 
 @dataclass(frozen=True)
 class Report:
-    """What a validation or an activation found. `delivery` is known only once an activation has closed."""
+    """What `validate` found, or what became of an activation's data.
+
+    findings: every `Finding`, in order.
+    delivery: "failed" if something is known to be lost; "ok" if every destination is known to have taken everything,
+        which takes a flush or a close; otherwise "unknown".
+    """
 
     findings: tuple[Finding, ...] = ()
     delivery: Delivery = "unknown"
 
     @property
     def ok(self) -> bool:
+        """No error, and no known loss. For proof of delivery, look at `delivery`."""
         return self.delivery != "failed" and not has_errors(self.findings)
