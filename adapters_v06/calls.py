@@ -3,18 +3,15 @@
 import os
 
 from adapters_v06 import credentials, sanitizers
-from relay_compat._registry import bind, bound
+from relay_compat._registry import bind
 from relay_compat._runtime import forks, threads
 from relay_compat._runtime.calls import Calls
 
 CALLS = Calls(
     bind(__package__),
-    wraps_tool_results=False,
-    takes_tool_call_id=False,
     uses_callers_loop=False,
     fit_sanitizer=sanitizers.fit,
     strip_credentials=credentials.strip,
-    span_session=lambda *arguments: bound("manual").SpanSession(*arguments),  # late, as it loads protobuf
 )
 
 

@@ -6,17 +6,15 @@ event sanitizer of ours finish the job.
 """
 
 import logging
-import sys
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache, partial
 from threading import get_ident
-from types import SimpleNamespace
 from typing import Any
 
 from relay_compat._registry import bind
 from relay_compat._runtime.callbacks import as_json
-from relay_compat._runtime.calls import Callback
+from relay_compat._runtime.calls import Callback, SanitizerContext
 
 relay = bind(__package__)
 _FIRST = -(2**31)
@@ -29,20 +27,8 @@ class _Verdict(Enum):
 
 # By thread, category and phase. A threading.local wouldn't outlive one callback on a native thread.
 _verdicts: dict[tuple[int, str, str], _Verdict] = {}
-
-
-class _Context:
-    """Stands in for later lines' second argument. 0.6 doesn't tell a sanitizer the call's codec."""
-
-    consulted = False
-
-    @property
-    def codec(self) -> SimpleNamespace:
-        self.consulted = True
-        return SimpleNamespace(kind="none", id=None)
-
-    def resolve_codec(self) -> None:
-        self.consulted = True
+# By thread: the raw response of the `llm.call_end` in progress, if it was given an annotation.
+_annotated_responses: dict[int, Any] = {}
 
 
 def fit(kind: str, sanitizer: Callback) -> Callback:
@@ -65,7 +51,7 @@ def _sanitize_tool(sanitizer: Callback, phase: str, name: str, payload: Any) -> 
 
 
 def _sanitize_llm(sanitizer: Callback, phase: str, payload: Any) -> Any:
-    key, context = (get_ident(), "llm", phase), _Context()
+    key, context = (get_ident(), "llm", phase), SanitizerContext()
     try:
         if _verdicts.get(key) is not _Verdict.OMIT:
             before = payload.content if phase == "start" else as_json(relay, payload)
@@ -84,6 +70,19 @@ def _finish_events(phase: str) -> None:
     register = getattr(relay.guardrails, f"register_scope_sanitize_{phase}")
     with suppress(RuntimeError):  # another thread has just done it
         register("relay_compat.omit", _FIRST, partial(_finish, phase))
+        if phase == "end":
+            # Below `call_end`, so that it makes no difference who has wrapped that, or holds it already.
+            relay.llm._native_llm_call_end = partial(_end_call, relay.llm._native_llm_call_end)
+
+
+def _end_call(native: Callback, handle: Any, response: Any, **options: Any) -> Any:
+    if options.get("annotated_response") is None:
+        return native(handle, response, **options)
+    _annotated_responses[get_ident()] = response
+    try:
+        return native(handle, response, **options)
+    finally:
+        _annotated_responses.pop(get_ident(), None)
 
 
 def _finish(phase: str, event: Any, fields: dict[str, Any]) -> dict[str, Any]:
@@ -102,11 +101,7 @@ def _finish(phase: str, event: Any, fields: dict[str, Any]) -> dict[str, Any]:
 
 def _annotates_raw_response(sanitized: Any) -> bool:
     """Whether the annotation is one given to `llm.call_end`, for a response that a sanitizer has since changed."""
-    caller = sys._getframe(1).f_back
-    if caller is None or caller.f_code is not relay.llm.call_end.__code__:
-        return False
-    given = caller.f_locals
-    return given["annotated_response"] is not None and as_json(relay, given["response"]) != sanitized
+    return get_ident() in _annotated_responses and as_json(relay, _annotated_responses[get_ident()]) != sanitized
 
 
 @cache

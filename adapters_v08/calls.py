@@ -3,4 +3,4 @@
 from relay_compat._registry import bind
 from relay_compat._runtime.calls import Calls
 
-CALLS = Calls(bind(__package__), wraps_tool_results=True, takes_tool_call_id=True, uses_callers_loop=True)
+CALLS = Calls(bind(__package__), uses_callers_loop=True)

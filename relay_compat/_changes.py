@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from relay_compat._registry import pure
-from relay_compat._releases import Line
+from relay_compat._releases import LINES, Line, resolve
 
 # What `written_for` does about a change. "dropped": with a warning. "left": the program meets the installed behaviour.
 Handling = Literal["adapted", "refused", "dropped", "left"]
@@ -37,9 +37,23 @@ def changes(line: Line) -> tuple[Change, ...]:
     return tuple(row._replace(since=row.since or line.name) for row in rows)
 
 
+def find_change(key: str) -> tuple[Line, Change]:
+    return next((line, change) for line in LINES.values() for change in changes(line) if change.key == key)
+
+
+def has_change(line: Line, key: str) -> bool:
+    """Whether that change came with this line or an earlier one."""
+    return resolve(line.name).since(find_change(key)[1].since)
+
+
 def api_module(line: Line, part: str) -> Any:
     """A line's "changes" or "steps". Lines that share an adapter each have their own."""
     return pure(line, f"api.{part}_{line.name.replace('.', '_')}")
+
+
+def is_member(name: str) -> bool:
+    """Whether a name is that of a class's attribute, such as "OpenTelemetryConfig.tls"."""
+    return name.rpartition(".")[0].rpartition(".")[2][:1].isupper()
 
 
 def added(names: str, feature: str, key: str = "", **more: Any) -> Change:

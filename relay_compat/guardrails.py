@@ -3,7 +3,8 @@
 from typing import Protocol
 
 from relay_compat._runtime import callbacks
-from relay_compat._runtime.calls import Callback, calls, other_names
+from relay_compat._runtime.calls import Callback, calls
+from relay_compat._surface.views import other_names
 
 __getattr__, __dir__ = other_names(globals())
 

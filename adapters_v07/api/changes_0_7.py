@@ -36,11 +36,16 @@ CHANGES = (
         "blocking_flush",
         "subscribers.flush plugin.clear",
         "`flush` and `clear` raise inside a loop.",
+    ),
+    changed(
+        "queued_sanitizers",
+        "scope.scope scope.push scope.pop scope.event tools.call tools.call_end llm.call llm.call_end",
+        "Sanitizers run after the call that made the event, on that call's loop.",
         down="left",
     ),
     changed(
         "credential_headers",
-        "llm.call llm.execute llm.stream_execute typed.llm_execute typed.llm_stream_execute",
+        "subscribers.register scope_local.register_subscriber AtofExporter AtifExporter",
         "Credential headers are kept out of events.",
         up="left",
     ),

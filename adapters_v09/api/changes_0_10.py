@@ -1,6 +1,6 @@
 """What 0.10 changed from 0.9."""
 
-from relay_compat._changes import added, changed, gained, intercept_doors
+from relay_compat._changes import added, changed, gained, guardrail_doors, intercept_doors
 
 CHANGES = (
     added("LlmExecutionContext", "the type of an LLM intercept's context", "llm_context"),
@@ -18,9 +18,17 @@ CHANGES = (
         arguments=(2, 4),
     ),
     changed(
+        "intercepted_name",
+        "llm.stream_execute typed.llm_stream_execute",
+        "A stream intercept is told the call's name.",
+        up="left",
+    ),
+    changed(
         "callback_errors",
         "tools.execute llm.execute llm.stream_execute typed.tool_execute typed.llm_execute typed.llm_stream_execute "
-        + intercept_doors("tool_execution", "llm_execution", "llm_stream_execution"),
+        + intercept_doors("tool_execution", "llm_execution", "llm_stream_execution", "tool_request", "llm_request")
+        + " "
+        + guardrail_doors("tool_conditional_execution", "llm_conditional_execution"),
         "A callback's exception arrives as itself, not as `RuntimeError('internal error: ...')`.",
     ),
     changed(

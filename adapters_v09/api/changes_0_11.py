@@ -26,12 +26,6 @@ CHANGES = (
     ),
     gained("AtofStreamSinkConfig", "leave to use plain HTTP", {"allow_insecure": False}, "dropped"),
     added(" ".join(f"{name}.allow_insecure" for name in _MANUAL_CONFIGS), "leave to use plain HTTP", "always_allowed"),
-    changed(
-        "plain_http",
-        " ".join(_MANUAL_CONFIGS),
-        "Plain HTTP to another host is refused unless it is allowed.",
-        down="left",
-    ),
     gained("observability.ObservabilityConfig", "leave to use plain HTTP", {"insecure_http_hosts": None}, "adapted"),
     gained(
         "observability.AtifConfig",

@@ -13,6 +13,18 @@ CHANGES = (
         arguments=(3, 2),
     ),
     changed(
+        "intercepted_call_id",
+        "tools.execute typed.tool_execute",
+        "A tool execution intercept is told the call's id.",
+        up="left",
+    ),
+    changed(
+        "plain_http",
+        "OpenTelemetryConfig OpenTelemetryLogConfig OpenTelemetryMetricConfig AtofExporterConfig",
+        "A manual exporter refuses plain HTTP to another host; only 0.11 can be told to allow it.",
+        down="left",
+    ),
+    changed(
         "owning_handle",
         "plugin.initialize plugin.PluginHostActivation",
         "`initialize` gives a handle that must be kept, and raises while another is active.",

@@ -5,23 +5,29 @@ import threading
 from pathlib import Path
 
 from relay_compat import _registry
-from relay_compat._document.reading import Source, load
+from relay_compat._deadline import checked_timeout
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import Source
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._findings import warning
 from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.preparing import prepare
-from relay_compat._runtime import forks, reporting
+from relay_compat._prepare.placeholders import load_source
+from relay_compat._prepare.preparing import Prepared, prepare
+from relay_compat._runtime import calls, forks, reporting
 from relay_compat._runtime.handle import Activation, Running
 from relay_compat._runtime.sigterm import SigtermHandler
-from relay_compat._runtime.worker import checked_timeout
 
 SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"
 _starting = threading.Lock()
 _latest: Running | None = None  # also keeps Relay's handle alive when the caller drops ours
 
 
+class Layers(tuple[Config, ...]):
+    """Several sources that have been read, weakest first."""
+
+
 def activate(
-    source: Source | None = None,
+    source: Source | Layers | None = None,
     *,
     allow_loss: bool = False,
     required: bool = True,
@@ -40,25 +46,35 @@ def activate(
     if handle_sigterm:
         SigtermHandler.check_thread()
     try:
-        release = _registry.installed()
+        _registry.installed()
     except DetectionError as problem:
         if required:
             raise
         finding = warning("relay-unavailable", f"{problem}; nothing is exported")
         reporting.log.warning("%s", finding)
         return Activation((finding,))
-    if source is None:
-        source = os.environ.get(SOURCE_VARIABLE) or None
-    try:
-        folder = Path.cwd()
-    except OSError:
-        raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
-    surroundings = Surroundings(dict(os.environ), folder, missing="error")
     options = Options(allow_loss, env_exporters, expand_variables, reliable, spans_as)
     with _starting:
         if _latest:
             _latest._make_way()
-        prepared = prepare([] if source is None else [load(source)], release, surroundings, options)
+        prepared = prepare_here(_layers(source, options), options)
         session = _registry.bound("lifecycle").Session(prepared, strip_credentials=strip_credentials)
         _latest = Running(session, close_timeout, handle_sigterm)
+        calls.ids_in_metadata = spans_as is not None
         return _latest
+
+
+def prepare_here(layers: Layers, options: Options, *, with_files: bool = True) -> Prepared:
+    """For the installed release, in this process's environment and working directory."""
+    try:
+        folder = Path.cwd() if with_files else None
+    except OSError:
+        raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
+    surroundings = Surroundings(dict(os.environ), folder, missing="error", is_host=True)
+    return prepare(layers, _registry.installed(), surroundings, options)
+
+
+def _layers(source: Source | Layers | None, options: Options) -> Layers:
+    if source is None:
+        source = os.environ.get(SOURCE_VARIABLE) or Layers()
+    return source if isinstance(source, Layers) else Layers([load_source(source, options, os.environ)])

@@ -22,7 +22,7 @@ class CallbackError(RelayCompatError, TypeError):
 
 
 def subscriber(name: str, callback: Callback) -> Callback:
-    if _is_async(callback):
+    if is_async(callback):
         raise CallbackError(f"the subscriber {name!r} is async, and Relay never awaits one; make it a plain function")
     _count_arguments(name, callback, ("event",))
     draining.at_exit()
@@ -32,7 +32,7 @@ def subscriber(name: str, callback: Callback) -> Callback:
 def guardrail(kind: str, name: str, callback: Callback) -> Callback:
     """What to give Relay's `register_<kind>` in place of `callback`."""
     line = calls()
-    if _is_async(callback) and not line.uses_callers_loop:
+    if is_async(callback) and not line.uses_callers_loop:
         raise CallbackError(f"{name!r} is async, and Relay {installed()} can't await it; make it a plain function")
     if kind not in _SANITIZERS:
         return callback
@@ -113,7 +113,7 @@ _SANITIZERS = {
 }
 
 
-def _is_async(callback: Callback) -> bool:
+def is_async(callback: Callback) -> bool:
     while isinstance(callback, partial):
         callback = callback.func
     return callable(callback) and any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__)))

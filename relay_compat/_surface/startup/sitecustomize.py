@@ -71,4 +71,7 @@ def _run_the_users_own() -> None:
 if __name__ == "sitecustomize":
     if _CALLS:
         sys.meta_path.insert(0, _RelayWatcher())
+    if "RELAY_COMPAT_VERIFY" in os.environ and sys.version_info >= (3, 11):
+        # A parent that never imports Relay can still start a child with a cleaned environment.
+        __import__("relay_compat._verify.inside.spawning", fromlist=["watch"]).watch()
     _run_the_users_own()

@@ -1,0 +1,64 @@
+"""From 0.7, callbacks run on the caller's event loop and may be async. 0.6 knows nothing of loops."""
+
+import asyncio
+import re
+from typing import Any
+
+from relay_compat._runtime import callbacks
+from relay_compat._runtime.calls import Callback
+from relay_compat._runtime.worker import is_on_a_loop
+from relay_compat._surface.api import Api
+from relay_compat._surface.awaitables import loop_hidden
+from relay_compat._surface.refusals import unsupported
+from relay_compat._surface.wrapping import fitting
+
+
+def call_without_loop(function: Callback, /, *arguments: Any, **keywords: Any) -> Any:
+    """Relay then answers at once, and ties no callback to a loop that a blocking flush would hold up."""
+    with loop_hidden():
+        return function(*arguments, **keywords)
+
+
+class BlockWithoutLoop:
+    """The same for both ends of a `with` block, but not for its body."""
+
+    def __init__(self, function: Callback, /, *arguments: Any, **keywords: Any) -> None:
+        self._block = function(*arguments, **keywords)
+
+    def __enter__(self) -> Any:
+        return call_without_loop(self._block.__enter__)
+
+    def __exit__(self, *outcome: Any) -> Any:
+        return call_without_loop(self._block.__exit__, *outcome)
+
+    def __call__(self, function: Callback) -> Any:
+        return self._block(function)  # as a decorator
+
+
+def awaitable_in_a_loop(function: Callback, /, *arguments: Any, **keywords: Any) -> Any:
+    if not is_on_a_loop():
+        return function(*arguments, **keywords)
+    outcome = asyncio.get_running_loop().create_future()
+    try:
+        outcome.set_result(function(*arguments, **keywords))
+    except RuntimeError as rejection:
+        outcome.set_exception(rejection)
+    return outcome
+
+
+def failing_closed(below: Api, name: str) -> Callback:
+    kind = re.sub(r".*register_|_guardrail", "", name)
+    return fitting(below[name], lambda sanitizer: callbacks.guardrail(kind, _name_of(sanitizer), sanitizer))
+
+
+def refusing_async(below: Api, name: str) -> Callback:
+    def refuse_if_async(callback: Callback) -> Callback:
+        if callbacks.is_async(callback):
+            raise unsupported(f"{_name_of(callback)} in nemo_relay.{name}", "an async callback", "0.7")
+        return callback
+
+    return fitting(below[name], refuse_if_async)
+
+
+def _name_of(callback: Callback) -> str:
+    return getattr(callback, "__qualname__", type(callback).__name__)

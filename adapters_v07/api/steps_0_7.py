@@ -1,0 +1,99 @@
+"""The step between 0.6 and 0.7."""
+
+import threading
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from adapters_v07.api import config_classes, middleware
+from relay_compat._runtime import draining
+from relay_compat._runtime.calls import Callback, SanitizerContext, calls
+from relay_compat._runtime.worker import is_on_a_loop
+from relay_compat._surface import refusals
+from relay_compat._surface.api import Api, Step
+from relay_compat._surface.steps import Steps, unchanged
+from relay_compat._surface.wrapping import around, by_name, each_callback
+
+
+def _flush_anywhere(flush: Callback) -> None:
+    if not is_on_a_loop():
+        flush()
+    elif obstacle := draining.wait(draining.DEFAULT_TIMEOUT):
+        refusals.warn_once(f"flush gave up, as {obstacle}")
+
+
+def _flush_outside_loops(flush: Callback) -> None:
+    if is_on_a_loop():
+        raise RuntimeError("subscribers.flush() would block the running event loop; await subscribers.flush_async()")
+    flush()
+
+
+async def flush_async() -> None:
+    """Waits until subscribers have had every event so far, while the loop goes on."""
+    await draining.wait_async(threading.TIMEOUT_MAX / 2)
+
+
+def _end_raising(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
+    """Relay decodes later and only logs a failure, so the response is decoded once more to find out."""
+    call_end(handle, response, **options)
+    codec = options.get("response_codec")
+    if codec is not None and options.get("annotated_response") is None:
+        try:
+            codec.decode_response(response)
+        except Exception as error:
+            raise RuntimeError(f"internal error: decode_response() failed: {type(error).__name__}: {error}") from error
+
+
+def _end_quietly(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
+    try:
+        call_end(handle, response, **options)
+    except RuntimeError as error:
+        if options.get("response_codec") is None or not str(error).startswith("internal error"):
+            raise
+        refusals.warn_once("a response codec failed in llm.call_end; the span ended with no annotation")
+
+
+def _without_credentials(below: Api, name: str) -> Any:
+    """These names are the ways to events that don't strip credentials themselves, as an activation does."""
+    _strip_for_good()
+    return below[name]
+
+
+_strip_for_good = cache(lambda: calls().strip_credentials())
+
+
+def _late(module: str, step: str) -> Step:
+    """These need all of `activate`, which a program that never touches them shouldn't wait for."""
+    return lambda below, name: getattr(import_module(f"{__package__}.{module}"), step)(below, name)
+
+
+STEPS = Steps(
+    up={
+        "llm_sanitizer": each_callback(lambda sanitizer: lambda payload, _context: sanitizer(payload)),
+        "async_middleware": around(middleware.call_without_loop),
+        "awaitable_middleware": around(middleware.call_without_loop),
+        "queued_sanitizers": by_name(
+            {"scope.scope": around(middleware.BlockWithoutLoop)}, around(middleware.call_without_loop)
+        ),
+        "blocking_flush": around(_flush_anywhere),
+        "codec_error": around(_end_raising),
+        "typed_exporter": _late("exporters", "untyped"),
+        "openinference": _late("exporters", "untyped"),
+        "otlp_section": config_classes.otlp_section,
+        "config_version_3": config_classes.version_2,
+    },
+    down={
+        "llm_sanitizer": unchanged,  # a sanitizer that fails closed gets a context too
+        "failing_sanitizer": middleware.failing_closed,
+        "async_middleware": middleware.refusing_async,
+        "awaitable_middleware": around(middleware.awaitable_in_a_loop),
+        "blocking_flush": around(_flush_outside_loops),
+        "credential_headers": _without_credentials,
+        "codec_error": around(_end_quietly),
+        "typed_exporter": _late("exporters", "typed"),
+        "typed_endpoints": config_classes.typed_endpoints,
+        "config_version_3": config_classes.version_3,
+        "flush_async": lambda _below, _name: flush_async,
+        "sanitizer_context": lambda _below, _name: SanitizerContext,
+    },
+)

@@ -1,0 +1,89 @@
+"""Reads what a program passes to its plugin host, together with the files that its own line would have read."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from relay_compat._convert.dialect import dialect_of
+from relay_compat._document import envelope, versions
+from relay_compat._document.hub import Config
+from relay_compat._document.reading import Source, checked_document
+from relay_compat._errors import ConfigError, RelayCompatError
+from relay_compat._prepare.discovery import USER_VARIABLE, locate
+from relay_compat._prepare.options import Options
+from relay_compat._prepare.placeholders import load_source
+from relay_compat._registry import installed
+from relay_compat._releases import Line, resolve
+from relay_compat._runtime import reporting
+from relay_compat._runtime.activation import Layers
+from relay_compat._surface import start_options
+
+
+class HostError(RelayCompatError, RuntimeError):
+    """What a program expects of a start that fails."""
+
+
+class RefusedDocumentError(ConfigError, HostError, ValueError):
+    """For a bad document, some lines raise RuntimeError and some ValueError."""
+
+
+@contextmanager
+def in_relays_terms() -> Iterator[None]:
+    """Also logs the error, since programs tend to swallow it and carry on with no telemetry."""
+    try:
+        yield
+    except RelayCompatError as problem:
+        reporting.log.warning("the program's start of Relay failed: %s", problem)
+        if isinstance(problem, ConfigError):
+            raise RefusedDocumentError(problem.findings) from None
+        raise HostError(*problem.args) from None
+
+
+def options(keywords: Mapping[str, Any] = start_options.chosen) -> Options:
+    return Options(**{name: value for name, value in keywords.items() if name in Options._fields})
+
+
+def read(source: Source, keywords: Mapping[str, Any] = start_options.chosen) -> Config:
+    return load_source(source, options(keywords), os.environ)
+
+
+def as_its_line_meant(config: Any, line: Line) -> envelope.Document:
+    """Settings with no number are in the line's own config version, if their shape allows."""
+    document = checked_document(config, None)
+    settings = envelope.settings(document)
+    if settings and line.writes in versions.fitting(settings):
+        return envelope.with_component(document, config=settings | {"version": line.writes})
+    return document
+
+
+def layers_of(config: Any, line: Line) -> Layers:
+    own = read(as_its_line_meant(config, line))
+    is_missed = "project" in dialect_of(resolve(line.name)).scopes and "project" not in dialect_of(installed()).scopes
+    project_file = is_missed and locate("project", {}, Path.cwd())
+    return Layers([read(project_file), own] if project_file else [own])
+
+
+@contextmanager
+def as_user_file(path: str | os.PathLike[str] | None) -> Iterator[None]:
+    """`additional_plugins_toml` takes the user file's place. As that file, it can load dynamic plugins too."""
+    if path is None:
+        yield
+        return
+    before = os.environ.get(USER_VARIABLE)
+    with TemporaryDirectory(prefix="relay-compat-") as folder:
+        link = Path(folder, "nemo-relay", "plugins.toml")
+        link.parent.mkdir()
+        link.symlink_to(Path(path).absolute())
+        if not link.exists():
+            reporting.log.warning("additional_plugins_toml names %r, which doesn't exist", os.fspath(path))
+        os.environ[USER_VARIABLE] = folder
+        try:
+            yield
+        finally:
+            if before is None:
+                del os.environ[USER_VARIABLE]
+            else:
+                os.environ[USER_VARIABLE] = before

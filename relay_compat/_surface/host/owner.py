@@ -1,0 +1,101 @@
+"""Keeps one activation going for the program's document and the file given to `run`, as either comes and goes."""
+
+import threading
+from typing import Any
+
+from relay_compat._document import envelope
+from relay_compat._document.hub import AtofFile, Config
+from relay_compat._errors import ConfigError, RelayCompatError
+from relay_compat._findings import has_errors
+from relay_compat._releases import HUB_VERSION
+from relay_compat._runtime import draining, reporting
+from relay_compat._runtime.activation import Layers, activate, prepare_here
+from relay_compat._runtime.handle import Running
+from relay_compat._surface import start_options
+from relay_compat._surface.host.documents import options, read
+from relay_compat._surface.refusals import warn_once
+
+
+class _Owner:
+    def __init__(self) -> None:
+        self._file = Layers()
+        self._program: Layers | None = None
+        self._running: Running | None = None
+
+    @property
+    def programs_activation(self) -> Running | None:
+        return None if self._program is None else self._running
+
+    def start_file(self, path: str | None, *, is_first: bool) -> None:
+        """With no path, the discovered files start. Only the first start, in the first process, may empty a file."""
+        as_written = Layers([read(path)] if path else [])
+        continued = Layers(map(_continued, as_written))
+        self._file = as_written if is_first else continued
+        self._activate(None)
+        self._file = continued
+
+    def with_file(self, program: Layers) -> Layers:
+        """The file is the stronger, since whoever runs a program may have no other say in it."""
+        return Layers([*program, *self._file])
+
+    async def start(self, program: Layers) -> Running:
+        """Replaces what runs. If that fails, what ran goes on."""
+        if self._running is None:
+            return self._activate(program)
+        findings = prepare_here(self.with_file(program), options()).findings
+        if has_errors(findings):
+            raise ConfigError(findings)
+        earlier = self._program
+        await self._running.aclose()
+        try:
+            return self._activate(program)
+        except Exception:
+            self._resume(None if earlier is None else Layers(map(_continued, earlier)))
+            raise
+
+    async def stop(self, running: Running) -> None:
+        await running.aclose()
+        self._forget(running)
+
+    def stop_blocking(self, running: Running) -> None:
+        running.close(draining.worth_blocking(start_options.chosen.get("close_timeout", draining.DEFAULT_TIMEOUT)))
+        self._forget(running)
+
+    def _forget(self, running: Running) -> None:
+        if running is self._running:
+            self._resume(None)
+
+    def _resume(self, program: Layers | None) -> None:
+        self._running = self._program = None
+        if self._file or program is not None:
+            try:
+                self._activate(program)
+            except RelayCompatError as problem:  # it mustn't hide the outcome of what the program asked for
+                reporting.log.warning("nothing is exported any more: %s", problem)
+
+    def _activate(self, program: Layers | None) -> Running:
+        running = activate(self.with_file(program or Layers()), **_keywords())
+        assert isinstance(running, Running)  # Relay is there
+        self._running, self._program = running, program
+        return running
+
+
+OWNER = _Owner()
+
+
+def _keywords() -> dict[str, Any]:
+    keywords = start_options.chosen
+    if keywords.get("handle_sigterm") and threading.current_thread() is not threading.main_thread():
+        warn_once("Relay was started off the main thread, so SIGTERM will end the process without closing it")
+        return keywords | {"handle_sigterm": False}
+    return keywords
+
+
+def _continued(config: Config) -> Config:
+    """For a second start: it adds to its files, and its destinations add to another layer's even in version 2."""
+    again = config.model_copy(deep=True)
+    for table in again.tables():
+        if isinstance(table, AtofFile):
+            table.mode = "append"
+    again._document = envelope.with_component(again._document, config=again.written() | {"version": HUB_VERSION})
+    return again

@@ -1,0 +1,49 @@
+"""What `run` asks of a program's interpreter, and of every interpreter below it."""
+
+import logging
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from relay_compat._errors import DetectionError, RelayCompatError
+from relay_compat._surface import children, start_options
+from relay_compat._surface.declaring import written_for
+
+FLAGS = ("allow_loss", "expand_variables", "reliable", "spans_as")  # `activate`'s keywords that `run` has as flags
+
+
+def variables(environ: Mapping[str, str], *, config: str | None = None, **request: Any) -> dict[str, str]:
+    """What to add to `environ`, so that each interpreter calls `begin` when it imports Relay."""
+    path = config and str(Path(config).absolute())
+    return children.variables(environ, f"{__name__}:begin_in_child", config=path, first=os.getpid(), **request)
+
+
+def begin(
+    *,
+    config: str | None,
+    line: str | None = None,
+    packages: dict[str, str] | None = None,
+    is_first: bool,
+    **keywords: Any,
+) -> None:
+    """With lines and no document, starting is left to the program."""
+    start_options.chosen.update(keywords)  # not through `written_for`, which would load all of `activate` to check them
+    if line or packages:
+        written_for(line, packages=packages)
+    if config or not (line or packages):
+        from relay_compat._surface.host.owner import OWNER
+
+        OWNER.start_file(config, is_first=is_first)
+
+
+def begin_in_child(*, first: int, **request: Any) -> None:
+    """`first` is the id of `run`'s process, which a command takes over. An `import` might swallow an error."""
+    try:
+        begin(is_first=os.getpid() == first, **request)
+    except DetectionError as problem:
+        logging.getLogger("relay_compat").warning("%s; this process meets its Relay as it is", problem)
+    except RelayCompatError as problem:
+        print(f"relay-compat run: {problem}", file=sys.stderr)
+        raise SystemExit(1) from None

@@ -1,0 +1,56 @@
+"""Tells which line the code that is reading a name from Relay was written for."""
+
+import sys
+from types import FrameType
+from typing import Any
+
+from relay_compat._errors import RelayCompatError
+from relay_compat._releases import LINES, Line
+
+OWN_PACKAGES = frozenset({"nemo_relay", "relay_compat", *(line.adapter for line in LINES.values())})
+# These read and write names for their caller: importlib, inspect, mock and the like.
+_GO_BETWEENS = sys.stdlib_module_names | {"_pytest", "_frozen_importlib", "mock", "pytest_mock", "wrapt"}
+
+# By top-level package. None as a key is all other code; as a line, it is the installed API as it is.
+Lines = dict[str | None, Line | None]
+_lines: Lines = dict.fromkeys(OWN_PACKAGES)
+
+
+def with_assigned(wanted: Lines) -> Lines:
+    """All packages' lines, if these were assigned too. Raises for one that has another line already."""
+    for package, line in wanted.items():
+        if (earlier := _lines.get(package)) and earlier != line:
+            whose = f"the package {package}" if package else "this process"
+            raise RelayCompatError(
+                f"{whose} is already written for Relay {earlier.name}, and can't change; "
+                "to give one package a line of its own, use written_for(packages={...})"
+            )
+    return _lines | wanted
+
+
+def assign(wanted: Lines) -> None:
+    _lines.update(with_assigned(wanted))
+
+
+def lines_in_use() -> set[Line]:
+    return {line for line in _lines.values() if line}
+
+
+def package_of(namespace: dict[str, Any]) -> str:
+    """`__package__` comes first, since under `python -m` the name is "__main__"."""
+    return str(namespace.get("__package__") or namespace.get("__name__")).partition(".")[0]
+
+
+def line_of_reader() -> Line | None:
+    """Call this right from the method that Python calls for the reader."""
+    frame: FrameType | None = sys._getframe(1).f_back
+    if frame is None:
+        return None  # Relay's native code, on a thread of its own
+    while frame:
+        package = package_of(frame.f_globals)
+        if package in _lines:
+            return _lines[package]
+        if package not in _GO_BETWEENS:
+            break
+        frame = frame.f_back
+    return _lines.get(None)

@@ -1,0 +1,80 @@
+"""What stands in for a feature that the installed release lacks: it imports, and raises when it is used."""
+
+import logging
+from functools import cache
+from types import ModuleType
+from typing import Any, NoReturn
+
+from relay_compat._changes import CONTEXT, Change, is_member
+from relay_compat._errors import RelayCompatError
+from relay_compat._registry import installed
+
+
+class UnsupportedError(RelayCompatError, NotImplementedError):
+    """The installed release can't do what a program asks, and nothing of ours can do it instead."""
+
+
+class _UnsupportedMemberError(UnsupportedError, AttributeError):
+    """Lets `getattr` with a default, and debuggers, get past it."""
+
+
+def unsupported(what: str, feature: str, since: str) -> UnsupportedError:
+    return UnsupportedError(f"{what} ({feature}) needs Relay {since} or later, and {installed()} is installed")
+
+
+def refusal(change: Change, what: str) -> UnsupportedError:
+    if change.sort == "removed":
+        cause = f"needs a Relay before {change.since}, and {installed()} is installed"
+        return UnsupportedError(f"nemo_relay.{what} ({change.summary}) {cause}")
+    return unsupported(f"nemo_relay.{what}", change.summary, change.since)
+
+
+@cache
+def warn_once(message: str) -> None:
+    logging.getLogger("relay_compat").warning("%s", message)
+
+
+def stand_in(change: Change, _below: object, name: str) -> Any:
+    if change.are_modules:
+        return _module(change, name)
+    if is_member(name) and not name.startswith(CONTEXT):
+        return _member(change, name)
+    return _class_or_function(change, name)
+
+
+def _class_or_function(change: Change, name: str) -> type:
+    """A class, so that it also serves in annotations and `isinstance`."""
+
+    class Refusing(type):
+        def __call__(cls, *_arguments: object, **_keywords: object) -> NoReturn:
+            raise refusal(change, name)
+
+        def __getattr__(cls, attribute: str) -> NoReturn:
+            if attribute.startswith("_"):
+                raise AttributeError(attribute)
+            raise _UnsupportedMemberError(*refusal(change, name).args)
+
+        def __getitem__(cls, _parameters: object) -> type:
+            return cls
+
+    return Refusing(name.rpartition(".")[2], (), {"__doc__": str(refusal(change, name))})
+
+
+def _member(change: Change, name: str) -> property:
+    def refuse(*_: object) -> NoReturn:
+        raise _UnsupportedMemberError(*refusal(change, name).args)
+
+    return property(refuse, refuse)
+
+
+def _module(change: Change, name: str) -> ModuleType:
+    """What the real one holds isn't known, so it has every public name."""
+    module = ModuleType(f"nemo_relay.{name}", str(refusal(change, name)))
+
+    def lookup(attribute: str) -> type:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return _class_or_function(change, f"{name}.{attribute}")
+
+    vars(module)["__getattr__"] = cache(lookup)
+    return module
