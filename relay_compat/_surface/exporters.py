@@ -1,13 +1,14 @@
 """Relay's manual span exporter in another line's form, by way of `open_exporter`."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from relay_compat._errors import ConfigError
-from relay_compat._runtime.manual import open_exporter
+from relay_compat._runtime.manual import open_with
 from relay_compat._runtime.manual.exporter import Exporter
 from relay_compat._runtime.manual.reading import prepare_alone
-from relay_compat._surface.host.documents import RefusedDocumentError, in_relays_terms
+from relay_compat._surface.host.documents import RefusedDocumentError, in_relays_terms, options
 
 
 @dataclass(kw_only=True)
@@ -42,13 +43,13 @@ class SpanSubscriber:
         self._open: dict[str, Exporter] = {}
         try:
             self._destination = config._destination()
-            prepare_alone(self._destination)
+            prepare_alone(self._destination, options(), os.environ)
         except ConfigError as problem:
             raise RefusedDocumentError(problem.findings) from None
 
     def register(self, name: str) -> None:
         with in_relays_terms():
-            self._open[name] = open_exporter(self._destination, name=name)
+            self._open[name] = open_with(self._destination, options(), os.environ, name)
 
     def deregister(self, name: str) -> bool:
         exporter = self._open.pop(name, None)
