@@ -14,7 +14,7 @@ RELEASES = tomllib.loads((ROOT / "matrix" / "releases.toml").read_text())
 QUICK = RELEASES["quick"]
 OLDEST, NEWEST = QUICK[0], QUICK[-1]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
-BACKENDS = ["phoenix", "moto", "ray", "langgraph"]
+BACKENDS = ["phoenix", "moto", "ray", "langgraph", "hermes", "fabric"]
 WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most tests wait on a child or a timeout
 
 nox.options.default_venv_backend = "uv"
@@ -114,9 +114,21 @@ def crashes(session: nox.Session) -> None:
 @nox.session
 @nox.parametrize("backend", BACKENDS, ids=BACKENDS)
 def real(session: nox.Session, backend: str) -> None:
-    """A real backend or framework, which the tests start on loopback."""
+    """A real backend, framework or program, which the tests start on loopback."""
     install(session, "--group", backend)
-    session.run("python", "tests/real/on_loopback.py", "-q", f"tests/real/test_{backend}.py", *session.posargs)
+    files = sorted(ROOT.glob(f"tests/real/test_*{backend}.py"))
+    session.run("python", "tests/real/on_loopback.py", "-q", *files, *session.posargs)
+
+
+@nox.session
+def upstream(session: nox.Session) -> None:
+    """Relay's own tests on other releases: nox -s upstream -- CHECKOUT [CHECKOUT ...]"""
+    if not session.posargs:
+        session.error("name a checkout of NVIDIA/NeMo-Relay at the tag 0.6.0 or 0.7.3, after --")
+    checkouts = os.pathsep.join(str(Path(session.invoked_from, path)) for path in session.posargs)
+    install(session, "--group", "upstream")
+    words = ("-q", "-s", "tests/real/test_upstream.py")
+    session.run("python", "tests/real/on_loopback.py", *words, env={"RELAY_UPSTREAM": checkouts})
 
 
 @nox.session

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from relay_compat._runtime.manual import open_exporter
     from relay_compat._runtime.manual.exporter import Exporter
     from relay_compat._runtime.status import DestinationStatus
+    from relay_compat._surface.declaring import written_for
 del TYPE_CHECKING
 
 __version__ = "0.2.0"
@@ -43,6 +44,7 @@ __all__ = [
     "load",
     "open_exporter",
     "validate",
+    "written_for",
 ]
 
 _HOMES = {
@@ -63,8 +65,9 @@ _HOMES = {
     "load": "_api",
     "open_exporter": "_runtime.manual",
     "validate": "_api",
+    "written_for": "_surface.declaring",
 }
-_SUBMODULES = ("config", "guardrails", "scope_local", "subscribers", "tools")
+_SUBMODULES = ("config", "guardrails", "scope_local", "subscribers", "testing", "tools")
 
 
 def __getattr__(name: str) -> object:

@@ -23,7 +23,7 @@ _kill = os.kill  # not the one that closes first
 class SigtermHandler:
     """Stands in for SIGTERM's default action. An application's own handler is left to decide when the process ends."""
 
-    def __init__(self, close: Callable[[], object], close_timeout: float = 10) -> None:
+    def __init__(self, close: Callable[[], object], close_timeout: float) -> None:
         self._close, self._patience = close, close_timeout + _GRACE_SECONDS
         self._worker = Worker("relay-compat-sigterm")
         self._is_needed = True
