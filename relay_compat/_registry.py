@@ -2,11 +2,10 @@
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from relay_compat import _installed
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._releases import DISTRIBUTION, SUPPORTED, Line, Release, resolve
 
@@ -24,22 +23,14 @@ def bound(part: str) -> Any:
 @cache
 def installed() -> Release:
     """The release that `import nemo_relay` gives."""
-    spec = find_spec("nemo_relay")
-    if spec is None or spec.origin is None:
+    package = _installed.package_folder(DISTRIBUTION)
+    if package is None:
         raise DetectionError(f"{DISTRIBUTION} is not installed in this interpreter; install a release of {SUPPORTED}")
-    # Several may be on the path, so the metadata beside the package counts first. Its folder's name has the version.
-    beside = Path(spec.origin).parent.parent.glob("nemo_relay-*.dist-info/METADATA")
-    versions = sorted(path.parent.stem.partition("-")[2] for path in beside) or _versions_anywhere()
+    versions = [found.version for found in _installed.in_interpreter(DISTRIBUTION)]
     if len(versions) != 1:
         cause = f"has the metadata of {' and '.join(versions)}" if versions else "has no metadata"
-        raise DetectionError(f"the nemo_relay at {Path(spec.origin).parent} {cause}; install {DISTRIBUTION} afresh")
+        raise DetectionError(f"the nemo_relay at {package} {cause}; install {DISTRIBUTION} afresh")
     return resolve(versions[0])
-
-
-def _versions_anywhere() -> list[str]:
-    from importlib.metadata import distributions
-
-    return sorted({str(found.version) for found in distributions(name=DISTRIBUTION)})
 
 
 def is_installed(release: Release) -> bool:
