@@ -13,7 +13,7 @@ VARIABLE = "RELAY_COMPAT_VERIFY"  # the folder that verify shares with the progr
 SOCKET = "socket"
 # Read once: a program that clears its environment is still being verified.
 shared_folder = os.environ.get(VARIABLE)
-own_receivers: list[str] = []
+exempted: list[str] = []
 
 
 def ask(question: str, **details: object) -> "Any":
@@ -23,7 +23,7 @@ def ask(question: str, **details: object) -> "Any":
 
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(f"{shared_folder}/{SOCKET}")
-        message = {"question": question, "process": os.getpid(), **details}
+        message = {"question": question, "process": os.getpid(), "exempt": exempted, **details}
         connection.sendall(json.dumps(message, default=str).encode() + b"\n")
         with connection.makefile("rb") as replies:
             reply = json.loads(replies.readline())
@@ -40,7 +40,7 @@ def divert(kind: str, table: "Any") -> None:
             setattr(table, key, value)
 
 
-def exempt(origin: str) -> None:
-    """Marks a receiver of ours, such as "http://127.0.0.1:4711", as a stop on the way rather than a destination."""
+def exempt(place: str) -> None:
+    """Marks a receiver of ours, such as "http://127.0.0.1:4711", or a folder of ours, as being no destination."""
     if shared_folder:
-        own_receivers.append(origin)
+        exempted.append(place)

@@ -6,12 +6,11 @@ from openinference.semconv.trace import OpenInferenceSpanKindValues as Kind
 from openinference.semconv.trace import SpanAttributes
 
 from relay_compat._verify import workload
-from relay_compat._verify.otlp import Span
+from relay_compat._verify.otlp import ERROR_STATUS, Span
 
 _KIND = SpanAttributes.OPENINFERENCE_SPAN_KIND
 _OPERATION = "gen_ai.operation.name"
 _TOOLS = (workload.TOOL, workload.FAILING_TOOL)
-_ERROR_STATUS = 2
 # By projection and span: the attributes that it must have.
 _EXPECTED: dict[str, dict[str, dict[str, object]]] = {
     "full": {
@@ -54,5 +53,5 @@ def faults(projection: str, spans: Sequence[Span]) -> Iterator[str]:
             yield f"{name} has no valid {_KIND}"
         if name != workload.AGENT and span.proto.parent_span_id not in ids:
             yield f"{name} has lost its parent"
-        if (span.proto.status.code == _ERROR_STATUS) != (name == workload.FAILING_TOOL):
+        if (span.proto.status.code == ERROR_STATUS) != (name == workload.FAILING_TOOL):
             yield f"{name} has the wrong status"

@@ -1,91 +1,75 @@
-"""For `--live`: passes what a loopback receiver gets on to the real destination. Releases differ in what they say
-of a failed delivery, and 0.6 says nothing; this way the answer is seen on all of them."""
+"""For `--live`: hands what a loopback receiver got to the sender, for the real destination.
 
-import http.client
-import ssl
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-from urllib.parse import SplitResult, urlsplit
+Releases differ in what they say of a failed delivery, and 0.6 says nothing; this way the answer is seen on all of them.
+"""
 
-from relay_compat._document.hub import Tls
-from relay_compat._verify.receivers import Request, import_grpc
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import closing
 
-_LONGEST_WAIT = 120
-_OF_THE_HOP = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "upgrade", "user-agent")
+from relay_compat._document import urls
+from relay_compat._document.destinations import Destination
+from relay_compat._findings import Finding, error, warning
+from relay_compat._prepare.otel_variables import is_compressed
+from relay_compat._releases import Release
+from relay_compat._sender.transports import Undelivered, open_transport
+from relay_compat._sender.transports.base import NO_ANSWER
+from relay_compat._verify.places import Place
+from relay_compat._verify.receivers import Request
+
+_REACH_SECONDS = 3
+_RELAYS_HEADERS = "x-nemo-relay-"
 
 
-def forward(table: Any, url: str, request: Request) -> str | None:
-    """None if the destination accepted it; else the cause."""
-    parts = urlsplit(url)
-    parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])  # if Relay used the user info, it is a header by now
-    headers = {
-        name: value
-        for name, value in request.headers.items()
-        if name not in _OF_THE_HOP and not name.startswith("sec-websocket-")
-    }
-    send = _SENDERS.get(getattr(table, "transport", ""), _over_http)
+def forward(place: Place, requests: list[Request], release: Release) -> Iterator[Finding]:
+    """Leaves in `requests` those that the real destination accepted."""
+    accepted: list[Request] = []
+    origin = place.real.table.origin
+    for problem in _problems(place, requests, accepted):
+        make, code = (error, "delivery-failed") if problem.is_certain else (warning, "delivery-unconfirmed")
+        message = f"on Relay {release}, {place.real.target} {_worded(problem)}"
+        yield make(code, message, field=origin.field, path=origin.path, hint=problem.hint)
+    requests[:] = accepted
+
+
+def _worded(problem: Undelivered) -> str:
+    if problem.cause == NO_ANSWER:
+        return "gave no answer in time"
+    if problem.cause.startswith(("HTTP", "gRPC")):
+        return f"answered {problem}"
+    return f"can't be reached: {problem}" if problem.may_retry else f"didn't take it: {problem}"
+
+
+def _problems(place: Place, requests: list[Request], accepted: list[Request]) -> Iterator[Undelivered]:
+    """Ends at the first sure failure."""
     try:
-        return send(
-            parts,
-            request._replace(headers=headers),
-            min(table.timeout_millis / 1000, _LONGEST_WAIT),
-            getattr(table, "tls", None),
-        )
-    except TimeoutError:
-        return f"gave no answer within {table.timeout_millis} ms"
-    except (OSError, http.client.HTTPException) as problem:
-        return f"can't be reached: {getattr(problem, 'strerror', None) or type(problem).__name__}"
+        if place.receiver:
+            yield from _send(place.real, requests, accepted)
+        elif not place.folder:
+            _reach(place.real.url or "")
+    except Undelivered as problem:
+        yield problem
+    except (OSError, ValueError, ImportError) as problem:
+        yield Undelivered(getattr(problem, "strerror", None) or str(problem), may_retry=isinstance(problem, OSError))
 
 
-def _over_http(parts: SplitResult, request: Request, timeout: float, tls: Tls | None) -> str | None:
-    connection = (
-        http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=_context(tls or Tls()))
-        if parts.scheme == "https"
-        else http.client.HTTPConnection(parts.netloc, timeout=timeout)
-    )
-    try:
-        connection.request("POST", request.path, request.body, request.headers)
-        status = connection.getresponse().status
-    finally:
-        connection.close()
-    return None if 200 <= status < 300 else f"answered HTTP {status}"
+def _send(destination: Destination, requests: list[Request], accepted: list[Request]) -> Iterator[Undelivered]:
+    with closing(open_transport(destination, compress=is_compressed(destination, os.environ))) as transport:
+        for request in requests:
+            headers = {name: value for name, value in request.headers.items() if name.startswith(_RELAYS_HEADERS)}
+            try:
+                if rejected := transport.send(request.body, headers=headers):
+                    raise Undelivered(f"the collector rejected {rejected} of what it was sent")
+            except Undelivered as problem:
+                if problem.is_certain:
+                    raise
+                yield problem
+            accepted.append(request)
 
 
-def _context(tls: Tls) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=tls.certificate)
-    if tls.client_certificate:
-        context.load_cert_chain(tls.client_certificate, tls.private_key)
-    return context
-
-
-def _over_grpc(parts: SplitResult, request: Request, timeout: float, tls: Tls | None) -> str | None:
-    grpc, tls = import_grpc(), tls or Tls()
-    files = (tls.certificate, tls.private_key, tls.client_certificate)
-    credentials = grpc.ssl_channel_credentials(*(path and Path(path).read_bytes() for path in files))
-    address = parts.netloc if parts.port or parts.scheme == "https" else f"{parts.netloc}:80"
-    opened = grpc.secure_channel(address, credentials) if parts.scheme == "https" else grpc.insecure_channel(address)
-    with opened as channel:
-        try:
-            channel.unary_unary(request.path)(request.body, timeout, tuple(request.headers.items()))
-        except grpc.RpcError as problem:
-            return f"answered gRPC {problem.code().name}"
-    return None
-
-
-def _over_websocket(parts: SplitResult, request: Request, timeout: float, tls: Tls | None) -> str | None:
-    from websockets.exceptions import WebSocketException
-    from websockets.sync.client import connect
-
-    try:
-        with connect(parts.geturl(), additional_headers=request.headers, open_timeout=timeout) as connection:
-            connection.send(request.body.decode())
-    except WebSocketException as problem:
-        return f"refused the WebSocket ({type(problem).__name__})"
-    return None
-
-
-_SENDERS: dict[str, Callable[[SplitResult, Request, float, Tls | None], str | None]] = {
-    "grpc": _over_grpc,
-    "websocket": _over_websocket,
-}
+def _reach(url: str) -> None:
+    """A signed S3 request can't be passed on, so Relay has sent it itself."""
+    if parts := urls.split(url):
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+        socket.create_connection((str(parts.hostname), port), _REACH_SECONDS).close()

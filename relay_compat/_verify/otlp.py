@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+ERROR_STATUS = 2
+
 
 class Span(NamedTuple):
     name: str

@@ -4,13 +4,14 @@ import gzip
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
 from relay_compat._errors import RelayCompatError
 
 LOOPBACK = "127.0.0.1"
+_SETTLE_SECONDS = 5
 
 
 class Request(NamedTuple):
@@ -26,14 +27,32 @@ class Receiver:
 
     def __init__(self) -> None:
         self.requests: list[Request] = []
+        self._connections = 0
+        self._changed = threading.Condition()
 
     def take(self, request: Request) -> int:
         """Keeps a request, and gives the HTTP status to answer with."""
         self.requests.append(request)
         return 200
 
+    def settle(self) -> None:
+        """Once the senders have ended: waits until the last of their streams has been read."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._connections, _SETTLE_SECONDS)
+
     def close(self) -> None:
         raise NotImplementedError
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        with self._changed:
+            self._connections += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._connections -= 1
+                self._changed.notify_all()
 
 
 class HttpReceiver(Receiver):
@@ -60,6 +79,10 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: _Server
+
+    def handle(self) -> None:
+        with self.server.receiver._connection():
+            super().handle()
 
     def do_POST(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -99,7 +122,7 @@ class WebSocketReceiver(Receiver):
         from websockets.exceptions import ConnectionClosed
 
         headers = {name.lower(): value for name, value in connection.request.headers.raw_items()}
-        with suppress(ConnectionClosed):
+        with self._connection(), suppress(ConnectionClosed):
             for message in connection:
                 body = message.encode() if isinstance(message, str) else message
                 self.take(Request(connection.request.path, headers, body))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -10,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from relay_compat import _registry, _release_cache
 from relay_compat._convert.dialect import dialect_of
-from relay_compat._document import envelope, urls
 from relay_compat._document.hub import Config
 from relay_compat._findings import Finding, error, has_errors
 from relay_compat._prepare.discovery import PROJECT_FILE, discover
@@ -21,13 +20,15 @@ from relay_compat._prepare.environment import IDENTITY_VARIABLES, OTLP_PREFIX
 from relay_compat._prepare.options import Options, Surroundings
 from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import Release
-from relay_compat._verify.arrivals import Arrival, read, requests_for
+from relay_compat._verify import components
+from relay_compat._verify.arrivals import Arrival, read
+from relay_compat._verify.canaries import Canary, Planted, found_in, plant
 from relay_compat._verify.forwarding import forward
-from relay_compat._verify.receivers import Request
-from relay_compat._verify.redirecting import DUMMY, DUMMY_VARIABLE, Redirected, redirect
+from relay_compat._verify.places import DUMMY, DUMMY_VARIABLE, without_proxy
+from relay_compat._verify.records import requests_for
+from relay_compat._verify.redirecting import redirect
 
 _CHILD_SECONDS = 120
-_REACH_SECONDS = 3
 
 
 @dataclass
@@ -35,9 +36,22 @@ class Run:
     release: Release
     findings: list[Finding]
     arrivals: list[Arrival] = field(default_factory=list)
+    not_started: list[str] = field(default_factory=list)
+    planted: Planted = field(default_factory=Planted)
+    in_events: set[Canary] | None = None  # None unless the agent ran
+
+    @property
+    def removed(self) -> set[Canary]:
+        return set() if self.in_events is None else set(self.planted.canaries) - self.in_events
+
+    def to_dict(self) -> dict[str, Any]:
+        destinations = [arrival.to_dict() for arrival in self.arrivals]
+        return {"release": self.release.version, "destinations": destinations, "not_started": self.not_started}
 
 
 def run(config: Config, release: Release, options: Options, is_live: bool, progress: Callable[[str], object]) -> Run:
+    # First, since the release itself judges the other components.
+    folder = None if _registry.is_installed(release) else _release_cache.ensure(release.version, progress)
     surroundings = Surroundings(dict(os.environ), Path.cwd(), missing="error" if is_live else "warning")
     prepared = prepare([config], release, surroundings, options)
     result = Run(release, [*prepared.findings, *_beyond_reach(release)])
@@ -45,17 +59,21 @@ def run(config: Config, release: Release, options: Options, is_live: bool, progr
         result.findings.append(error("telemetry-missing", "there is nothing to verify", path=config.origin.path))
     if has_errors(result.findings):
         return result
-    folder = None if _registry.is_installed(release) else _release_cache.ensure(release.version, progress)
+    started = components.safe_to_start(prepared.components)
+    result.not_started = components.not_started(prepared.components, config._document)
+    result.findings += components.warnings_of(result.not_started, config.origin.path)
+    result.planted = plant(components.redaction_profiles(started))
     progress(f"running on Relay {release}")
     with tempfile.TemporaryDirectory(prefix="relay-compat-") as scratch, ExitStack() as stack:
         document, places = redirect(prepared, Path(scratch), stack, is_live)
-        result.findings += _perform(document, places, Path(scratch), _environment(folder, scratch, is_live), release)
+        document["components"] += started
+        given = {"document": document, "has_metric": any(place.real.kind == "metrics" for place in places)}
+        _perform(result, given, Path(scratch), _environment(folder, scratch, is_live))
         for place in places:
             requests = requests_for(place)
-            if is_live and (cause := _pass_on(place, requests)):
-                origin, message = place.real.table.origin, f"on Relay {release}, {place.real.target} {cause}"
-                result.findings.append(error("delivery-failed", message, field=origin.field, path=origin.path))
-            result.arrivals.append(read(place, requests))
+            if is_live:
+                result.findings += forward(place, requests, release)
+            result.arrivals.append(read(place, requests, result.planted.canaries))
     return result
 
 
@@ -77,42 +95,28 @@ def _environment(folder: Path | None, scratch: str, is_live: bool) -> dict[str, 
         "PYTHONPATH": os.pathsep.join(str(entry) for entry in path if entry),
         "XDG_CONFIG_HOME": scratch,
         DUMMY_VARIABLE: DUMMY,
-        **dict.fromkeys(("NO_PROXY", "no_proxy"), f"127.0.0.1,{kept.get('NO_PROXY') or kept.get('no_proxy', '')}"),
+        **without_proxy(kept),
     }
 
 
-def _perform(
-    document: envelope.Document, places: list[Redirected], scratch: Path, environ: dict[str, str], release: Release
-) -> list[Finding]:
+def _perform(result: Run, given: dict[str, Any], scratch: Path, environ: dict[str, str]) -> None:
     (scratch / PROJECT_FILE).parent.mkdir()
     (scratch / PROJECT_FILE).touch()  # only the nearest project file is read
-    command = [sys.executable, "-P", "-m", "relay_compat._verify.agent"]
-    command += ["--metric"] * any(place.real.kind == "metrics" for place in places)
-    given = json.dumps(document, default=str).encode()
+    command, where = [sys.executable, "-P", "-m", "relay_compat._verify.agent"], f"on Relay {result.release}"
+    text = json.dumps(given | {"payloads": result.planted.payloads}, default=str).encode()
     try:
         done = subprocess.run(
-            command, input=given, capture_output=True, cwd=scratch, env=environ, timeout=_CHILD_SECONDS
+            command, input=text, capture_output=True, cwd=scratch, env=environ, timeout=_CHILD_SECONDS
         )
     except subprocess.TimeoutExpired:
-        return [error("run-failed", f"the agent didn't finish on Relay {release} within {_CHILD_SECONDS} s")]
+        result.findings.append(error("run-failed", f"the agent didn't finish {where} within {_CHILD_SECONDS} s"))
+        return
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
-        return [error("run-failed", f"the agent exited with {done.returncode} on Relay {release}: {cause}")]
-    said = (Finding(**finding) for finding in json.loads(done.stdout.splitlines()[-1])["findings"])
-    return [replace(each, message=f"on Relay {release}: {each.message}") for each in said if each.severity == "error"]
-
-
-def _pass_on(place: Redirected, requests: list[Request]) -> str | None:
-    """Leaves in `requests` those that the real destination accepted, and gives the cause if one wasn't."""
-    url = place.real.url
-    if not (place.folder or place.receiver) and (parts := urls.split(url or "")):
-        try:  # a signed S3 request can't be passed on, so Relay has sent it itself
-            port = parts.port or (443 if parts.scheme == "https" else 80)
-            socket.create_connection((str(parts.hostname), port), _REACH_SECONDS).close()
-        except OSError as problem:
-            return f"can't be reached: {problem.strerror or 'no answer'}"
-    for index, request in enumerate(requests):
-        if cause := forward(place.real.table, str(url), request):
-            del requests[index:]
-            return cause
-    return None
+        result.findings.append(error("run-failed", f"the agent exited with {done.returncode} {where}: {cause}"))
+        return
+    report = json.loads(done.stdout.splitlines()[-1])
+    said = (Finding(**finding) for finding in report["findings"])
+    result.findings += [replace(each, message=f"{where}: {each.message}") for each in said if each.severity == "error"]
+    if report["events"]:
+        result.in_events = found_in(result.planted.canaries, [event.encode() for event in report["events"]])

@@ -1,5 +1,6 @@
 """`verify` on real releases, side by side."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -82,13 +83,12 @@ def test_what_relay_itself_changed_is_listed_as_known(verify):
 
 
 def test_missing_telemetry_fails(verify, monkeypatch):
+    whole = document(3, opentelemetry=traces(endpoint("https://a.invalid")))
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
+    outcome = verify(whole, "0.11.2")
+    assert (outcome.code, errors(outcome), received(outcome)) == (1, ["telemetry-missing"], [[("full", 0)]])
     monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
-    outcome = verify(document(3, opentelemetry=traces(endpoint("https://a.invalid"))), "0.7.3", "0.11.2")
-    assert (outcome.code, errors(outcome), received(outcome)) == (
-        1,
-        ["telemetry-missing"],
-        [[("full", 5)], [("full", 0)]],
-    )
+    assert errors(verify(whole, "0.7.3", "0.11.2")) == ["telemetry-missing"]
 
 
 def test_the_rules_see_the_real_urls_before_anything_is_redirected(verify):
@@ -120,3 +120,60 @@ def test_live_shows_a_bad_collector_even_on_0_6(verify, receiver):
     outcome = verify(whole, "0.6.0", options=["--live"])
     assert outcome.code == 1
     assert all(cause in outcome.out for cause in ("can't be reached", "answered HTTP 401", "gave no answer"))
+
+
+def test_live_agrees_with_a_real_run_on_the_proxy(verify, receiver, monkeypatch):
+    proxy = receiver()
+    monkeypatch.setenv("http_proxy", proxy.url)
+    whole = document(3, opentelemetry=traces(endpoint("http://collector.invalid/v1/traces")))
+    assert verify(whole, "0.7.3", options=["--live"]).code == 0
+    assert (proxy.paths, len(proxy.spans)) == ({"http://collector.invalid/v1/traces"}, 5)
+
+
+def with_component(whole, kind, **config):
+    return whole | {"components": [*whole["components"], {"kind": kind, "config": config}]}
+
+
+def said(outcome, code):
+    return " ".join(finding["message"] for finding in outcome.json["findings"] if finding["code"] == code)
+
+
+@pytest.mark.parametrize(
+    ("builtin", "removed_from"),
+    [
+        ({"action": "redact", "pattern": "SECRET-[a-z]+"}, "prompt, request header, reply, tool arguments"),
+        ({"action": "mask", "detector": "email", "target_path_globs": ["/rows/*/id"]}, "the tool arguments"),
+        pytest.param({"preset": "trajectory_context"}, "prompt", marks=pytest.mark.long),
+    ],
+)
+def test_a_policy_removes_its_canaries_on_every_release(verify, builtin, removed_from):
+    outputs = document(4, atof=atof(), opentelemetry=traces(endpoint("https://a.invalid", "openinference")))
+    outcome = verify(with_component(outputs, "pii_redaction", profiles=[{"builtin": builtin}]), "0.6.0", "0.11.2")
+    assert (outcome.code, errors(outcome)) == (0, [])
+    assert removed_from in said(outcome, "canaries-removed")
+
+
+def test_pricing_is_started_and_what_is_not_is_named(verify):
+    rates = {"input_per_million": 1.0, "output_per_million": 2.0}
+    entry = {"provider": "p", "model_id": "verify-model", "pricing_as_of": "2026-01-01", "pricing_source": "test"}
+    entry |= {"rates": rates, "prompt_cache": {"read_accounting": "included_in_prompt_tokens"}}
+    Path("prices.json").write_text(json.dumps({"version": 1, "entries": [entry]}))
+    whole = with_component(document(4, atof=atof()), "pricing", sources=[{"type": "file", "path": "prices.json"}])
+    lines = verify(with_component(whole, "adaptive"), "0.11.2", options=()).out.splitlines()
+    assert lines[-1] == "verified on Relay 0.11.2, without adaptive"
+    Path("prices.json").write_text("{")
+    assert verify(whole, "0.11.2").code == 1
+
+
+def test_each_destination_shows_whether_content_arrived(verify):
+    endpoints = (endpoint("https://a.invalid"), endpoint("https://b.invalid", capture_content=False))
+    outcome = verify(document(4, opentelemetry=traces(*endpoints)), "0.6.0", "0.11.2")
+    content = [[each["content"] for each in run["destinations"]] for run in outcome.json["runs"]]
+    assert (outcome.code, content) == (0, [[True, False]] * 2)
+
+
+def test_variables_are_filled_in_and_not_shown(verify, monkeypatch):
+    monkeypatch.setenv("TENANT", "CANARY")
+    whole = document(4, opentelemetry=traces(endpoint("https://a.invalid/${TENANT}", service_name="${TENANT}")))
+    outcome = verify(whole, "0.7.3", options=["--expand-variables"])
+    assert (outcome.code, "CANARY" in outcome.out + outcome.err) == (0, False)

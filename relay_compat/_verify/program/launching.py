@@ -1,0 +1,71 @@
+"""The environment that gives a program one release and verify's hooks, without installing anything in its own."""
+
+import os
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from relay_compat import _diversion
+from relay_compat._errors import ConfigError
+from relay_compat._findings import error
+from relay_compat._prepare.options import Options
+from relay_compat._releases import LINES
+from relay_compat._surface import children, launch
+from relay_compat._verify.inside import importing
+from relay_compat._verify.inside.spawning import PATH_VARIABLE, escape
+from relay_compat._verify.places import DUMMY, DUMMY_VARIABLE, without_proxy
+
+_PACKAGES = {"relay_compat", *(line.adapter for line in LINES.values())}
+
+
+@dataclass
+class Program:
+    command: list[str]
+    document: Path | None
+    line: str | None
+    packages: dict[str, str]
+    options: Options
+    timeout: float
+    shows_output: bool
+
+    @property
+    def is_adapted(self) -> bool:
+        return bool(self.line or self.packages)
+
+
+def check_reach(command: list[str]) -> None:
+    if cause := escape(command):
+        message = f"the command {cause}, so its Relay would send to the real destinations"
+        hint = "name the interpreter and the script yourself, and set any PYTHONPATH before relay-compat"
+        raise ConfigError([error("cannot-redirect", message, hint=hint)])
+
+
+def environment(program: Program, release_folder: Path, scratch: Path) -> dict[str, str]:
+    environ = os.environ | without_proxy(os.environ) | {_diversion.VARIABLE: str(scratch), DUMMY_VARIABLE: DUMMY}
+    environ["PYTHONPATH"] = os.pathsep.join([str(release_folder), str(_only_our_packages(scratch))])
+    needs_us = program.is_adapted or program.document
+    lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:] if entry and needs_us]
+    environ |= children.variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
+    keywords = {name: value for name, value in program.options._asdict().items() if value}
+    document = str(program.document.absolute()) if program.document else None
+    if program.is_adapted:
+        environ |= launch.variables(
+            environ, line=program.line, packages=program.packages, config=document, handle_sigterm=True, **keywords
+        )
+    elif document:
+        environ |= children.variables(environ, f"{importing.__name__}:start_document", source=document, **keywords)
+    environ[PATH_VARIABLE] = environ["PYTHONPATH"]
+    if theirs := os.environ.get("PYTHONPATH"):
+        environ["PYTHONPATH"] += os.pathsep + theirs
+    return environ
+
+
+def _only_our_packages(scratch: Path) -> Path:
+    """The folder that they are installed in has other packages too, which would hide the program's own."""
+    folder = scratch / "packages"
+    folder.mkdir()
+    for name in _PACKAGES:
+        spec = find_spec(name)
+        (folder / name).symlink_to(Path(str(spec and spec.origin)).parent)
+    return folder

@@ -1,0 +1,97 @@
+"""How two runs of a program are told apart."""
+
+from collections import Counter
+
+import pytest
+
+from relay_compat._releases import resolve
+from relay_compat._verify.program import comparing, deliveries, trees
+from relay_compat._verify.program.deliveries import Delivery
+
+GRAPH_NODE = {"langchain_run_id": "1", "lc_versions": {"deepagents": "0.6"}}
+CANCELLED = {"otel.status_code": "ERROR", "otel.status_description": "tool execution cancelled"}
+FAILED = {"otel.status_code": "ERROR", "otel.status_description": "KeyError"}
+
+
+def scope(path, metadata=None):
+    """The end of the scope "a/b", which is "b" inside "a"."""
+    parent, _, name = path.rpartition("/")
+    ids = {"uuid": path, "parent_uuid": parent, "timestamp": ""}
+    return {"name": name, "scope_category": "end", "metadata": metadata, **ids}
+
+
+def delivery(*events, kind="atof", target="out", has_content=False, forbids_content=False, services=()):
+    tree = trees.tree_of("atof", events)
+    return Delivery(kind, target, len(events), tree, list(services), [], has_content, forbids_content)
+
+
+def judged(by_release):
+    findings = comparing.judge(deliveries.rows(by_release), [resolve(each) for each in by_release], None)
+    return [(each.severity, each.code) for each in findings]
+
+
+@pytest.mark.parametrize(
+    ("name", "steady"),
+    [
+        ("session-0198c5c2-7a3e-7c11-9f00-0123456789ab", "session-*"),
+        ("hermes-20261226_162400_a1b2c3", "hermes-*_*_*"),
+        ("call_Zx81kLmNoPqRsTuVwXyZ", "call_*"),
+        ("worker-48213", "worker-*"),
+        ("gpt-4o step 2", "gpt-4o step 2"),
+        ("SummarizationMiddleware", "SummarizationMiddleware"),
+    ],
+)
+def test_what_changes_from_run_to_run_is_not_a_difference(name, steady):
+    assert trees.steady(name) == steady
+
+
+def test_a_name_is_moved_only_as_often_as_it_comes_back():
+    before = trees.tree_of("atof", [scope("a"), scope("a/t"), scope("a/t"), scope("a/t")])
+    found = trees.difference(before, trees.tree_of("atof", [scope("a"), scope("t")]))
+    assert (found.missing, found.moved_to, found.new) == (Counter({("a", "t"): 2}), Counter({("t",): 1}), Counter())
+
+
+def test_a_scope_that_never_ends_and_a_chunk_are_not_counted():
+    events = [scope("a") | {"scope_category": "start"}, scope("llm.chunk"), scope("b")]
+    assert list(trees.tree_of("atof", events).counts) == [("b",)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ([scope("a/n", GRAPH_NODE)], [], [("info", "known-difference")]),
+        ([scope("a/n", {"langchain_run_id": "1"})], [], [("error", "spans-missing")]),
+        ([scope("a/n")], [scope("a/n", CANCELLED)], [("info", "known-difference")]),
+        ([], [scope("a/n", CANCELLED)], [("info", "known-difference")]),
+        ([scope("a/n")], [scope("a/n", FAILED)], [("error", "spans-failing")]),
+        ([scope("a/n", FAILED)], [scope("a/n", FAILED)], []),
+        ([scope("a/n", FAILED)], [scope("n", FAILED)], [("warning", "spans-moved")]),
+        ([scope("a/n")], [scope("n", FAILED)], [("error", "spans-failing"), ("warning", "spans-moved")]),
+    ],
+)
+def test_only_what_relay_itself_changed_is_known(before, after, said):
+    assert judged({"0.6.0": [delivery(scope("a"), *before)], "0.11.2": [delivery(scope("a"), *after)]}) == said
+
+
+def test_a_graph_node_is_a_loss_on_a_release_that_has_them():
+    runs = {"0.6.0": [delivery(scope("a"), scope("a/n", GRAPH_NODE))], "0.7.3": [delivery(scope("a"))]}
+    assert judged(runs) == [("error", "spans-missing")]
+
+
+def test_destinations_pair_by_target_and_then_by_kind():
+    one, two = scope("one"), scope("two")
+    runs = {
+        "0.6.0": [delivery(one, target="tmp-x"), delivery(two, target="fixed")],
+        "0.7.3": [delivery(two, target="fixed"), delivery(one, target="tmp-y")],
+    }
+    assert judged(runs) == [("warning", "releases-differ")]
+
+
+@pytest.mark.parametrize(("kind", "severity"), [("full", "error"), ("logs", "warning")])
+def test_a_destination_that_never_gets_anything(kind, severity):
+    assert judged({"0.8.4": [delivery(scope("a")), delivery(kind=kind)]}) == [(severity, "telemetry-missing")]
+
+
+def test_content_where_none_was_asked_for_fails():
+    leaky = delivery(scope("a"), has_content=True, forbids_content=True)
+    assert judged({"0.8.4": [leaky]}) == [("error", "content-leaked")]
