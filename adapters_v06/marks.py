@@ -4,8 +4,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from relay_compat._sender.events import Sink
-from relay_compat._sender.projection.scopes import Scopes
+from relay_compat._sender.projection.scopes import Scopes, Sink
 from relay_compat._sender.projection.values import Attributes, json_text, table
 
 _ORPHAN = "nemo_relay.mark.orphan"

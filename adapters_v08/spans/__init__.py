@@ -42,7 +42,7 @@ DIFFERENCES = (
         "0.8",
         (*SPANS, "ATOF"),
         "the `tool_call_id` of `relay_compat.tools.execute`",
-        "in metadata",
+        "lost",
         "`nemo_relay.tool_call_id`, `tool_call.id`, `gen_ai.tool.call.id`",
         rewrite={"tool": rewrites.restore_tool_call_id},
     ),

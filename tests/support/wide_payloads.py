@@ -13,7 +13,7 @@ CHAT_ROUND = {
     "max_completion_tokens": 99,
     "tools": [{"type": "function", "function": FUNCTION}, {"type": "custom", "custom": {"name": "shell"}}],
     "messages": [
-        {"role": "developer", "content": "  Be brief.\n"},
+        {"role": "system", "content": "  Be brief.\n"},
         {"role": "user", "content": '{"text": "Rain?"}'},
         {"role": "assistant", "tool_calls": [_CALL, {**_CALL, "id": "call_2"}]},
         {"role": "tool", "tool_call_id": "call_2", "content": ' {"message": "wet"} '},

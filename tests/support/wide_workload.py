@@ -42,10 +42,8 @@ async def rare_replies():
     await call(payloads.CHAT_ROUND, payloads.PRICED_REPLY, "openrouter")
     await call(payloads.CHAT_ROUND, payloads.PRICED_REPLY, "openrouter", codec=chat, response_codec=chat)
     await call(payloads.CHAT_ROUND, payloads.CHAT_REPLY, "claude behind a gateway")
-    await call({"messages": [], "modalities": ["audio"]}, payloads.CHAT_REPLY, "azure")
-    await call(payloads.RESPONSES_ROUND, payloads.CUSTOM_TOOL_REPLY)
+    await call({"messages": [{"role": "developer", "content": "Sing."}], "modalities": ["audio"]}, payloads.CHAT_REPLY)
     await call(payloads.ANTHROPIC_ROUND, payloads.REFUSAL)
-    await call(payloads.ANTHROPIC_ROUND, payloads.COMPACTED_REPLY)
     await call(payloads.GEMINI_ROUND, payloads.GEMINI_REPLY, "gemini.generate_content")
     await call({"contents": [{"parts": [{"text": "Hi"}]}]}, {"promptFeedback": {"blockReason": "SAFETY"}}, "vertex")
     own_form = {"model": "own", "text": "Hi", "usage": {"input_tokens": 3, "output_tokens": 1, "cacheRead": 9}}
@@ -69,6 +67,15 @@ async def refusals():
     nemo_relay.guardrails.deregister_tool_conditional_execution("no")
     with suppress(Exception):
         await tools.execute("forecast", {"city": "Oslo"}, narrow.fail, data={"kept": 1}, metadata=SESSION)
+
+
+async def what_remains():
+    """Each of these is known to differ on some release."""
+    await call(payloads.CHAT_ROUND, payloads.CHAT_REPLY, "azure")
+    await call(payloads.RESPONSES_ROUND, payloads.CUSTOM_TOOL_REPLY)
+    await call(payloads.ANTHROPIC_ROUND, payloads.COMPACTED_REPLY)
+    history = [{"role": role, "content": "Hi"} for role in ("developer", "user", "assistant", "user")]
+    await call({"messages": history}, payloads.CHAT_REPLY, codec=codecs.OpenAIChatCodec())
     with suppress(TimeoutError):
         async with asyncio.timeout(0):
             with scope.scope("cancelled", ScopeType.Function):
@@ -96,7 +103,7 @@ def roots_of_other_kinds():
 async def main(document, keywords):
     cases = {case.__name__: case() for case in (narrow.scopes, narrow.guesses, narrow.failures)}
     cases |= narrow.conversations()
-    cases |= {case.__name__: case() for case in (tool_rounds, rare_replies, other_scopes, refusals)}
+    cases |= {case.__name__: case() for case in (tool_rounds, rare_replies, other_scopes, refusals, what_remains)}
     async with relay_compat.activate(document, **keywords) as activation:
         roots_of_other_kinds()
         for name, case in (cases | {"sanitized": sanitized()}).items():

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
@@ -12,6 +12,12 @@ from relay_compat._sender.projection.values import Attributes, encode_attributes
 MOST_OPEN_SCOPES = 16_384
 _MOST_ENDED_SCOPES = 4096  # as in Relay: a later child of one of these still joins its trace
 _SAMPLED_WITH_LOCAL_PARENT = 0x101
+
+
+class Sink(Protocol):
+    drop: Callable[[str], None]  # counts a lost span, given the cause
+
+    def put(self, span: Span, resource: Mapping[str, Any] = {}) -> None: ...
 
 
 class Trace(NamedTuple):

@@ -8,11 +8,10 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from relay_compat._document.hub import Spans
 from relay_compat._prepare.differences import Difference
-from relay_compat._sender.events import Sink
 from relay_compat._sender.projection import failures, promotion
 from relay_compat._sender.projection.decoding import Decoder
 from relay_compat._sender.projection.gen_ai.operations import RULES
-from relay_compat._sender.projection.scopes import Scope, Scopes
+from relay_compat._sender.projection.scopes import Scope, Scopes, Sink
 from relay_compat._sender.projection.seen import Seen
 from relay_compat._sender.projection.values import nanoseconds
 

@@ -1,0 +1,123 @@
+"""What is said and refused of `spans_as` and `capture_content` before Relay starts."""
+
+import pytest
+
+from relay_compat import ConfigError, convert, load
+from relay_compat._prepare.checking import check_native
+from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.preparing import prepare
+from relay_compat._releases import LINES, resolve
+from support.documents import atof, document, endpoint, save, section, traces
+
+URL = "https://collector.invalid/v1/traces"
+HIDING = endpoint(URL, capture_content=False)
+
+
+def prepared(*endpoints, release="0.8", environ=None, more=None, **options):
+    whole = document(4, opentelemetry=traces(*endpoints, **(more or {})))
+    return prepare([load(whole)], resolve(release), Surroundings(environ or {}), Options(**options))
+
+
+def said(result, code):
+    return [finding for finding in result.findings if finding.code == code]
+
+
+@pytest.mark.parametrize("line", ["0.9", "0.11.0", "0.12", "latest", "", 0.11])
+def test_a_line_that_cannot_be_imitated_is_refused_by_name_even_without_spans(line):
+    result = prepare([load(document(4, atof=atof()))], resolve("0.8"), Surroundings({}), Options(spans_as=line))
+
+    [refusal] = said(result, "unsupported-spans-as")
+    assert refusal.severity == "error"
+    assert repr(line) in refusal.message
+
+
+@pytest.mark.parametrize(
+    ("release", "kind", "added"),
+    [
+        ("0.7.0", "gen_ai", "prompts and replies"),
+        ("0.8.4", "gen_ai", "tool arguments and results"),
+        ("0.7.0", "openinference", "tool results"),
+        ("0.7.3", "openinference", None),
+        ("0.6.0", "full", None),
+        ("0.9.1", "gen_ai", None),
+    ],
+)
+def test_it_warns_where_it_adds_content(release, kind, added):
+    warnings = said(prepared(endpoint(URL, kind), release=release, spans_as="0.11"), "content-added")
+    assert [added in warning.message for warning in warnings] == ([True] if added else [])
+    hiding = endpoint(URL, kind, capture_content=False)
+    assert said(prepared(hiding, release=release, spans_as="0.11"), "content-added") == []
+
+
+def test_spans_that_need_nothing_stay_with_relay():
+    assert prepared(endpoint(URL), release="0.11.2", spans_as="0.11").outputs.routes == []
+    for line in LINES:
+        result = prepared(endpoint(URL, capture_content=True), release=line)
+        assert result.outputs.routes == []
+        assert "capture_content" not in str(result.document)
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_relay_never_gets_an_endpoint_without_content(line):
+    result = prepared(HIDING, release=line, allow_loss=True)
+    assert URL not in str(result.document)
+    assert [route.shaping.hides_content for route in result.outputs.routes] == [True]
+
+
+@pytest.mark.parametrize("signal", ["logs", "metrics"])
+def test_a_signal_may_not_follow_an_endpoint_without_content(signal):
+    following = prepared(HIDING, more={signal: {"enabled": True}}, allow_loss=True)
+    listed = prepared(HIDING, more={signal: {"enabled": True, "endpoints": [{"endpoint": "https://own.invalid"}]}})
+
+    assert [finding.severity for finding in said(following, "content-not-filtered")] == ["error"]
+    assert said(listed, "content-not-filtered") == []
+
+
+def test_the_key_is_refused_where_it_would_do_nothing():
+    logs = {"enabled": True, "endpoints": [{"endpoint": "https://own.invalid", "capture_content": False}]}
+    files = [{"output_directory": "out", "capture_content": False}]
+    result = prepared(release="0.11", more={"logs": logs, "file_sinks": files})
+    assert len(said(result, "invalid-value")) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "warns"),
+    [
+        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "False", True),
+        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "NO_CONTENT", True),
+        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true", False),
+        ("OPENINFERENCE_HIDE_INPUTS", "true", True),
+        ("OPENINFERENCE_HIDE_INPUTS", "false", False),
+    ],
+)
+def test_variables_that_seem_to_hide_content_are_warned_of(name, value, warns):
+    warnings = said(prepared(endpoint(URL), environ={name: value}), "content-variable-ignored")
+
+    assert [name in each.message and "capture_content" in each.hint for each in warnings] == ([True] if warns else [])
+    assert said(prepared(HIDING, environ={name: value}), "content-variable-ignored") == []
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        document(4, opentelemetry=traces(HIDING)),
+        document(4, opentelemetry=traces(HIDING, enabled=False)),
+        document(2, opentelemetry=section(URL), openinference=section(URL, capture_content=False, enabled=False)),
+    ],
+)
+@pytest.mark.parametrize("line", ["0.6", "0.7", "0.11"])
+def test_convert_and_migrate_refuse_to_drop_it(whole, line, cli):
+    with pytest.raises(ConfigError, match="capture_content"):
+        convert(whole, line, allow_loss=True)
+    path = save("plugins.toml", whole)
+    before = path.read_text()
+
+    assert cli("migrate", path, "--to", line, "--write", "--allow-loss").code != 0
+    assert path.read_text() == before
+
+
+@pytest.mark.parametrize("value", [False, True])
+def test_a_check_for_relay_alone_reports_it(value):
+    config = load(document(4, opentelemetry=traces(endpoint(URL, capture_content=value))))
+    errors = [finding.field for finding in check_native(config, resolve("0.11")) if finding.severity == "error"]
+    assert errors == ["opentelemetry.endpoints[0].capture_content"]
