@@ -189,9 +189,10 @@ async def events_under(relay, policy, is_raw):
     import relay_compat
 
     sinks = [{"type": "file", "output_directory": "out", "filename": "events.jsonl", "mode": "overwrite"}]
-    outputs = {"kind": "observability", "config": {"version": 4, "atof": {"enabled": True, "sinks": sinks}}}
+    outputs = {"kind": "observability", "config": {"atof": {"enabled": True, "sinks": sinks}}}
     document = {"version": 1, "components": [outputs, {"kind": "pii_redaction", "config": policy}]}
-    async with relay.plugin.activate(document) if is_raw else relay_compat.activate(document):
+    alone = getattr(relay.plugin, "activate", None) or relay.plugin.plugin
+    async with alone(document) if is_raw else relay_compat.activate(document):
         with relay.scope.scope("agent", relay.ScopeType.Agent):
             await llm_calls(relay)
             await other_events(relay)
