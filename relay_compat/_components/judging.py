@@ -1,6 +1,6 @@
 """Would a release start the components beside observability? We keep no copy of its rules, but ask it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from relay_compat import _registry
@@ -28,13 +28,14 @@ class Reach(Enum):
     START = auto()  # Relay is about to give its own verdict
 
 
-def judge(document: Document, release: Release, reach: Reach) -> Iterator[Finding]:
-    """Each finding's field starts with its component's kind."""
+def judge(document: Document, release: Release, reach: Reach, known: Iterable[Finding]) -> Iterator[Finding]:
+    """Each finding's field starts with its component's kind. Relay isn't asked to repeat an error that is `known`."""
+    faulty = {str(finding.field).partition(".")[0] for finding in known if finding.severity == "error"}
     is_host = reach in (Reach.PROCESS, Reach.START) and _registry.is_installed(release)
     knows_all_kinds = is_host and not has_dynamic_plugins(document)
     for part in others(document):
         if is_registered(part["kind"], release):
-            if reach is not Reach.START:
+            if reach is not Reach.START and part["kind"] not in faulty:
                 yield from _judge_settings(part, document, release, reach, is_host)
         elif knows_all_kinds:
             yield from _judge_settings(part, document, release, reach, is_host)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from relay_compat._components.judging import Reach
 from relay_compat._components.kinds import REDACTION
 from relay_compat._convert import confinement
 from relay_compat._convert.conversion import plan
@@ -14,6 +13,7 @@ from relay_compat._document import envelope, versions
 from relay_compat._document.hub import Config
 from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error
+from relay_compat._prepare.components import reach_of
 from relay_compat._prepare.converting import judge_for_relay_alone
 from relay_compat._prepare.credentials import resolve_credentials
 from relay_compat._prepare.discovery import PROJECT_FILE, ignored_project_file
@@ -56,7 +56,7 @@ def check_native(config: Config, release: Release, environ: Mapping[str, str] | 
     """The document as it stands, given to Relay alone."""
     if fault := wrong_version(config, release):
         return [fault]
-    reach = Reach.RELEASE if environ is None else Reach.MACHINE
+    reach = reach_of(Surroundings(environ))
     config = from_data(config._document, config.origin.path, version=_native_version(config, release))
     found = [*plan(config, release).findings, *judge_for_relay_alone(config, release, reach)]
     findings = [finding for finding in found if finding.code not in _ABOUT_REWRITING]

@@ -6,7 +6,7 @@ from relay_compat._components import kinds
 from relay_compat._components.judging import Reach, judge
 from relay_compat._convert.conversion import Conversion, plan
 from relay_compat._document.hub import Config
-from relay_compat._findings import Finding, has_errors
+from relay_compat._findings import Finding
 from relay_compat._prepare.literals import literal_placeholders
 from relay_compat._releases import Release, newest_writer
 
@@ -28,8 +28,7 @@ def judge_for_relay_alone(config: Config, release: Release, reach: Reach) -> lis
         from relay_compat._components.redaction import weaknesses
 
         findings += weaknesses(part, release, newest_writer(config.origin.version))
-    asked = [each for each in kinds.others(document) if each["kind"] != kinds.REDACTION or not has_errors(findings)]
-    findings += judge(document | {"components": asked}, release, reach)
+    findings += [*judge(document, release, reach, known=findings)]
     return [replace(finding, path=config.origin.path) for finding in findings]
 
 

@@ -12,7 +12,7 @@ from relay_compat._document.hub import Config
 from relay_compat._document.plain_data import to_plain_data
 from relay_compat._findings import Finding
 from relay_compat._prepare.ambient_files import AmbientFiles
-from relay_compat._prepare.components import fit_components
+from relay_compat._prepare.components import Components
 from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.effective import combine
 from relay_compat._prepare.literals import literal_placeholders
@@ -51,9 +51,10 @@ def prepare(
     files = AmbientFiles(sources, release, surroundings, options)
     draft = _merged(files, release, options)
     draft.findings += literal_placeholders(draft.config, "warning" if surroundings.environ is None else "error")
-    components = fit_components(draft, files, surroundings)
+    components = Components(draft, files, surroundings)
     outputs = fit_outputs(draft, files, surroundings, options)
-    document = _over_forced_files(components.put_into(outputs.document), draft, files)
+    document = _over_forced_files(components.relays_share(outputs.document), draft, files)
+    draft.findings += components.findings(document)
     findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
     return Prepared(findings, document, outputs, files.forced_paths, components.meant, components.policy)
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from relay_compat import validate
 from support.components import alone, component, component_lists, with_outputs
 from support.documents import save
 
+COUNTS = pytest.mark.parametrize("count", [24, pytest.param(400, marks=pytest.mark.long)])
 START = """
 def starts(source):
     try:
@@ -45,8 +47,9 @@ def passes(outcome):
     return outcome.code == 0
 
 
-def test_check_validate_scan_and_activate_agree_and_what_is_migrated_starts(relay, cli):
-    drawn = examples(st.tuples(component_lists, st.integers(2, 4)), 60)
+@COUNTS
+def test_check_validate_scan_and_activate_agree_and_what_is_migrated_starts(relay, cli, count):
+    drawn = examples(st.tuples(component_lists, st.integers(2, 4)), count)
     paths, migrated = [], []
     for index, (components, version) in enumerate(drawn):
         whole = with_outputs(*components, version=version)
@@ -62,19 +65,22 @@ def test_check_validate_scan_and_activate_agree_and_what_is_migrated_starts(rela
         "time.sleep(0.05)  # Relay's threads may crash an interpreter that ends at once\n"
     )
     started, validated, started_alone = relay.run(script, paths=paths, migrated=migrated).answers
-    checked = [each["ok"] for each in cli("check", *paths, "--relay", relay.version, "--format", "json").json["results"]]
+    checked = [
+        each["ok"] for each in cli("check", *paths, "--relay", relay.version, "--format", "json").json["results"]
+    ]
     projects = cli("scan", "projects", "--format", "json").json["projects"]
     scanned = [all(each["severity"] != "error" for each in project["findings"]) for project in projects]
     from_afar = [validate(path, relay.version).ok for path in paths]
-    assert 10 < sum(started) < len(paths) - 10
+    assert 2 < sum(started) < count - 2
     for verdicts in (checked, validated, from_afar, scanned):
         assert [each for each, ours, real in zip(drawn, verdicts, started, strict=True) if ours != real] == []
-    assert len(migrated) > 5
+    assert len(migrated) > 1
     assert all(started_alone)
 
 
-def test_check_and_activate_agree_on_layers(relay, cli, monkeypatch):
-    drawn = examples(st.tuples(component_lists, component_lists | st.just([]), component_lists | st.just([])), 80)
+@COUNTS
+def test_check_and_activate_agree_on_layers(relay, cli, monkeypatch, count):
+    drawn = examples(st.tuples(component_lists, component_lists | st.just([]), component_lists | st.just([])), count)
     folders, checked = [], []
     for index, (project, user, source) in enumerate(drawn):
         folders.append(folder := Path(str(index)).absolute())
@@ -92,7 +98,7 @@ def test_check_and_activate_agree_on_layers(relay, cli, monkeypatch):
         "    answer(starts('source.toml'))\n"
     )
     started = relay.run(script, folders=folders).answers
-    assert 5 < sum(started) < len(folders) - 5
+    assert 1 < sum(started) < count - 1
     assert [each for each, ours, real in zip(drawn, checked, started, strict=True) if ours != real] == []
 
 

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import textwrap
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,11 @@ def exported(payload):
 """
 
 
+def skip_unless_we_run_globs(relay):
+    if relay.since("0.8.1"):
+        pytest.skip("Relay runs this policy itself")
+
+
 def with_tool_calls(script):
     return TOOL_CALLS + textwrap.dedent(script)
 
@@ -40,12 +46,17 @@ def events_under(relay, policies, raw=False):
     return relay.python(redaction_workload.__file__, "given.json").answer
 
 
+@cache
+def expected_events(newest):
+    return events_under(newest, POLICIES, raw=True)
+
+
 def canaries(event):
     return set(re.findall(r"CANARY[\w.]*", json.dumps(event)))
 
 
 def test_every_policy_removes_what_it_does_on_the_newest_release_and_little_else(relay, release):
-    expected, found = events_under(release(NEWEST), POLICIES, raw=True), events_under(relay, POLICIES)
+    expected, found = expected_events(release(NEWEST)), events_under(relay, POLICIES)
     assert len(canaries(expected["tools only"])) > 500
     leaked, lost = {}, {}
     for name, events in found.items():
@@ -63,6 +74,7 @@ def test_every_policy_removes_what_it_does_on_the_newest_release_and_little_else
 
 
 def test_every_detector_and_action_gives_the_newest_releases_very_text(relay, release):
+    skip_unless_we_run_globs(relay)
     chance = random.Random(0)
     pieces = [each.sample for each in DETECTORS.values()] + list(" \n.:-/@é٣a0") + ["::1", "a@b.cc", "http://", "task-"]
     texts = ["".join(chance.choices(pieces, k=chance.randint(1, 5))) for _ in range(150)]
@@ -132,8 +144,7 @@ def test_our_sanitizers_are_there_only_when_needed_and_only_while_active(relay):
 
 
 def test_a_pattern_that_takes_too_long_leaves_the_payload_out(relay):
-    if relay.since("0.8.1"):
-        pytest.skip("Relay runs this policy itself")
+    skip_unless_we_run_globs(relay)
     script = """
     from relay_compat._components import actions
     actions.MATCH_SECONDS = 0.01
@@ -148,8 +159,8 @@ def test_a_pattern_that_takes_too_long_leaves_the_payload_out(relay):
 
 
 def test_the_policies_of_all_layers_add_up(relay):
-    def hides(key):
-        return policy({"action": "redact", "pattern": ".+", "target_paths": [f"/{key}"]}, codec="openai_chat")
+    def hides(key, paths="target_paths"):
+        return policy({"action": "redact", "pattern": ".+", paths: [f"/{key}"]})
 
     script = """
     for project, source in given["cases"]:
@@ -160,7 +171,7 @@ def test_the_policies_of_all_layers_add_up(relay):
     """
     save(USER, alone(hides("user")))
     cases = [
-        (save(".nemo-relay/1.toml", alone(hides("project"))), with_outputs()),
+        (save(".nemo-relay/1.toml", alone(hides("project", "target_path_globs"))), with_outputs()),
         (save(".nemo-relay/2.toml", alone(hides("project"))), with_outputs(hides("code"))),
         (save(".nemo-relay/3.toml", alone(hides("project") | {"enabled": False})), with_outputs(hides("code"))),
         (save(".nemo-relay/4.toml", with_outputs(hides("project"), version=3)), PROJECT),

@@ -41,7 +41,9 @@ _actions = table(
 )
 _presets = table({"preset": st.just("trajectory_context")}, metric_string_attribute_allowlist=st.just({"a": ["b"]}))
 _builtins = st.builds(lambda a, b, c: a | b | c, _actions, _matchers, _faults) | _presets
-_profiles = table({"builtin": _builtins}, enabled=st.booleans(), mode=st.sampled_from(["builtin"] * 5 + ["local_model"]))
+_profiles = table(
+    {"builtin": _builtins}, enabled=st.booleans(), mode=st.sampled_from(["builtin"] * 5 + ["local_model"])
+)
 _codec = st.sampled_from(["openai_chat", "anthropic_messages", "gemini_generate_content", "openai"])
 _policies = st.one_of(
     table({"profiles": st.lists(_profiles, min_size=1, max_size=2)}, codec=_codec),
