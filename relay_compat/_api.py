@@ -19,7 +19,12 @@ __all__ = ["convert", "load", "validate"]
 
 
 def convert(source: Source, to: str, *, allow_loss: bool = False) -> Conversion:
-    """The document as release `to` ("0.7", "0.7.3") takes it. Raises `ConfigError` for a fault or a refused loss."""
+    """The document as one Relay release takes it by itself. Neither Relay nor the environment plays a part.
+
+    `source` is anything that `load` takes, and `to` a line or a release, such as "0.7" or "0.7.3". With `allow_loss`, a
+    destination that the release can't serve is left out with a warning; weaker redaction is refused all the same.
+    Raises `ConfigError` for a fault or a refused loss, and `DetectionError` for a release that isn't supported.
+    """
     conversion = plan_whole(load(source), resolve(to), allow_loss, reach=Reach.NOTHING)
     if has_errors(conversion.findings):
         raise ConfigError(conversion.findings)
@@ -27,7 +32,12 @@ def convert(source: Source, to: str, *, allow_loss: bool = False) -> Conversion:
 
 
 def validate(source: Source, relay: str | None = None, *, expand_variables: bool = False) -> Report:
-    """Whether `activate` would take the document on that release, by default the detected one."""
+    """Whether `activate` would take the document: the report's `ok`, with the reasons in its `findings`.
+
+    `source` is anything that `load` takes, and `relay` a line or a release, by default the detected one.
+    `expand_variables` is as for `activate`. A bad document is reported, not raised; only a release that is unknown or
+    unsupported raises, with `DetectionError`.
+    """
     from relay_compat._detect import detected_release
     from relay_compat._runtime import forks
 

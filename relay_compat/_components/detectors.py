@@ -44,7 +44,7 @@ def _keep_jwt_header(text: str, mask: str) -> str:
 
 
 class Detector(NamedTuple):
-    pattern: str
+    pattern: str  # for the `regex` package
     mask: Callable[[str, str], str]
     sample: str  # a made-up text that it matches whole
 
@@ -59,10 +59,12 @@ _IPV6_FORMS = (
     f":(?:(?::{_GROUP}){{1,7}}|:)",
 )
 _WORD = "[A-Za-z0-9_-]"
+# Tried only where such a run starts, or a long one would take quadratic time.
+_LOCAL_PART = r"(?:\G|(?<![A-Za-z0-9._%+-]))[A-Za-z0-9._%+-]++"
 _keep_last_four = partial(keep_ends, last=4)
 
 DETECTORS = {
-    "email": Detector(r"[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}", _keep_domain, "jo.canary@example.com"),
+    "email": Detector(_LOCAL_PART + r"@[A-Za-z0-9.-]+\.[A-Za-z]{2,}", _keep_domain, "jo.canary@example.com"),
     "phone": Detector(r"\+?[0-9][0-9()\s-]{6,}[0-9]", _keep_last_digits, "+1 202-555-0143"),
     "api_key": Detector(rf"\b[srpa]k-{_WORD}{{8,}}", partial(keep_ends, first=3, last=4), "sk-canaryCanaryCanary"),
     "ip_address": Detector(

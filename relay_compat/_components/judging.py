@@ -39,7 +39,7 @@ def judge(document: Document, release: Release, reach: Reach, known: Iterable[Fi
                 yield from _judge_settings(part, document, release, reach, is_host)
         elif knows_all_kinds:
             yield from _judge_settings(part, document, release, reach, is_host)
-        elif is_on(part) and reach is not Reach.START and _meant(part["kind"]) != envelope.KIND:
+        elif is_on(part) and reach is not Reach.START:
             yield _judge_name(part["kind"], release, has_dynamic_plugins(document))
 
 

@@ -20,7 +20,11 @@ from relay_compat._releases import Release
 
 @dataclass
 class Conversion:
-    """A document for one release, and what it took to make it."""
+    """What `convert` gives.
+
+    `document` is the whole document as plain data, ready for that release's `plugin.initialize` or to be saved.
+    `findings` says what was rewritten, left out or not checked; none of them is an error.
+    """
 
     document: dict[str, Any] = field(repr=False)
     findings: tuple[Finding, ...]

@@ -13,6 +13,7 @@ from relay_compat._document import envelope, versions
 from relay_compat._document.hub import Config
 from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error
+from relay_compat._prepare import otel_variables
 from relay_compat._prepare.components import reach_of
 from relay_compat._prepare.converting import judge_for_relay_alone
 from relay_compat._prepare.credentials import resolve_credentials
@@ -64,7 +65,7 @@ def check_native(config: Config, release: Release, environ: Mapping[str, str] | 
     findings = [replace(each, severity="error") if each.code == confinement.CODE else each for each in findings]
     draft = Draft(config, release)
     resolve_credentials(draft, environ, "warning")
-    return findings + [finding for finding in draft.findings if finding.code != "header-file-read-once"]
+    return [*findings, *draft.findings, *otel_variables.raw_faults(config, release, environ or {})]
 
 
 def wrong_version(config: Config, release: Release) -> Finding | None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from relay_compat._components import kinds, pricing
 from relay_compat._components.judging import Reach, judge
 from relay_compat._convert.dialect import dialect_of
-from relay_compat._convert.draft import Draft
 from relay_compat._document.envelope import Document
 from relay_compat._findings import Finding, error
 from relay_compat._prepare.ambient_files import AmbientFiles
@@ -15,14 +14,15 @@ from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.merging import deep_merge, merge
 from relay_compat._prepare.options import Surroundings
 from relay_compat._prepare.redaction_layers import policy_of
+from relay_compat._releases import Release
 
 if TYPE_CHECKING:
     from relay_compat._components.policy import Policy
 
 
 class Components:
-    def __init__(self, draft: Draft, files: AmbientFiles, surroundings: Surroundings) -> None:
-        self._document, self._release, self._files = draft.config._document, draft.release, files
+    def __init__(self, document: Document, release: Release, files: AmbientFiles, surroundings: Surroundings) -> None:
+        self._document, self._release, self._files = document, release, files
         self._reach = reach_of(surroundings)
         self.meant = [*map(pricing.anchored, kinds.others(self._document))]
         self.policy: Policy | None = None  # what we run ourselves

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from relay_compat._components import kinds
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._convert.draft import Draft
 from relay_compat._document import envelope
@@ -12,7 +13,6 @@ from relay_compat._document.hub import Config
 from relay_compat._document.plain_data import to_plain_data
 from relay_compat._findings import Finding
 from relay_compat._prepare.ambient_files import AmbientFiles
-from relay_compat._prepare.components import Components
 from relay_compat._prepare.discovery import Layer
 from relay_compat._prepare.effective import combine
 from relay_compat._prepare.literals import literal_placeholders
@@ -51,12 +51,19 @@ def prepare(
     files = AmbientFiles(sources, release, surroundings, options)
     draft = _merged(files, release, options)
     draft.findings += literal_placeholders(draft.config, "warning" if surroundings.environ is None else "error")
-    components = Components(draft, files, surroundings)
+    whole = draft.config._document
     outputs = fit_outputs(draft, files, surroundings, options)
-    document = _over_forced_files(components.relays_share(outputs.document), draft, files)
-    draft.findings += components.findings(document)
+    if kinds.others(whole) or kinds.others(files.forced_document):
+        from relay_compat._prepare.components import Components
+
+        components = Components(whole, release, files, surroundings)
+        document = _over_forced_files(components.relays_share(outputs.document), draft, files)
+        draft.findings += components.findings(document)
+        meant, policy = components.meant, components.policy
+    else:
+        document, meant, policy = _over_forced_files(outputs.document, draft, files), [], None
     findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
-    return Prepared(findings, document, outputs, files.forced_paths, components.meant, components.policy)
+    return Prepared(findings, document, outputs, files.forced_paths, meant, policy)
 
 
 def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:

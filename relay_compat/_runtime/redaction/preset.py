@@ -49,7 +49,8 @@ _PROFILE = {
     "annotated_request": _REQUEST,
     "annotated_response": _RESPONSE,
 }
-_SCOPE_METADATA = {"otel.status_code": ("OK", "ERROR", "UNSET")}
+_ERROR_TYPES = ("internal_error", "invalid_argument", "guardrail_rejected", "not_found", "timeout", "upstream_error")
+_SCOPE_METADATA = {"otel.status_code": ("OK", "ERROR", "UNSET"), "error.type": _ERROR_TYPES}
 _MARK_METADATA = {"nemo_relay.log.severity": ("trace", "debug", "info", "warn", "warning", "error")}
 
 

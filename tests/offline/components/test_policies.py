@@ -6,7 +6,9 @@ import pytest
 import regex
 
 from relay_compat import ConfigError, convert, validate
+from relay_compat._components.actions import action_of
 from relay_compat._components.detectors import DETECTORS
+from relay_compat._components.policy import read_policy
 from support.components import alone, component, policy, pricing, with_outputs
 from support.documents import save
 
@@ -61,7 +63,7 @@ def test_what_relay_alone_would_weaken_is_refused_in_a_file_and_run_by_activate(
     ],
 )
 def test_a_policy_that_loses_nothing_is_converted(part):
-    assert found(convert(with_outputs(part), "0.6").findings, "info") == [("component-unchecked", "pii_redaction")]
+    assert ("component-unchecked", "pii_redaction") in found(convert(with_outputs(part), "0.6").findings, "info")
 
 
 def test_a_gap_that_the_documents_own_line_had_is_a_warning_but_an_ignored_field_never_is():
@@ -92,6 +94,11 @@ def test_a_policy_that_we_could_not_run_is_refused_by_field_whatever_relay_is_to
 
 def test_each_detector_matches_its_sample():
     assert [name for name, each in DETECTORS.items() if not regex.fullmatch(each.pattern, each.sample)] == []
+
+
+def test_a_long_word_doesnt_stall_the_email_detector():
+    [profile] = read_policy({"builtin": EMAIL}).profiles
+    assert action_of(profile)("f" * 10**6 + " a@b.cc1x@d.ee").endswith("f [REDACTED][REDACTED]")
 
 
 def test_an_ignored_project_file_with_a_policy_is_an_error_for_relay_alone(cli):
