@@ -29,6 +29,9 @@ POLICIES = {
     "globs, anything": profiles({"action": "mask", "unmasked_suffix": 2, "target_path_globs": ["/*", "/*/*/*"]}),
     "remove prompts": profiles({"target_paths": ["/messages/0/content", "/usage", "/rows/0"]}, codec="openai_chat"),
     "remove all": profiles({"target_paths": [""]}, codec="openai_chat"),
+    "not written back": profiles(
+        {"action": "hash", "target_path_globs": ["/api_specific/*/*/text"]}, codec="openai_chat"
+    ),
     "mask all": profiles({"action": "mask"}),
     "url": profiles({"action": "mask", "detector": "url"}),
     "dollar": profiles(EMAIL | {"replacement": "<$0>"}),

@@ -13,22 +13,36 @@ from typing import Any
 from relay_compat._runtime.redaction.rule import GONE, Path, Rule, rebuilt
 
 Decode = Callable[[Any], Any]  # from a raw payload to Relay's annotation
+# The parts of a normalised reply that Relay writes back into the raw one.
+_WRITTEN_BACK = ("id", "model", "message", "tool_calls")
 
 
-def redact(rule: Rule, payload: Any, decoders: Sequence[Decode]) -> Any:
-    """None if it can't be done. The payload is redacted for each of the decoders that reads it."""
-    forms = {decode: form for decode in decoders if (form := normalised(decode, payload)) is not None}
-    if not forms:
-        return None
+def redact_request(rule: Rule, content: Any, decoders: Sequence[Decode]) -> Any:
+    forms = _forms(content, decoders)
     chosen = [each for form in forms.values() for each in rule.selected(form).items()]
-    if not chosen:
-        return payload
-    redacted = _Substitution(rule, chosen).apply("", payload)
+    return _if_as_asked(rule, forms, _Substitution(rule, chosen).apply("", content))
+
+
+def redact_reply(rule: Rule, reply: Any, decoders: Sequence[Decode]) -> Any:
+    """Here a path also means that place in the raw reply."""
+    forms = _forms(reply, decoders)
+    selected = (each for form in forms.values() for each in rule.selected(form).items())
+    chosen = [(path, value) for path, value in selected if path and path[0] in _WRITTEN_BACK]
+    return _if_as_asked(rule, forms, rule.apply(_Substitution(rule, chosen).apply("", reply)))
+
+
+def _forms(payload: Any, decoders: Sequence[Decode]) -> dict[Decode, dict[str, Any]]:
+    """A payload is redacted for each of the decoders that reads it."""
+    return {decode: form for decode in decoders if (form := normalised(decode, payload)) is not None}
+
+
+def _if_as_asked(rule: Rule, forms: dict[Decode, dict[str, Any]], redacted: Any) -> Any:
     for decode, form in forms.items():
-        after = normalised(decode, redacted)
-        if after is None or _present(rule.selected(after)) != _present(rule.selected(rule.apply(form))):
-            return None
-    return redacted
+        if rule.selected(form):
+            after = normalised(decode, redacted)
+            if after is None or rule.selected(after) != rule.selected(rule.apply(form)):
+                return None
+    return redacted if forms else None
 
 
 def normalised(decode: Decode, payload: Any) -> dict[str, Any] | None:
@@ -41,11 +55,6 @@ def normalised(decode: Decode, payload: Any) -> dict[str, Any] | None:
     extra: dict[str, Any] = fields.pop("extra", {})
     # Relay can't encode a form in which a provider's own key has the name of a normalised one, and leaves it out.
     return None if extra.keys() & names else extra | fields
-
-
-def _present(selected: dict[Path, Any]) -> dict[Path, Any]:
-    """A codec may give an empty value for one that was removed."""
-    return {path: value for path, value in selected.items() if value not in (None, "", [], {})}
 
 
 class _Substitution:

@@ -50,16 +50,16 @@ class Sanitizers(EventSanitizers):
         headers = (self.rule.apply({"headers": request.headers}) or {}).get("headers", {})
         if not self.rule.selectors:
             return self.relay.LLMRequest(headers, self.rule.apply(request.content))
-        content = normalised.redact(self.rule, request.content, self.as_decoders(self.request_codecs(context)))
+        content = normalised.redact_request(self.rule, request.content, self.as_decoders(self.request_codecs(context)))
         return None if content is None else self.relay.LLMRequest(headers, content)
 
     def response(self, reply: Any, context: Any) -> Any:
-        if self.rule.selectors:
-            if self._misses_a_choice(reply):
-                return None
-            decoders = [codec.decode_response for codec in self.response_codecs(reply, context)]
-            reply = normalised.redact(self.rule, reply, decoders)
-        return self.rule.apply(reply)
+        if not self.rule.selectors:
+            return self.rule.apply(reply)
+        if self._misses_a_choice(reply):
+            return None
+        decoders = [codec.decode_response for codec in self.response_codecs(reply, context)]
+        return normalised.redact_reply(self.rule, reply, decoders)
 
     def request_codecs(self, context: Any) -> list[Any]:
         if context.codec.kind == "none":
