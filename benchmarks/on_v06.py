@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from relay_compat._verify.cache import ensure
+from relay_compat._release_cache import ensure
 
 
 def measured(module: str, *words: str) -> float:

@@ -1,3 +1,0 @@
-from relay_compat._release_cache import ensure
-
-__all__ = ["ensure"]
