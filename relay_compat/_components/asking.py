@@ -49,7 +49,7 @@ def _ask_child(folder: Path | None, document: Document) -> list[Diagnostic] | No
                 _children[key] = _start(folder)
             child = _children[key]
             assert child.stdin and child.stdout
-            child.stdin.write(json.dumps(document).encode() + b"\n")
+            child.stdin.write(json.dumps(document, default=str).encode() + b"\n")
             child.stdin.flush()
             answer: list[Diagnostic] = json.loads(child.stdout.readline())
         except (OSError, ValueError):  # it can't run here, or has died

@@ -17,6 +17,7 @@ class Gap(NamedTuple):
     effect: str  # what a release before that does
     applies: Callable[[Policy, Profile], bool]
     is_old_meaning: bool = True  # a document written for such a release meant no more than this
+    remedy: str = "runs the policy"  # what relay-compat does about it
 
     def field(self, profile: Profile) -> str:
         return f"{REDACTION}.codec" if self.key == "codec" else f"{profile.field}.{self.key}"
@@ -41,6 +42,7 @@ GAPS = (
         "builtin",
         "doesn't redact an LLM call's request headers, a call with another codec, or a failed call's data",
         lambda _, profile: _covers_llm_calls(profile),
+        remedy="runs the policy, and leaves request headers out of events",
     ),
     Gap(
         "`codec` for Gemini or OCI",

@@ -1,5 +1,6 @@
 """Would a release start the components beside observability? We keep no copy of its rules, but ask it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
@@ -10,11 +11,12 @@ from relay_compat._document import envelope
 from relay_compat._document.envelope import Document
 from relay_compat._findings import Finding, Severity, error, info, warning
 from relay_compat._releases import Release
-from relay_compat._secrets import mask_value
+from relay_compat._secrets import MASK, mask_value
 from relay_compat._text import nearest
 
 UNCHECKED = "component-unchecked"
 _UNKNOWN = "plugin.unknown_component"
+_QUOTED_VALUE = r'(?<=invalid type: string ")(?:[^"\\]|\\.)*'  # a secret, perhaps, typed in the wrong place
 _CLOSE = 0.8  # how like a built-in kind a name must be, to pass for a mistyped one
 
 
@@ -33,13 +35,14 @@ def judge(document: Document, release: Release, reach: Reach, known: Iterable[Fi
     faulty = {str(finding.field).partition(".")[0] for finding in known if finding.severity == "error"}
     is_host = reach in (Reach.PROCESS, Reach.START) and _registry.is_installed(release)
     knows_all_kinds = is_host and not has_dynamic_plugins(document)
+    minds_unused_kinds = document.get("policy", {}).get("unknown_component") == "error"
     for part in others(document):
         if is_registered(part["kind"], release):
             if reach is not Reach.START and part["kind"] not in faulty:
                 yield from _judge_settings(part, document, release, reach, is_host)
         elif knows_all_kinds:
             yield from _judge_settings(part, document, release, reach, is_host)
-        elif is_on(part) and reach is not Reach.START:
+        elif (is_on(part) or minds_unused_kinds) and reach is not Reach.START:
             yield _judge_name(part["kind"], release, has_dynamic_plugins(document))
 
 
@@ -54,7 +57,8 @@ def _judge_settings(
             yield warning(UNCHECKED, "names a file that isn't here, so its prices weren't checked", field=field)
         else:
             yield error("invalid-value", "names no file, and Relay won't start without it", field=field)
-    question = {"version": 1, "policy": whole.get("policy", {}), "components": [part]}
+    count = sum(each["kind"] == kind for each in others(whole))  # only some kinds may be repeated
+    question = {"version": 1, "policy": whole.get("policy", {}), "components": [part] * count}
     said = None if reach is Reach.NOTHING else ask(release, question, is_host=is_host)
     if said is None:
         yield _unasked(kind, release, reach)
@@ -64,7 +68,8 @@ def _judge_settings(
             yield _unregistered(kind, release)
             continue
         severity: Severity = "error" if diagnostic["level"] == "error" else "warning"
-        message = f"Relay {release}: {mask_value(diagnostic['message'][:1000])} ({diagnostic['code']})"
+        words = mask_value(re.sub(_QUOTED_VALUE, MASK, diagnostic["message"])[:1000])
+        message = f"Relay {release}: {words} ({diagnostic['code']})"
         yield Finding("relay-diagnostic", message, severity, ".".join(filter(None, (kind, diagnostic.get("field")))))
     if kind in KINDS and (needs := KINDS[kind].needs) and is_on(part):
         yield info(UNCHECKED, f"only its settings were checked; a start shows whether it finds {needs}", field=kind)

@@ -34,7 +34,7 @@ def share_out(part: Document, release: Release, *, is_starting: bool) -> Redacti
     if not is_on(part):
         return Redaction(passed, None, findings)
     for gap, profile in gaps:
-        message = f"Relay {release} by itself {gap.effect}, so relay-compat runs the policy"
+        message = f"Relay {release} by itself {gap.effect}, so relay-compat {gap.remedy}"
         findings.append(
             Finding("redaction-supplied", message, "info" if is_starting else "warning", gap.field(profile))
         )

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relay_compat import validate
-from support.components import alone, component, component_lists, with_outputs
+from support.components import alone, component, component_lists, pricing, with_outputs
 from support.documents import save
 
 COUNTS = pytest.mark.parametrize("count", [24, pytest.param(400, marks=pytest.mark.long)])
@@ -102,6 +102,15 @@ def test_check_and_activate_agree_on_layers(relay, cli, monkeypatch, count):
     assert [each for each, ours, real in zip(drawn, checked, started, strict=True) if ours != real] == []
 
 
+@pytest.mark.long
+def test_verify_agrees_with_the_start(relay, cli):
+    drawn = examples(component_lists, 30)
+    paths = [save(f"{index}.toml", with_outputs(*components)) for index, components in enumerate(drawn)]
+    started = relay.run(START + "answer([starts(path) for path in given['paths']])", paths=paths).answer
+    verified = [passes(cli("verify", path, "--relay", relay.version)) for path in paths]
+    assert [each for each, ours, real in zip(drawn, verified, started, strict=True) if ours != real] == []
+
+
 def test_a_kind_that_the_application_registers_is_known_once_it_has(relay, cli):
     script = """
     class Audit:
@@ -126,6 +135,15 @@ def test_a_kind_that_the_application_registers_is_known_once_it_has(relay, cli):
     assert "did you mean 'pricing'?" in typo[1]
     outcome = cli("check", "own.toml", "--relay", relay.version)
     assert (outcome.code, "[component-unchecked]: acme_audit" in outcome.out) == (0, True)
+
+
+def test_relays_verdict_on_repeats_on_unused_kinds_and_on_a_misplaced_secret(relay):
+    strict = with_outputs(component("switchyard", enabled=False)) | {"policy": {"unknown_component": "error"}}
+    secret = with_outputs(component("nemo_guardrails", {"remote": {"headers": "key CANARY"}}))
+    documents = [with_outputs(pricing(), pricing()), strict, secret]
+    reports = [validate(whole, relay.version) for whole in documents]
+    assert [report.ok for report in reports] == [False] * 3
+    assert "CANARY" not in str(reports)
 
 
 def test_a_pricing_file_is_read_from_the_working_directory_each_time(relay, cli):

@@ -14,7 +14,7 @@ from relay_compat._components.gaps import GAPS
 from relay_compat._releases import known_releases
 from support import redaction_workload
 from support.components import alone, policy, with_outputs
-from support.documents import atif, atof, endpoint, save, traces
+from support.documents import atif, atof, endpoint, events, save, traces
 from support.redaction_workload import EMAIL, POLICIES, PRESET
 
 NEWEST = known_releases()[-1].version
@@ -59,13 +59,13 @@ def test_every_policy_removes_what_it_does_on_the_newest_release_and_little_else
     expected, found = expected_events(release(NEWEST)), events_under(relay, POLICIES)
     assert len(canaries(expected["tools only"])) > 500
     leaked, lost = {}, {}
-    for name, events in found.items():
-        for place, event in events.items():
+    for name, by_place in found.items():
+        for place, event in by_place.items():
             ours, theirs = canaries(event), canaries(expected[name][place])
             leaked[name, place] = ours - theirs
             if not MAY_SEND_LESS.match(place):
                 lost[name, place] = {each for each in theirs - ours if not re.search("header|annotation", each)}
-        assert events["tool start"]["data"] == expected[name]["tool start"]["data"], name
+        assert by_place["tool start"]["data"] == expected[name]["tool start"]["data"], name
     assert {key: value for key, value in leaked.items() if value} == {}
     assert {key: value for key, value in lost.items() if value} == {}
     for name in ("preset", "globs"):
@@ -178,6 +178,18 @@ def test_the_policies_of_all_layers_add_up(relay):
     ]
     said = relay.run(with_tool_calls(script), cases=cases).answers
     assert said == [["code"], [], ["project"], ["code"]]
+
+
+def test_a_program_that_starts_relay_itself_is_redacted_under_written_for(relay):
+    script = """
+    relay_compat.written_for("0.11")
+    async def main():
+        async with nemo_relay.plugin.activate(given["whole"]):
+            nemo_relay.scope.event("sent", data={"rows": [{"to": "ann@a.bc"}], "from": "bob@a.bc"})
+    asyncio.run(main())
+    """
+    relay.run(script, whole=with_outputs(policy(EMAIL | {"target_path_globs": ["/rows/*/to"]})))
+    assert [event["data"] for event in events()] == [{"rows": [{"to": "[REDACTED]"}], "from": "bob@a.bc"}]
 
 
 @pytest.mark.long
