@@ -54,4 +54,8 @@ def check_unknown_keys(draft: Draft) -> None:
         for key, message in _REFUSED.items():
             if keys.pop(key, None) is not None:
                 draft.reject_value(table, key, message)
+        for key in [key for key in keys if nearest(key, ["capture_content"])]:  # whatever the policy: it would leak
+            del keys[key]
+            message, hint = "is not a setting, so content would be sent", "did you mean `capture_content`?"
+            draft.note("error", "unknown-field", table, key[:80], message, hint)
         report(table, "", keys, type(table).model_fields)

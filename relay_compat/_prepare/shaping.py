@@ -12,7 +12,7 @@ from relay_compat._errors import DetectionError
 from relay_compat._findings import error, warning
 from relay_compat._prepare.differences import Difference, differences
 from relay_compat._prepare.options import Options
-from relay_compat._releases import Release, resolve
+from relay_compat._releases import resolve
 
 IMITATED = resolve("0.11.2")  # the one release whose spans `spans_as` can give
 _MADE_AS = resolve("0.7.3")  # whose gen_ai is made from events, where no other is asked for
@@ -33,8 +33,12 @@ def check_shaping(draft: Draft, environ: Mapping[str, str], options: Options) ->
     """What concerns no single destination."""
     if options.spans_as is not None:
         _check_spans_as(draft, options)
-    tables = [each.table for each in enabled_destinations(draft.config) if isinstance(each.table, Spans)]
-    if options.env_exporters or not all(map(hides_content, tables)):
+    traces = [each for each in enabled_destinations(draft.config) if _gets_spans(each)]
+    hiding = [each for each in traces if hides_content(each.table)]
+    others = [each for each in traces if not hides_content(each.table)]
+    for destination in hiding:
+        _check_other_ways_in(draft, destination, others, options)
+    if others or options.env_exporters:
         for name in sorted(name for name, value in environ.items() if _asks_to_hide(name, value)):
             hint = "set `capture_content = false` on each endpoint that should get no prompts, replies or payloads"
             draft.findings.append(warning("content-variable-ignored", f"Relay ignores {name}", hint=hint))
@@ -46,10 +50,9 @@ def shape(draft: Draft, destination: Destination, options: Options) -> Shaping |
     if destination.follows_traces and hides_content(table):
         message = f"would also send {kind} to {destination.target}, and they can't be kept free of content"
         draft.note("error", "content-not-filtered", table, "capture_content", message, f"list the {kind} endpoints")
-    if kind in SIGNALS or not isinstance(table, Spans):
+    if not _gets_spans(destination):
         return None
-    is_imitating = options.spans_as is not None and _imitated(options.spans_as) is not None
-    followed = differences() if is_imitating else ()
+    followed = differences() if _can_imitate(options.spans_as) else ()
     if hides_content(table):
         _drop_promotions(draft, table)
         followed = followed or tuple(row for row in differences() if row.gives_error_types)
@@ -73,17 +76,30 @@ def hides_content(table: object) -> bool:
     return isinstance(table, Endpoint) and not table.capture_content
 
 
-def _imitated(spans_as: str) -> Release | None:
+def _gets_spans(destination: Destination) -> bool:
+    return destination.kind not in SIGNALS and isinstance(destination.table, Spans)
+
+
+def _check_other_ways_in(draft: Draft, hiding: Destination, others: list[Destination], options: Options) -> None:
+    for other in others:
+        if other.identity[1:] == hiding.identity[1:]:  # whatever their projections
+            message = f"{other.table.origin.field} sends content to {hiding.target} all the same"
+            draft.note("error", "content-not-filtered", hiding.table, "capture_content", message, "keep one of the two")
+    if options.env_exporters:
+        message = "doesn't hold for exporters from the environment, wherever they send"
+        draft.note("warning", "content-not-filtered", hiding.table, "capture_content", message)
+
+
+def _can_imitate(spans_as: str | None) -> bool:
     try:
-        release = resolve(spans_as)
+        return spans_as is not None and resolve(spans_as).version == IMITATED.version
     except DetectionError:
-        return None
-    return release if release.version == IMITATED.version else None
+        return False
 
 
 def _check_spans_as(draft: Draft, options: Options) -> None:
     line = IMITATED.line.name
-    if _imitated(options.spans_as or "") is None:
+    if not _can_imitate(options.spans_as):
         message = f"spans can't be made as {options.spans_as!r:.40} makes them"
         hint = f'the line that can be imitated is "{line}", as its release {IMITATED}'
         draft.findings.append(error("unsupported-spans-as", message, field="spans_as", hint=hint))

@@ -13,8 +13,7 @@ from support.span_facts import facts, share_equal
 
 WORKLOAD = Path(support.__file__).with_name("wide_workload.py")
 AS_0_11 = {"spans_as": "0.11"}
-# The last release of each stretch in which the spans stay the same, or nearly.
-QUICK = ("0.6.0", "0.7.0", "0.7.3", "0.8.4", "0.9.0", "0.9.4", "0.10.4", "0.11.0")
+QUICK = ("0.6.0", "0.7.0", "0.7.3", "0.8.4", "0.9.4", "0.10.4")
 RELEASES = [
     pytest.param(each.version, marks=() if each.version in QUICK else pytest.mark.long) for each in known_releases()
 ]

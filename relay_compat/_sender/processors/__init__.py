@@ -60,5 +60,6 @@ def _add_rewriter(processing: Processing, projection: str, shaping: "Shaping") -
     rows = [row for row in shaping.lacked if not (shaping.from_events and row.is_made_from_events)]
     rewriter = Rewriter(projection, rows, Decoder(shaping.followed))
     processing.for_all.append(rewriter)
-    if not shaping.from_events and any(row.needs_events for row in rows):
+    # What a rewrite takes from events is content, so there is no use in it before the filter.
+    if any(row.needs_events for row in rows) and not (shaping.from_events or shaping.hides_content):
         processing.event_takers.append(rewriter.note_start)

@@ -1,12 +1,13 @@
 """`capture_content = false`. Only what is listed here passes, since a payload's own keys become attribute names."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from relay_compat._sender.processors.editing import spans_in
-from relay_compat._sender.projection.values import json_text, parsed
+from relay_compat._sender.projection.values import Json, json_text, parsed, table
 
 
 def _under(prefix: str, names: str) -> list[str]:
@@ -39,14 +40,16 @@ _ERROR_TYPES = [
     for prefix in ("", "nemo_relay.end.metadata.", "openinference.metadata.")
     for key in _under(prefix, "error.type exception.type")
 ]
-ALLOWED = frozenset((*_STRUCTURE, *_MODEL, *_TOKENS_AND_COST, *_ERROR_TYPES))
+_ALLOWED = frozenset((*_STRUCTURE, *_MODEL, *_TOKENS_AND_COST, *_ERROR_TYPES))
 
 # `full` has tokens only as a part of the reply, in JSON. Of that, the numbers with these names pass.
-_USAGE = frozenset(
+_USAGE = tuple(
     key
     for prefix in ("nemo_relay.end.data.", "nemo_relay.end.output.")
     for key in _under(prefix, "usage token_usage usageMetadata")
 )
+_ALLOWED_OR_USAGE = _ALLOWED.union(_USAGE)
+_SCOPE_TYPE = "nemo_relay.scope_type"
 _COUNT_WORD = (
     "prompt|completion|input|output|total|cached?|read|write|creation|reasoning|thoughts|candidates|content|audio"
     "|text|image|accepted|rejected|prediction|ephemeral|5m|1h|uncached|tool|use|tokens?|count|details|cost|usd"
@@ -71,32 +74,34 @@ def remove_content(span: Span) -> None:
 
 
 def _keep_allowed(holder: Any) -> None:
-    pairs, is_llm, usage = holder.attributes, False, {}
-    gone = []
-    for index, pair in enumerate(pairs):
-        key = pair.key
-        if key not in ALLOWED:
-            gone.append(index)
-            if key in _USAGE:
-                usage[key] = pair.value.string_value
-        elif key == "nemo_relay.scope_type":
-            is_llm = pair.value.string_value == "llm"
-    for index in reversed(gone):
-        del pairs[index]
-    if is_llm and usage:
-        counts = {text: _counts(parsed(text)) for text in set(usage.values())}
-        for key, text in usage.items():
-            if counts[text]:
-                pairs.add(key=key).value.string_value = json_text(counts[text])
+    kept = {key: pair for pair in holder.attributes if (key := pair.key) in _ALLOWED_OR_USAGE}
+    usages = [kept.pop(key) for key in _USAGE if key in kept]
+    holder.ClearField("attributes")
+    holder.attributes.extend(kept.values())
+    if usages and _SCOPE_TYPE in kept and kept[_SCOPE_TYPE].value.string_value == "llm":
+        for pair in usages:
+            if counts := _counts_text(pair.value.string_value):
+                holder.attributes.add(key=pair.key).value.string_value = counts
 
 
-def _counts(usage: Any) -> dict[str, Any]:
+@lru_cache(maxsize=1)  # a span has the same text under two keys
+def _counts_text(usage: str) -> str:
+    counts = _counts(parsed(usage))
+    return json_text(counts) if counts else ""
+
+
+def _counts(usage: Any) -> Json:
     kept = {}
-    for name, value in usage.items() if type(usage) is dict else ():
-        if not _COUNT_NAME.fullmatch(name):
+    for name, value in table(usage).items():
+        if not _is_count_name(name):
             continue
         if type(value) in (int, float):
             kept[name] = value
         elif inner := _counts(value):
             kept[name] = inner
     return kept
+
+
+@lru_cache(maxsize=256)
+def _is_count_name(name: str) -> bool:
+    return bool(_COUNT_NAME.fullmatch(name))

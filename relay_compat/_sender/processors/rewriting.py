@@ -48,7 +48,9 @@ class Rewriter:
 
     def _may_change(self, proto: Span) -> bool:
         """Judged without reading attributes, which is most of the cost."""
-        if proto.kind == Span.SPAN_KIND_CLIENT or proto.status.code == Status.STATUS_CODE_ERROR:
+        if proto.status.code == Status.STATUS_CODE_ERROR:
+            return True
+        if proto.kind == Span.SPAN_KIND_CLIENT and self._edits["llm"]:  # a tool's kind too, outside gen_ai
             return True
         if not self._edits["session"]:
             return False

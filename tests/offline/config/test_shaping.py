@@ -73,6 +73,17 @@ def test_a_signal_may_not_follow_an_endpoint_without_content(signal):
     assert said(listed, "content-not-filtered") == []
 
 
+def test_content_may_not_reach_the_same_place_by_another_entry():
+    assert [each.severity for each in said(prepared(endpoint(URL), HIDING), "content-not-filtered")] == ["error"]
+    assert said(prepared(endpoint("https://own.invalid"), HIDING), "content-not-filtered") == []
+    assert [each.severity for each in said(prepared(HIDING, env_exporters=True), "content-not-filtered")] == ["warning"]
+
+
+@pytest.mark.parametrize("key", ["capture_contents", "capture-content", "captureContent"])
+def test_a_misspelling_is_an_error(key):
+    assert [each.severity for each in said(prepared(endpoint(URL, **{key: False})), "unknown-field")] == ["error"]
+
+
 def test_the_key_is_refused_where_it_would_do_nothing():
     logs = {"enabled": True, "endpoints": [{"endpoint": "https://own.invalid", "capture_content": False}]}
     files = [{"output_directory": "out", "capture_content": False}]
