@@ -21,7 +21,17 @@ _JSON_KEYS = ("kind", "path", "line", "package", "ecosystem", "version", "range"
 
 
 class Evidence(NamedTuple):
-    """One statement about Relay's version: a `version`, a `range`, or neither."""
+    """One statement about Relay's version, in a file or an environment.
+
+    kind: "installed", "lock", "manifest", "requirements", "constraint" or "dockerfile".
+    path, line: where it stands; `place` joins them.
+    package, ecosystem: what it is about, in "python", "node" or "rust".
+    version, range: the one version that it names, and the range as written; either may be None. `says` words them.
+    source: "path source", "git source" or "URL source"; or why there is no version. Never the address.
+    condition: the marker, extra, group or stage under which it holds.
+    overrides: for an override, which of the project's own ranges it takes the place of.
+    is_enforced: false where the tool takes the source whatever version that holds.
+    """
 
     kind: Kind
     path: str
@@ -30,10 +40,10 @@ class Evidence(NamedTuple):
     ecosystem: Ecosystem = "python"
     version: Version | None = None
     range: Range | None = None
-    source: str | None = None  # "path source" and the like, or why there is no version; an address may hold a token
-    condition: str | None = None  # the marker, extra, group or stage under which it holds
-    overrides: Range | None = None  # which of the project's own ranges it takes the place of
-    is_enforced: bool = True  # false where the tool takes the source whatever version that holds
+    source: str | None = None
+    condition: str | None = None
+    overrides: Range | None = None
+    is_enforced: bool = True
 
     @property
     def is_gateway(self) -> bool:
@@ -107,7 +117,16 @@ Clue = Evidence | Finding
 
 @dataclass(frozen=True, slots=True)
 class Detection:
-    """Which Relay a project uses. `adapter` is None unless that is one supported line; `findings` then says why."""
+    """Which Relay a project uses.
+
+    status: "exact" (one version), "range" (one line), "ambiguous" (several lines, or no sure version),
+        "conflict" (the sources disagree) or "absent".
+    version, line: such as "0.7.3" and "0.7", where they are known.
+    adapter: the package that serves that line. None unless there is one supported line; `findings` then says why.
+    gateway: the version or range of nemo-relay-cli-bin, if the project has it.
+    evidence: every statement that was weighed.
+    releases: the newest possible release of each supported line.
+    """
 
     status: Status
     version: str | None = None
@@ -116,7 +135,7 @@ class Detection:
     gateway: str | None = None
     evidence: tuple[Evidence, ...] = ()
     findings: tuple[Finding, ...] = ()
-    releases: tuple[Release, ...] = field(default=(), repr=False)  # the newest possible one of each supported line
+    releases: tuple[Release, ...] = field(default=(), repr=False)
 
     @property
     def config_versions(self) -> list[int]:

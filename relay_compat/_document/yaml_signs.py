@@ -2,6 +2,7 @@
 
 import re
 
+KINDS = ("observability", "pii_redaction", "pricing", "adaptive", "nemo_guardrails", "resource_metrics")
 _FIRST_LINE = re.compile(r"(?m)^[ \t]*+[^#\s].*")
 _OPENS_YAML = re.compile(r"""\s*(?:---|%YAML|- |\{[{%]|["']?[\w./<-]++["']?[ \t]*:(?:\s|$))""")
 # Each begins with plain text, which is found much faster than a choice is.
@@ -9,7 +10,7 @@ _KEY_END = rb"""["']?[ \t]*:(?:\s|$)"""
 _SIGNS = tuple(
     re.compile(sign)
     for sign in (
-        rb"""kind[\\"' \t]*+[=:][\\"' \t]*+(?:observability|pii_redaction)(?![\w-])""",
+        rb"""kind[\\"' \t]*+[=:][\\"' \t]*+(?:%b)(?![\w-])""" % "|".join(KINDS).encode(),
         rb"plugins\.toml" + _KEY_END,
         rb"at[oi]f" + _KEY_END,
     )

@@ -4,9 +4,9 @@ import re
 
 from relay_compat._document.hub import Config
 from relay_compat._document.in_yaml.values import Value
+from relay_compat._document.yaml_signs import KINDS
 
 FILE_KEY = re.compile(r"(?s)(.*[./_-])?plugins\.toml")
-_KINDS = {"observability", "pii_redaction", "pricing", "adaptive", "nemo_guardrails", "resource_metrics"}
 _OWN_SECTIONS = {"atof", "atif"}
 _PROJECTIONS = {"full", "openinference", "gen_ai"}
 _SECTIONS = {*_OWN_SECTIONS, "opentelemetry", "openinference"}
@@ -15,7 +15,7 @@ _SETTINGS = {"version", *_SECTIONS, *Config.model_fields}
 _RELAYS_PLACE = re.compile(r"nemo.?relay$|relay.?(?:observability|plugins|config|settings)$", re.I)
 _CIPHERTEXT = re.compile(r"ENC\[|[\w+/=]{64}")
 _ANY_WORD = re.compile("|".join(("components", r"plugins\.dynamic", *_SECTIONS)))
-_NAMES_A_KIND = re.compile(rf"""kind["']?\s*+[=:]\s*+["'](?:{"|".join(_KINDS)})["']""")
+_NAMES_A_KIND = re.compile(rf"""kind["']?\s*+[=:]\s*+["'](?:{"|".join(KINDS)})["']""")
 _OPENS_A_DOCUMENT = re.compile(r"""(?:\s|#.*)*+(?:\[[\["\w]|\{\s*"|[\w."]+ +=|version=)""")
 _OPENS_A_SECTION = re.compile(rf"(?m)^[ \t]*+\[\[?(?:components\.config\.)?(?:{'|'.join(_OWN_SECTIONS)})[].]")
 
@@ -63,7 +63,7 @@ def names_a_kind(text: str) -> bool:
 
 
 def _is_component(table: Value) -> bool:
-    return table.get("kind").text in _KINDS
+    return table.get("kind").text in KINDS
 
 
 def _sections(table: Value) -> list[str]:

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -130,8 +131,8 @@ def test_a_diff_shows_nothing_else_of_the_file_and_applies(cli, file):
     flow = "---\nb: {password: hunter2, relay: {version: 2, atif: {enabled: true}}}\n"
     shown = cli("migrate", file(f"{config_map()}---\n{VALUES}{flow}", "a.yaml"), "--to", "0.7", "--diff").out
     assert shown.count("version") == 6 and "s3cret" not in shown and "hunter2" not in shown
-    path = file(f"{config_map()}---\n{VALUES}".replace("authorization", "x").replace("headers", "resource_attributes")
-        .replace("resource_attributes: &login", "# ").replace("*login", "{}"), "a.yaml")  # fmt: skip
+    no_secrets = re.sub(r".*headers.*\n", "", f"{config_map()}---\n{VALUES}")
+    path = file(no_secrets, "a.yaml")
     wanted = migrated(cli, path)
     subprocess.run(
         ["patch", "-p0", "-F0"], input=cli("migrate", path, "--to", "0.7", "--diff").out.encode(), check=True
@@ -141,7 +142,10 @@ def test_a_diff_shows_nothing_else_of_the_file_and_applies(cli, file):
 
 SECTION = st.fixed_dictionaries(
     {"enabled": st.booleans()},
-    optional={"service_name": st.text("a: #'\"\n-", min_size=1).map("a{}a".format), "headers": st.builds(dict, a=st.just("b"))},
+    optional={
+        "service_name": st.text("a: #'\"\n-", min_size=1).map("a{}a".format),
+        "headers": st.builds(dict, a=st.just("b")),
+    },
 )
 
 
