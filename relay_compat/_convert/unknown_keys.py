@@ -54,8 +54,14 @@ def check_unknown_keys(draft: Draft) -> None:
         for key, message in _REFUSED.items():
             if keys.pop(key, None) is not None:
                 draft.reject_value(table, key, message)
-        for key in [key for key in keys if nearest(key, ["capture_content"])]:  # whatever the policy: it would leak
+        for key in [*filter(_is_nearly_content_switch, keys)]:  # whatever the policy says
             del keys[key]
             message, hint = "is not a setting, so content would be sent", "did you mean `capture_content`?"
             draft.note("error", "unknown-field", table, key[:80], message, hint)
         report(table, "", keys, type(table).model_fields)
+
+
+def _is_nearly_content_switch(key: str) -> bool:
+    from difflib import get_close_matches
+
+    return bool(get_close_matches(key[:80].lower(), ["capture_content"], cutoff=0.85))
