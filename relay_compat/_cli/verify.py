@@ -15,6 +15,7 @@ from relay_compat._cli.run import add_written_for, command_of, lines_of
 from relay_compat._findings import Finding, has_errors
 from relay_compat._prepare.options import Options
 from relay_compat._prepare.placeholders import load_source
+from relay_compat._runtime.activation import SOURCE_VARIABLE
 from relay_compat._verify import judging, runs, showing
 from relay_compat._verify.program import verdict
 from relay_compat._verify.program.launching import Program, check_reach
@@ -74,9 +75,9 @@ def _verify_program(arguments: argparse.Namespace, options: Options) -> int:
         raise UsageError("verifying a program needs a POSIX system")
     words, is_module = arguments.program, arguments.program[0] == "-m"
     command = command_of(words[1:] if is_module else words, is_module)
-    if arguments.file is not None:
-        load_source(arguments.file, options, os.environ)  # an unreadable one shouldn't cost a run
-    document = None if arguments.file is None else Path(arguments.file)
+    document = arguments.file
+    if document is None and arguments.written_for:
+        document = os.environ.get(SOURCE_VARIABLE) or None  # as for `run`
     timeout = arguments.timeout or _PROGRAM_SECONDS
     program = Program(command, document, *lines_of(arguments), options, timeout, arguments.show_output)
     check_reach(command)

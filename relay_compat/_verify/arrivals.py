@@ -15,7 +15,7 @@ from relay_compat._verify.receivers import Request
 
 _NAME_OF: dict[str, Callable[[Any], str]] = {
     "atof": lambda event: event["name"],
-    "atif": lambda _: "trajectory",
+    "atif": records.trajectory_name,
     "logs": lambda _: "record",
     "metrics": lambda metric: metric.name,
 }

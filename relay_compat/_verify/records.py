@@ -28,6 +28,10 @@ def amount(number: int, kind: str) -> str:
     return counted(number, *_NOUNS.get(kind, ("span",)))
 
 
+def trajectory_name(trajectory: dict[str, Any]) -> str:
+    return "trajectory" if trajectory.get("steps") else "empty trajectory"
+
+
 def requests_for(place: Place) -> list[Request]:
     """Logs and metrics may share a receiver with the traces."""
     if place.receiver is None:
@@ -105,8 +109,7 @@ def _events(body: bytes) -> Iterator[dict[str, Any]]:
 
 
 def _trajectories(body: bytes) -> Iterator[dict[str, Any]]:
-    if (trajectory := json.loads(body)).get("steps"):
-        yield trajectory
+    yield json.loads(body)
 
 
 def _log_records(body: bytes) -> Iterator[Any]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from relay_compat._releases import Release
 from relay_compat._verify import judging, runs
 from relay_compat._verify.arrivals import Arrival
 from relay_compat._verify.program import deliveries, running
+from relay_compat._verify.program.comparing import compare
 from relay_compat._verify.program.deliveries import Delivery
-from relay_compat._verify.program.trees import Branch, Difference, Tree, difference
+from relay_compat._verify.program.trees import Branch, Difference, Tree
 from relay_compat._verify.records import amount
 
 Table = list[list[str]]
@@ -27,13 +29,14 @@ def document_tables(done: Sequence[runs.Run]) -> list[Table]:
 
 def program_tables(done: Sequence[running.Run], rows: Sequence[deliveries.Row]) -> list[Table]:
     """A summary, then the trees. Destinations that got the same trees share one table."""
-    versions = [run.release.version for run in done]
-    summary = [_heading("", versions), ["exit code", *(_exit_code(run.exit_code) for run in done)]]
+    releases = [run.release for run in done]
+    versions = [release.version for release in releases]
+    summary = [_heading("", versions), ["exit code", *(_exit_code(run) for run in done)]]
     trees: dict[str, Table] = {}
     for row in rows:
         kind, target = deliveries.first(row).kind, deliveries.first(row).target
         summary.append([f"{kind} {target}", *(_delivery(row.get(version)) for version in versions)])
-        lines = _tree_lines([row[version].tree if version in row else Tree() for version in versions])
+        lines = _tree_lines([row[version].tree if version in row else Tree() for version in versions], releases)
         if lines and kind not in ("atif", "logs"):
             heading = trees.setdefault(repr(lines), [_heading("", versions), *lines])[0]
             heading[0] = f"{heading[0]}, {kind}" if heading[0] else kind
@@ -44,8 +47,10 @@ def _heading(corner: str, versions: Sequence[str]) -> list[str]:
     return [corner, *(f"Relay {version}" for version in versions)]
 
 
-def _exit_code(code: int | None) -> str:
-    return "timed out" if code is None else str(code)
+def _exit_code(run: running.Run) -> str:
+    if not run.was_run:
+        return "not run"
+    return "timed out" if run.exit_code is None else str(run.exit_code)
 
 
 def _arrival(arrival: Arrival | None) -> str:
@@ -73,9 +78,11 @@ def _delivery(delivery: Delivery | None) -> str:
     return f"{amount(delivery.received, delivery.kind)}, {'content' if delivery.has_content else 'no content'}"
 
 
-def _tree_lines(trees: Sequence[Tree]) -> Table:
+def _tree_lines(trees: Sequence[Tree], releases: Sequence[Release]) -> Table:
     """Each tree is held against the first. Of a long one, what differs is kept."""
-    differences = [difference(trees[0], tree) for tree in trees]
+    differences = [
+        compare(trees[0], tree, releases[0], release)[0] for tree, release in zip(trees, releases, strict=True)
+    ]
     cells = {
         branch: [_branch(branch, tree, found) for tree, found in zip(trees, differences, strict=True)]
         for branch in _parents_first(trees)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from relay_compat._verify.program import starts
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 PRELUDE = """\
@@ -120,10 +121,14 @@ def test_a_program_with_no_destination_is_verified_only_for_its_events(verify):
 
 def test_a_file_is_started_for_the_program_with_what_only_we_can_send(verify, receiver):
     real = receiver()
-    file = save("a.toml", document(4, atif=atif(), opentelemetry=traces(endpoint(real.url, "gen_ai"))))
+    endpoints = (endpoint(real.url, "gen_ai"), endpoint(f"{real.url}/quiet", capture_content=False))
+    file = save("a.toml", document(4, atif=atif(), opentelemetry=traces(*endpoints, endpoint(f"{real.url}/all"))))
     outcome = verify(script("emit('agent', 'step')"), "0.6.0", "0.11.2", options=[file])
     assert (outcome.code, codes(outcome, "warning")) == (0, [])
     assert [dict(each)["gen_ai"] for each in received(outcome)] == [2, 2]
+    for run in outcome.json["runs"]:
+        content = {each["target"]: each["content"] for each in run["destinations"]}
+        assert (content[f"{real.url}/quiet"], content[f"{real.url}/all"]) == (False, True)
     assert (real.requests, written_files()) == ([], ["a.toml"])
 
 
@@ -135,6 +140,23 @@ def test_a_file_gives_way_to_the_programs_own_start(verify, start):
     whole = document(4, atof=atof())
     outcome = verify(script(start, document=whole), "0.11.2", options=[save("a.toml", whole)])
     assert (outcome.code, codes(outcome, "warning"), received(outcome)) == (0, ["file-replaced"], [[("atof", 2)]])
+
+
+def test_what_relay_itself_leaves_out_is_known(verify):
+    file = save("a.toml", document(3, opentelemetry=traces(endpoint("https://a.invalid", "gen_ai"))))
+    source = """
+        with relay.scope.scope("agent", relay.ScopeType.Agent), relay.scope.scope("step", relay.ScopeType.Function):
+            pass
+    """
+    outcome = verify(script(source), "0.7.3", "0.7.0", options=[file])
+    assert (outcome.code, received(outcome)) == (0, [[("gen_ai", 2)], [("gen_ai", 1)]])
+    assert "known-difference" in codes(outcome, "info")
+
+
+def test_the_program_is_not_run_under_a_file_that_cannot_start(verify):
+    file = save("a.toml", document(4, opentelemetry=traces(endpoint("https://a.invalid"), logs={"enabled": True})))
+    outcome = verify([sys.executable, "-c", "open('ran', 'w')"], "0.7.3", options=[file])
+    assert (outcome.code, codes(outcome), written_files()) == (1, ["unsupported-by-release"], ["a.toml"])
 
 
 def test_discovered_files_are_redirected_and_count_only_where_relay_reads_them(verify, receiver):
@@ -206,6 +228,16 @@ def test_every_other_way_out_is_redirected_on_0_11(verify, receiver, monkeypatch
     spans = [("full", 2), ("full", 2), ("gen_ai", 2), ("logs", 1), ("logs", 1), ("openinference", 2)]
     assert received(outcome) == [[*[("atif", 1)] * 2, *[("atof", 5)] * 3, *spans]]
     assert (outcome.code, real.requests, written_files()) == (0, [], [])
+
+
+def test_a_system_files_destination_stops_the_start(verify, receiver, monkeypatch):
+    real = receiver()
+    system = save("~/etc/plugins.toml", document(3, opentelemetry=traces(endpoint(real.url))))
+    monkeypatch.setattr(
+        starts, "locate", lambda scope, *_: system if scope == "system" else None
+    )  # tests leave /etc alone
+    outcome = verify(script("under({}, 'agent')"), "0.7.3")
+    assert (outcome.code, codes(outcome)[:2]) == (1, ["cannot-redirect", "run-failed"])
 
 
 def test_what_only_the_real_address_would_break_is_an_error(verify):

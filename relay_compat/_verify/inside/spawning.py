@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import MutableMapping, Sequence
@@ -24,7 +23,9 @@ _ESCAPES = {
     "unsets PYTHONPATH": r"(?:\bunset(?: +\w+)*?| -u) +PYTHONPATH\b",
     "replaces PYTHONPATH": r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)",
 }
-_SHELL_SCRIPT = r"#!.*\b(?:ba|da|k|z)?sh\b"
+_SHELL = r"(?:ba|da|k|z)?sh"
+_LAUNCHER = rf"{_SHELL}|env|timeout|nice|nohup"
+_MOST_WORDS = 20
 _SCRIPT_BYTES = 65536
 
 
@@ -39,9 +40,9 @@ def escape(command: Sequence[str]) -> str | None:
 
 
 def _scripts(command: Sequence[str]) -> list[str]:
-    """The command's own file, and what a shell is given to run."""
-    own = shutil.which(command[0]) or command[0]
-    return [own, *command[1:2]] if re.fullmatch(r"(?:ba|da|k|z)?sh", Path(own).name) else [own]
+    """The command's own file, and any that a shell or its like may be given to run."""
+    words = " ".join(command).split()[:_MOST_WORDS] if re.fullmatch(_LAUNCHER, Path(command[0]).name) else command[:1]
+    return [shutil.which(word) or word for word in words]
 
 
 def _launching_part(path: str) -> str:
@@ -50,7 +51,7 @@ def _launching_part(path: str) -> str:
     if os.path.isfile(path):
         with suppress(OSError), Path(path).open(errors="replace") as file:
             text = file.read(_SCRIPT_BYTES)
-    if re.match(_SHELL_SCRIPT, text) or path.endswith(".sh"):
+    if re.match(rf"#!.*\b{_SHELL}\b", text) or path.endswith(".sh"):
         return re.sub(r"(?m)^\s*#.*", "", text)
     return text.partition("\n")[0] if text.startswith("#!") else ""
 
@@ -60,7 +61,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         return
     command_at, environ_at = _SPAWNS[event]
     given = arguments[command_at]
-    command = [os.fsdecode(word) for word in (given if isinstance(given, list | tuple) else [given])]
+    command = [os.fsdecode(word) for word in (given if isinstance(given, list | tuple) else ["sh", "-c", given])]
     environ = None if environ_at is None else arguments[environ_at]
     cause = escape(command) if command else None
     try:
@@ -68,7 +69,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     except TypeError:
         cause = "is given an environment that can't be added to"
     if cause:
-        ask("escape", command=shlex.quote(Path(command[0].partition(" ")[0]).name), cause=cause)
+        ask("escape", command=Path(command[0]).name, cause=cause)
 
 
 def _keep_in_reach(environ: MutableMapping[str, str]) -> None:

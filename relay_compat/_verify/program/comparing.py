@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from relay_compat._findings import Finding, error, info, warning
 from relay_compat._releases import Release
 from relay_compat._verify.program import relays_own
 from relay_compat._verify.program.deliveries import Delivery, Row, first
-from relay_compat._verify.program.trees import Branch, difference
+from relay_compat._verify.program.trees import Branch, Difference, Tree, difference
 from relay_compat._verify.wording import listed
 
 _OFTEN_UNUSED = ("atif", "logs", "metrics")  # a program may well have no agent scope, mark or metric
 _LISTED_NAMES = 6
 
 
-def judge(rows: Sequence[Row], releases: Sequence[Release], hint: str | None) -> Iterator[Finding]:
+def judge(rows: Sequence[Row], releases: Sequence[Release], hint: str) -> Iterator[Finding]:
     """`hint` is the remedy for what is lost."""
     heard = [each for each in releases if any(_received(row, each) for row in rows)]
     for release in releases:
@@ -23,17 +24,32 @@ def judge(rows: Sequence[Row], releases: Sequence[Release], hint: str | None) ->
     for row in rows:
         subject = f"{first(row).kind} to {first(row).target}"
         yield from _each_alone(subject, row, heard, hint)
-        base, *others = [each for each in releases if _received(row, each)] or [releases[0]]
-        for other in others:
+        delivering = [each for each in releases if _received(row, each)]
+        for base, other in product(delivering[:1], delivering[1:]):
             yield from _trees(subject, row, base, other, hint)
             yield from _addresses(subject, row[base.version], row[other.version], other)
+
+
+def compare(before: Tree, after: Tree, base: Release, other: Release) -> tuple[Difference, dict[str, Counter[Branch]]]:
+    """The program's own differences, and Relay's by their cause."""
+    found = difference(before, after)
+    by_cause: dict[str, Counter[Branch]] = {}
+    for branches, tree, explains, release in (
+        (found.missing, before, relays_own.explains_absence, other),
+        (found.new, after, relays_own.explains_absence, base),
+        (found.failing, after, relays_own.explains_failure, base),
+    ):
+        for branch in list(branches):
+            if (trait := tree.traits.get(branch)) and explains(trait, release):
+                by_cause.setdefault(trait, Counter())[branch] += branches.pop(branch)
+    return found, by_cause
 
 
 def _received(row: Row, release: Release) -> bool:
     return release.version in row and row[release.version].received > 0
 
 
-def _each_alone(subject: str, row: Row, releases: Sequence[Release], hint: str | None) -> Iterator[Finding]:
+def _each_alone(subject: str, row: Row, releases: Sequence[Release], hint: str) -> Iterator[Finding]:
     is_unused = first(row).kind in _OFTEN_UNUSED and not any(each.received for each in row.values())
     has_delivered = False
     for release in releases:
@@ -50,29 +66,8 @@ def _each_alone(subject: str, row: Row, releases: Sequence[Release], hint: str |
             yield warning("releases-differ", f"{subject} is no destination on Relay {release}, but is on another")
 
 
-def _trees(subject: str, row: Row, base: Release, other: Release, hint: str | None) -> Iterator[Finding]:
-    before, after = row[base.version].tree, row[other.version].tree
-    found = difference(before, after)
-    known = [
-        *(
-            (found.missing, before.traits, each)
-            for each in found.missing
-            if relays_own.explains_absence(before.traits.get(each), other)
-        ),
-        *(
-            (found.new, after.traits, each)
-            for each in found.new
-            if relays_own.explains_absence(after.traits.get(each), base)
-        ),
-        *(
-            (found.failing, after.traits, each)
-            for each in found.failing
-            if relays_own.explains_failure(after.traits.get(each), base)
-        ),
-    ]
-    by_cause: dict[str, Counter[Branch]] = {}
-    for group, traits, branch in known:
-        by_cause.setdefault(traits[branch], Counter())[branch] += group.pop(branch)
+def _trees(subject: str, row: Row, base: Release, other: Release, hint: str) -> Iterator[Finding]:
+    found, by_cause = compare(row[base.version].tree, row[other.version].tree, base, other)
     where = f"{subject}, on Relay {other} against {base}"
     if found.missing:
         yield error("spans-missing", f"{where}: missing {_names(found.missing)}", hint=hint)

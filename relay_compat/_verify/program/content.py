@@ -24,7 +24,9 @@ def _in_span(span: Span) -> bool:
 
 _TESTS: dict[str, Callable[[Any], bool]] = {
     "atof": lambda event: event.get("data") not in (None, {}),
-    "atif": lambda trajectory: any(step.get("message") or step.get("tool_calls") for step in trajectory["steps"]),
+    "atif": lambda trajectory: any(
+        step.get("message") or step.get("tool_calls") for step in trajectory.get("steps", ())
+    ),
     "logs": lambda record: (
         record.body.HasField("kvlist_value") or any(map(_CONTENT_KEY.match, attributes(record.attributes)))
     ),

@@ -1,7 +1,9 @@
 """What each of a program's destinations got in one run, and which ones of different runs are the same."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path, PurePath
 from typing import Any
 
 from relay_compat._document.destinations import Destination
@@ -70,7 +72,7 @@ def read(kind: str, target: str, places: Sequence[Place]) -> Delivery:
 
 
 def rows(by_release: dict[str, list[Delivery]]) -> list[Row]:
-    """A target that is made up afresh in each run, such as a temporary folder, pairs with a spare one of its kind."""
+    """A target whose folder or port is made up afresh in each run pairs with a spare one that is otherwise like it."""
     table: list[Row] = []
     for release, deliveries in by_release.items():
         known = {(each.kind, each.target): row for row in table for each in row.values()}
@@ -82,7 +84,7 @@ def rows(by_release: dict[str, list[Delivery]]) -> list[Row]:
             else:
                 row[release] = delivery
         for delivery in strays:
-            spare = (row for row in table if release not in row and first(row).kind == delivery.kind)
+            spare = (row for row in table if release not in row and _likeness(first(row)) == _likeness(delivery))
             if (row := next(spare, None)) is None:
                 table.append(row := {})
             row[release] = delivery
@@ -93,5 +95,13 @@ def first(row: Row) -> Delivery:
     return next(iter(row.values()))
 
 
+def _likeness(delivery: Delivery) -> tuple[str, str]:
+    target = delivery.target
+    return delivery.kind, re.sub(r":\d+", "", target) if "://" in target else PurePath(target).name
+
+
 def _target(destination: Destination) -> str:
-    return destination.target if destination.file is None else steady(destination.target)
+    """`activate` makes a file's path absolute, and Relay by itself doesn't."""
+    if destination.file is None:
+        return destination.target
+    return steady(destination.target.removeprefix(f"{Path.cwd()}/").removeprefix("./"))

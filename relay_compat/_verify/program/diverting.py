@@ -11,6 +11,7 @@ from relay_compat._document import urls
 from relay_compat._document.destinations import SIGNALS, Destination
 from relay_compat._document.hub import Endpoint, SignalEndpoint
 from relay_compat._prepare.otel_variables import OTLP_PREFIX
+from relay_compat._verify.conformance import PROJECTIONS
 from relay_compat._verify.places import Place, open_place, settings_for, without_proxy
 from relay_compat._verify.program.entries import described, url_from_environment
 
@@ -73,7 +74,7 @@ class Diverter:
         if destination.identity not in self._places:
             place = open_place(destination, self._scratch / str(len(self._places)), self._stack)
             self._places[destination.identity] = place
-            if isinstance(destination.table, Endpoint):  # logs and metrics may follow the traces
+            if place.receiver and destination.kind in PROJECTIONS:  # logs and metrics may follow the traces
                 followers = (destination._replace(kind=signal, holder=None) for signal in SIGNALS)
                 self._places |= {("beside", *each.identity): place._replace(real=each) for each in followers}
         return self._places[destination.identity]

@@ -63,7 +63,7 @@ def entries(settings: Settings, merged: Settings, has_sections: bool, environ: M
         )
     for kind, name in legacy.SECTIONS.items():
         if isinstance(section := settings.get(name), dict) and (has_sections or "endpoint" in section):
-            yield Entry(section, described(kind, Endpoint, _with_default_url(kind, _table(merged, name), environ)))
+            yield Entry(section, described(kind, Endpoint, _as_section(kind, _table(merged, name), environ)))
 
 
 def of_exporter(kind: str, settings: Settings, environ: Mapping[str, str]) -> Destination:
@@ -74,7 +74,9 @@ def of_exporter(kind: str, settings: Settings, environ: Mapping[str, str]) -> De
         return described(kind, SignalEndpoint, settings)
     if "output_directory" in settings:
         return described(_projection(settings), SpanFile, settings)
-    return described(_projection(settings, kind), Endpoint, _with_default_url(kind, settings, environ))
+    return described(
+        _projection(settings, kind), Endpoint, settings if "type" in settings else _as_section(kind, settings, environ)
+    )
 
 
 def running(merged: Settings) -> Settings:
@@ -92,20 +94,20 @@ def described(kind: str, model: type[Table], written: Mapping[str, Any]) -> Dest
     required: Settings = {name: "" for name, field in model.model_fields.items() if field.is_required()}
     if written.get("capture_content") is False:
         known["capture_content"] = False
-    if model in (Endpoint, SpanFile):
+    if kind in PROJECTIONS:
         known["type"] = kind
-    return Destination(kind, model.model_construct(**(required | known)), (), [], True)
+    follows_traces = kind in SIGNALS and model is Endpoint
+    return Destination(kind, model.model_construct(**(required | known)), (), None if follows_traces else [], True)
 
 
 def _projection(written: Mapping[str, Any], default: str = "full") -> str:
     return written["type"] if written.get("type") in PROJECTIONS else default
 
 
-def _with_default_url(kind: str, written: Settings, environ: Mapping[str, str]) -> Settings:
+def _as_section(kind: str, written: Settings, environ: Mapping[str, str]) -> Settings:
     """An old section or exporter with no endpoint takes one from the environment, or else a default."""
-    transport = written.get("transport")
-    url = written.get("endpoint") or url_from_environment("traces", transport, environ)
-    return written | {"endpoint": url or legacy.defaults(kind, transport)["endpoint"]}
+    url = written.get("endpoint") or url_from_environment("traces", written.get("transport"), environ)
+    return written | {"endpoint": legacy.meant_url(kind, written | {"endpoint": url})}
 
 
 def url_from_environment(signal: str, transport: object, environ: Mapping[str, str]) -> str | None:

@@ -22,7 +22,7 @@ _PACKAGES = {"relay_compat", *(line.adapter for line in LINES.values())}
 @dataclass
 class Program:
     command: list[str]
-    document: Path | None
+    document: str | None
     line: str | None
     packages: dict[str, str]
     options: Options
@@ -48,7 +48,7 @@ def environment(program: Program, release_folder: Path, scratch: Path) -> dict[s
     lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:] if entry and needs_us]
     environ |= children.variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
     keywords = {name: value for name, value in program.options._asdict().items() if value}
-    document = str(program.document.absolute()) if program.document else None
+    document = str(Path(program.document).absolute()) if program.document else None
     if program.is_adapted:
         environ |= launch.variables(
             environ, line=program.line, packages=program.packages, config=document, handle_sigterm=True, **keywords

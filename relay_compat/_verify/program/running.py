@@ -6,13 +6,16 @@ import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from relay_compat._document.hub import AtofFile
 from relay_compat._errors import RelayCompatError
-from relay_compat._findings import Finding, error
+from relay_compat._findings import Finding, error, has_errors
+from relay_compat._prepare.options import Surroundings
+from relay_compat._prepare.placeholders import load_source
+from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import Release
 from relay_compat._verify.places import Place
 from relay_compat._verify.program import deliveries
@@ -30,11 +33,12 @@ _LAST_FRAME = re.compile(r'(?m)^  File "(.*)", line (\d+).*\n(?:    .*\n)*([\w.]
 @dataclass
 class Run:
     release: Release
-    exit_code: int | None  # None if it ran out of time
     findings: list[Finding]
-    has_outputs: bool  # or tried to have
-    deliveries: list[Delivery]
-    emitted: Delivery  # by the processes that had no destination
+    exit_code: int | None = None  # None if it ran out of time
+    has_outputs: bool = False  # or tried to have
+    deliveries: list[Delivery] = field(default_factory=list)
+    emitted: list[Delivery] = field(default_factory=list)  # by the processes that had no destination
+    was_run: bool = True
 
     def to_dict(self) -> dict[str, Any]:
         destinations = [delivery.to_dict() for delivery in self.deliveries]
@@ -42,6 +46,9 @@ class Run:
 
 
 def run(program: Program, release: Release, release_folder: Path) -> Run:
+    findings = _of_document(program, release)
+    if has_errors(findings):  # so the program's other effects would be for nothing
+        return Run(release, findings, was_run=False)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="relay-compat-"))).resolve()
         diverter = Diverter(scratch, stack)
@@ -49,22 +56,24 @@ def run(program: Program, release: Release, release_folder: Path) -> Run:
         errors = stack.enter_context(tempfile.TemporaryFile())
         with serving(answers, scratch):
             code = _execute(program, environment(program, release_folder, scratch), errors)
-        findings = [*answers.findings]
+        findings += answers.findings
         if code != 0:
             findings.append(_failure(program, release, code, errors))
         elif not answers.is_imported:
             hint = "verify reaches only Python, by way of PYTHONPATH; any other Relay sent to its real destinations"
             findings.append(error("relay-not-imported", f"no process imported Relay {release}", hint=hint))
+        has_outputs = answers.is_started or bool(diverter.expected)
+        delivered = deliveries.collect(diverter.places, diverter.expected)
         witness = Place(described("atof", AtofFile, {}), folder=answers.witness)
         emitted = deliveries.read("atof", "(no destination)", [witness])
-        return Run(
-            release,
-            code,
-            findings,
-            answers.is_started or bool(diverter.expected),
-            deliveries.collect(diverter.places, diverter.expected),
-            emitted,
-        )
+        return Run(release, findings, code, has_outputs, delivered, [emitted] if emitted.received else [])
+
+
+def _of_document(program: Program, release: Release) -> list[Finding]:
+    if program.document is None:
+        return []
+    config = load_source(program.document, program.options, os.environ)
+    return prepare([config], release, Surroundings(dict(os.environ), Path.cwd(), "error"), program.options).findings
 
 
 def _execute(program: Program, environ: dict[str, str], errors: IO[bytes]) -> int | None:

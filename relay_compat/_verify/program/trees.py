@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from relay_compat._verify.otlp import ERROR_STATUS, Span
 from relay_compat._verify.program import relays_own
+from relay_compat._verify.records import trajectory_name
 
 Branch = tuple[str, ...]  # names, from the root down
 # What changes from run to run: UUIDs, hex ids, long ids with a digit, times and process ids.
@@ -121,7 +122,7 @@ def _of_metrics(_: str, metrics: Sequence[Any]) -> Iterator[Node]:
 
 _NODES: dict[str, Callable[[str, Sequence[Any]], Iterator[Node]]] = {
     "atof": _of_events,
-    "atif": lambda _, trajectories: (Node(None, None, "trajectory") for _ in trajectories),
+    "atif": lambda _, trajectories: (Node(None, None, trajectory_name(each)) for each in trajectories),
     "logs": lambda _, records: (Node(None, None, "record") for _ in records),
     "metrics": _of_metrics,
 }

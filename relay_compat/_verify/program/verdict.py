@@ -18,15 +18,17 @@ class Outcome(NamedTuple):
 def judge(program: Program, runs: Sequence[Run]) -> Outcome:
     findings = [finding for run in runs for finding in run.findings]
     reservation = ""
-    if not any(run.has_outputs for run in runs) and any(run.emitted.received for run in runs):
+    if not any(run.has_outputs for run in runs) and any(run.emitted for run in runs):
         for run in runs:
-            run.deliveries = [run.emitted]
+            run.deliveries = run.emitted
         reservation = "for its events only: the program has no destination"
         message = "the program starts no exporter, so its events were compared, but they go nowhere"
         findings.append(warning("exports-nothing", message, hint="name the document that it is to run under, as FILE"))
     rows = deliveries.rows({run.release.version: run.deliveries for run in runs})
-    hint = None if program.is_adapted else "--written-for LINE tries the program behind the API of its own line"
-    findings += comparing.judge(rows, [run.release for run in runs], hint)
+    hint = "--show-output may show the cause"
+    if not program.is_adapted:
+        hint += ", and --written-for LINE gives the program the API of its own line"
+    findings += comparing.judge(rows, [run.release for run in runs if run.was_run], hint)
     unchecked = "the spans' attributes, whether the real destinations take them, and code that this run didn't reach"
     findings.append(info("not-checked", unchecked))
     return Outcome(rows, list(dict.fromkeys(findings)), reservation)

@@ -49,4 +49,4 @@ def test_commands_that_stay(command):
 )
 def test_a_launcher_is_read(text, escapes):
     Path("launcher").write_text(text)
-    assert bool(escape(["./launcher"])) == bool(escape(["bash", "launcher"])) == escapes
+    assert bool(escape(["./launcher"])) == bool(escape(["sh", "-c", "cd . && ./launcher"])) == escapes

@@ -16,7 +16,7 @@ FAILED = {"otel.status_code": "ERROR", "otel.status_description": "KeyError"}
 def scope(path, metadata=None):
     """The end of the scope "a/b", which is "b" inside "a"."""
     parent, _, name = path.rpartition("/")
-    ids = {"uuid": path, "parent_uuid": parent, "timestamp": ""}
+    ids = {"uuid": path, "parent_uuid": parent, "timestamp": "", "category": "agent"}
     return {"name": name, "scope_category": "end", "metadata": metadata, **ids}
 
 
@@ -26,7 +26,7 @@ def delivery(*events, kind="atof", target="out", has_content=False, forbids_cont
 
 
 def judged(by_release):
-    findings = comparing.judge(deliveries.rows(by_release), [resolve(each) for each in by_release], None)
+    findings = comparing.judge(deliveries.rows(by_release), [resolve(each) for each in by_release], "")
     return [(each.severity, each.code) for each in findings]
 
 
@@ -60,6 +60,7 @@ def test_a_scope_that_never_ends_and_a_chunk_are_not_counted():
     ("before", "after", "said"),
     [
         ([scope("a/n", GRAPH_NODE)], [], [("info", "known-difference")]),
+        ([scope("a/n", GRAPH_NODE) | {"category": "llm"}], [], [("error", "spans-missing")]),
         ([scope("a/n", {"langchain_run_id": "1"})], [], [("error", "spans-missing")]),
         ([scope("a/n")], [scope("a/n", CANCELLED)], [("info", "known-difference")]),
         ([], [scope("a/n", CANCELLED)], [("info", "known-difference")]),
@@ -78,13 +79,15 @@ def test_a_graph_node_is_a_loss_on_a_release_that_has_them():
     assert judged(runs) == [("error", "spans-missing")]
 
 
-def test_destinations_pair_by_target_and_then_by_kind():
+def test_destinations_pair_by_target_and_then_by_name():
     one, two = scope("one"), scope("two")
     runs = {
-        "0.6.0": [delivery(one, target="tmp-x"), delivery(two, target="fixed")],
-        "0.7.3": [delivery(two, target="fixed"), delivery(one, target="tmp-y")],
+        "0.6.0": [delivery(one, target="tmp-x/a"), delivery(two, target="fixed")],
+        "0.7.3": [delivery(two, target="fixed"), delivery(one, target="tmp-y/a")],
     }
     assert judged(runs) == [("warning", "releases-differ")]
+    runs["0.7.3"][1].target = "tmp-x/b"
+    assert ("error", "telemetry-missing") in judged(runs)
 
 
 @pytest.mark.parametrize(("kind", "severity"), [("full", "error"), ("logs", "warning")])
