@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks.figures import Figure
 
-NAMES = ("activation", "credentials", "gen_ai", "migrate", "scan")
+NAMES = ("activation", "credentials", "redaction", "spans", "migrate", "growth", "scan")
 
 
 def row(figure: Figure) -> str:
