@@ -75,6 +75,24 @@ def test_no_content_arrives_but_structure_tokens_and_error_types_do(relay, recei
     assert (call["gen_ai.request.model"], call["gen_ai.usage.input_tokens"]) == ("asked", 7001)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "builtin", [{"preset": "trajectory_context"}, {"action": "redact", "pattern": "CANARY_[a-z_]+"}], ids=str
+)
+def test_spans_as_revives_nothing_that_a_policy_removed(relay, receiver, builtin):
+    collectors = {kind: receiver() for kind in SPANS}
+    whole = document(4, atof=atof(), opentelemetry=traces(*(endpoint(r.url, kind) for kind, r in collectors.items())))
+    policy = {"version": 1, "profiles": [{"mode": "builtin", "builtin": builtin}]}
+    whole["components"].append({"kind": "pii_redaction", "config": policy})
+    relay.python(WORKLOAD, json.dumps(whole), json.dumps({"spans_as": "0.11"}))
+
+    left = canaries(Path("out/events.jsonl").read_bytes())
+    assert not left & {"prompt", "reply", "history"}
+    for kind, collector in collectors.items():
+        assert collector.spans
+        assert canaries(collector.bytes) <= left, kind
+
+
 def test_nothing_is_sent_if_the_filter_fails_or_cannot_start(relay, receiver):
     vendor = receiver()
     answers = relay.run(

@@ -60,6 +60,7 @@ class Scopes:
             kind=Span.SPAN_KIND_INTERNAL,
             start_time_unix_nano=nanoseconds(event.timestamp),
             flags=_SAMPLED_WITH_LOCAL_PARENT,
+            status={},
         )
         known = self._trace_of(parent)
         remote_root = None if known else self._remote_roots.get(parent)

@@ -69,7 +69,8 @@ class GenAi:
 
     def _record_status(self, seen: Seen, scope: Scope) -> None:
         code, status = seen.metadata.get("otel.status_code"), scope.span.status
-        status.code = Status.STATUS_CODE_OK if code == "OK" else Status.STATUS_CODE_UNSET
+        if code == "OK":
+            status.code = Status.STATUS_CODE_OK
         if type(code) is not str or code.upper() != "ERROR":
             return
         texts = {key: value for key, value in seen.metadata.items() if type(value) is str}
