@@ -28,6 +28,7 @@ class Change(NamedTuple):
     position: int | None = None  # of the new parameter, unless it comes last
     arguments: tuple[int, int] | None = None  # how many a callback gets, before and after
     are_modules: bool = False
+    keeps_form: bool = False  # a function takes and gives the same on both sides, so one wrapper of it suits both
 
 
 @cache
@@ -44,6 +45,14 @@ def find_change(key: str) -> tuple[Line, Change]:
 def has_change(line: Line, key: str) -> bool:
     """Whether that change came with this line or an earlier one."""
     return resolve(line.name).since(find_change(key)[1].since)
+
+
+def has_name(line: Line, name: str) -> bool:
+    """False if a later line added it, or if this line or an earlier one removed it."""
+    rows = (change for each in LINES.values() for change in changes(each) if name in change.names)
+    return all(
+        resolve(line.name).since(row.since) == (row.sort == "added") for row in rows if row.sort in ("added", "removed")
+    )
 
 
 def api_module(line: Line, part: str) -> Any:

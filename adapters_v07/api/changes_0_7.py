@@ -26,6 +26,7 @@ CHANGES = (
         + intercept_doors("tool_request", "llm_request"),
         "Guardrails and request intercepts may be async, and run on the loop that registered them.",
         down="refused",
+        keeps_form=True,
     ),
     changed(
         "awaitable_middleware",
@@ -42,17 +43,20 @@ CHANGES = (
         "scope.scope scope.push scope.pop scope.event tools.call tools.call_end llm.call llm.call_end",
         "Sanitizers run after the call that made the event, on that call's loop.",
         down="left",
+        keeps_form=True,
     ),
     changed(
         "credential_headers",
         "subscribers.register scope_local.register_subscriber AtofExporter AtifExporter",
         "Credential headers are kept out of events.",
         up="left",
+        keeps_form=True,
     ),
     changed(
         "codec_error",
         "llm.call_end",
         "`llm.call_end` no longer raises when its response codec fails.",
+        keeps_form=True,
     ),
     changed(
         "typed_exporter",

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from relay_compat._api import convert
 from relay_compat._document import envelope
 from relay_compat._registry import installed
-from relay_compat._surface.api import Api
+from relay_compat._surface.api import INSTALLED, Api
 from relay_compat._surface.exporters import SpanConfig, SpanSubscriber
 
 
@@ -14,6 +14,11 @@ from relay_compat._surface.exporters import SpanConfig, SpanSubscriber
 class _UntypedConfig(SpanConfig):
     _section: ClassVar[str]
     service_name: str = "nemo-relay"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if value is not None:  # the installed class checks a value as 0.6's did
+            setattr(INSTALLED["OpenTelemetryConfig"]("full", ""), name, value)
+        super().__setattr__(name, value)
 
     def _destination(self) -> dict[str, Any]:
         """It means what that section of a version 2 document does."""

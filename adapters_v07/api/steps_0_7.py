@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from adapters_v07.api import config_classes, middleware
+from adapters_v07.api import call_ends, config_classes, middleware
 from relay_compat._runtime import draining
 from relay_compat._runtime.calls import Callback, SanitizerContext, calls
 from relay_compat._runtime.worker import is_on_a_loop
@@ -33,26 +33,6 @@ async def flush_async() -> None:
     await draining.wait_async(threading.TIMEOUT_MAX / 2)
 
 
-def _end_raising(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
-    """Relay decodes later and only logs a failure, so the response is decoded once more to find out."""
-    call_end(handle, response, **options)
-    codec = options.get("response_codec")
-    if codec is not None and options.get("annotated_response") is None:
-        try:
-            codec.decode_response(response)
-        except Exception as error:
-            raise RuntimeError(f"internal error: decode_response() failed: {type(error).__name__}: {error}") from error
-
-
-def _end_quietly(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
-    try:
-        call_end(handle, response, **options)
-    except RuntimeError as error:
-        if options.get("response_codec") is None or not str(error).startswith("internal error"):
-            raise
-        refusals.warn_once("a response codec failed in llm.call_end; the span ended with no annotation")
-
-
 def _without_credentials(below: Api, name: str) -> Any:
     """These names are the ways to events that don't strip credentials themselves, as an activation does."""
     _strip_for_good()
@@ -76,7 +56,7 @@ STEPS = Steps(
             {"scope.scope": around(middleware.BlockWithoutLoop)}, around(middleware.call_without_loop)
         ),
         "blocking_flush": around(_flush_anywhere),
-        "codec_error": around(_end_raising),
+        "codec_error": around(call_ends.raising),
         "typed_exporter": _late("exporters", "untyped"),
         "openinference": _late("exporters", "untyped"),
         "otlp_section": config_classes.otlp_section,
@@ -89,7 +69,7 @@ STEPS = Steps(
         "awaitable_middleware": around(middleware.awaitable_in_a_loop),
         "blocking_flush": around(_flush_outside_loops),
         "credential_headers": _without_credentials,
-        "codec_error": around(_end_quietly),
+        "codec_error": around(call_ends.quiet),
         "typed_exporter": _late("exporters", "typed"),
         "typed_endpoints": config_classes.typed_endpoints,
         "config_version_3": config_classes.version_3,

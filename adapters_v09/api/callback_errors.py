@@ -38,7 +38,9 @@ def as_runtime_errors(below: Api, name: str) -> Callback:
         return function
     if name.startswith("typed."):
         return like(function, partial(_call_typed, function, inspect.signature(function)))
-    return like(function, lambda *arguments, **options: _translated(function(*arguments, **options), _wrapped))
+    if name.endswith("execute"):
+        return like(function, lambda *arguments, **options: _translated(function(*arguments, **options), _wrapped))
+    return like(function, _translating(function, _wrapped))  # outside a loop, it runs the middleware at once
 
 
 def as_themselves(below: Api, name: str) -> Callback:
@@ -55,7 +57,7 @@ def as_themselves(below: Api, name: str) -> Callback:
         call = signature.bind(*arguments, **options)
         for parameter in call.arguments.keys() & {"func", "collector"}:
             call.arguments[parameter] = _remembering(call.arguments[parameter], own)
-        return _translated(function(*call.args, **call.kwargs), partial(_taken, own))
+        return _translating(function, partial(_taken, own))(*call.args, **call.kwargs)
 
     return like(function, execute)
 
@@ -124,15 +126,15 @@ def _translating_next(intercept: Callback, translate: Translation) -> Callback:
 def _translating(callback: Callback, translate: Translation) -> Callback:
     """The callback, with its errors translated whenever they come. It is as async as before."""
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
         try:
-            return _translated(callback(*arguments), translate)
+            return _translated(callback(*arguments, **keywords), translate)
         except Exception as error:
             translated = translate(error)
         raise translated
 
-    async def call_and_await(*arguments: Any) -> Any:
-        return await call(*arguments)
+    async def call_and_await(*arguments: Any, **keywords: Any) -> Any:
+        return await call(*arguments, **keywords)
 
     return call_and_await if is_async(callback) else call
 

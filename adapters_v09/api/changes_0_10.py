@@ -22,14 +22,17 @@ CHANGES = (
         "llm.stream_execute typed.llm_stream_execute",
         "A stream intercept is told the call's name.",
         up="left",
+        keeps_form=True,
     ),
     changed(
         "callback_errors",
         "tools.execute llm.execute llm.stream_execute typed.tool_execute typed.llm_execute typed.llm_stream_execute "
+        "tools.request_intercepts tools.conditional_execution llm.request_intercepts llm.conditional_execution "
         + intercept_doors("tool_execution", "llm_execution", "llm_stream_execution", "tool_request", "llm_request")
         + " "
         + guardrail_doors("tool_conditional_execution", "llm_conditional_execution"),
         "A callback's exception arrives as itself, not as `RuntimeError('internal error: ...')`.",
+        keeps_form=True,
     ),
     changed(
         "cache_priority",

@@ -16,6 +16,7 @@ CHANGES = (
         "finalizer_errors",
         "llm.stream_execute typed.llm_stream_execute",
         "A stream finalizer's error reaches the caller.",
+        keeps_form=True,
     ),
     changed(
         "tool_envelope",
@@ -50,6 +51,13 @@ CHANGES = (
         "ExporterRuntimeDiagnostic ExporterRuntimeDiagnostics",
         "the new names of an exporter's diagnostics",
         "renamed_diagnostics",
+        since="0.11.2",
+    ),
+    changed(
+        "deprecated_diagnostics",
+        "OpenTelemetryRuntimeDiagnostic OpenTelemetryRuntimeDiagnostics",
+        "The old names of an exporter's diagnostics give a `DeprecationWarning`.",
+        down="left",
         since="0.11.2",
     ),
     added("AtofExporter.runtime_diagnostics", "an ATOF exporter's diagnostics", since="0.11.2"),

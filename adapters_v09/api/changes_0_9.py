@@ -17,6 +17,7 @@ CHANGES = (
         "tools.execute typed.tool_execute",
         "A tool execution intercept is told the call's id.",
         up="left",
+        keeps_form=True,
     ),
     changed(
         "plain_http",
@@ -26,7 +27,7 @@ CHANGES = (
     ),
     changed(
         "owning_handle",
-        "plugin.initialize plugin.PluginHostActivation",
+        "plugin.initialize",
         "`initialize` gives a handle that must be kept, and raises while another is active.",
     ),
     changed("validate_report", "plugin.validate", "`validate` nests its report under `config`."),

@@ -48,6 +48,7 @@ STEPS = Steps(
         "allowed_types": codecs.rebuilding_what_it_encoded,
         "null_fields": lambda below, name: codecs.dataclass_codec(below[name], keeps_nulls=False),
         "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=False),
+        "deprecated_diagnostics": lambda below, name: below[name.replace("OpenTelemetry", "Exporter")],
     },
     down={
         "allowed_types": codecs.rebuilding_allowed_types,

@@ -20,6 +20,7 @@ class Api:
     """Gives the value of a dotted name below `nemo_relay`, or MISSING. By itself, this is the installed release's."""
 
     adapted: frozenset[str] = frozenset()  # the names that may differ from the installed release's
+    reshaped: frozenset[str] = frozenset()  # those of them that may take or give something else
 
     def __init__(self) -> None:
         self._built: dict[str, Any] = {}
@@ -48,10 +49,11 @@ Step = Callable[[Api, str], Any]
 class Layer(Api):
     """An API in which `step` makes some names anew."""
 
-    def __init__(self, below: Api, names: tuple[str, ...], step: Step) -> None:
+    def __init__(self, below: Api, names: tuple[str, ...], step: Step, *, keeps_form: bool = False) -> None:
         super().__init__()
         self._below, self._names, self._step = below, frozenset(names), step
         self.adapted = below.adapted | self._names
+        self.reshaped = below.reshaped if keeps_form else below.reshaped | self._names
 
     def _build(self, name: str) -> Any:
         return self._step(self._below, name) if name in self._names else self._below[name]
@@ -86,4 +88,4 @@ def across(api: Api, line: Line, change: Change, direction: Direction) -> Api:
     def step(below: Api, name: str) -> Any:
         return api_module(line, "steps").STEPS.find(change, direction)(below, name)
 
-    return Layer(api, change.names, step)
+    return Layer(api, change.names, step, keeps_form=change.keeps_form)

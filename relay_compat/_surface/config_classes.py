@@ -49,12 +49,18 @@ def to_settings(value: Any) -> Any:
 def _remade(below: Any, fields: Fields, new_settings: Callable[[Any], dict[str, Any]] = lambda _: {}) -> Any:
     theirs = _fields_of(below).keys()
 
-    def to_dict(config: Any) -> dict[str, Any]:
-        written = below(**{name: getattr(config, name) for name in theirs & fields}).to_dict()
-        kept = {key: value for key, value in written.items() if key not in theirs - fields}
-        return kept | dict(to_settings(new_settings(config)))
+    def counterpart(config: Any) -> Any:
+        return below(**{name: getattr(config, name) for name in theirs & fields})
 
-    members = {"to_dict": to_dict, "__post_init__": new_settings, "__doc__": below.__doc__}
+    def check(self: Any) -> None:
+        counterpart(self)
+        new_settings(self)
+
+    def to_dict(self: Any) -> dict[str, Any]:
+        kept = {key: value for key, value in counterpart(self).to_dict().items() if key not in theirs - fields}
+        return kept | dict(to_settings(new_settings(self)))
+
+    members = {"to_dict": to_dict, "__post_init__": check, "__doc__": below.__doc__}
     specs = [(name, Any, field) for name, field in fields.items()]
     remade = dataclasses.make_dataclass(below.__name__, specs, namespace=members, slots=True)
     remade.__module__ = below.__module__

@@ -41,6 +41,7 @@ def written_for(line: str | None = None, *, packages: Mapping[str, str] | None =
         _take_over(relay)
         for each in filter(None, wanted.values()):
             modules.adapt_members(each)
+            submodules.hide_from(each)
         readers.assign(wanted)
 
 
@@ -65,7 +66,6 @@ def checked_lines(line: str | None, packages: Mapping[str, str] | None) -> reade
 @cache
 def _take_over(relay: ModuleType) -> None:
     modules.adapt(relay)
-    submodules.take_over()
     exits.guard()
 
 

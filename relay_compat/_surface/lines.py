@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from functools import cache, partial
-from importlib import import_module
 from typing import Any
 
-from relay_compat._changes import CONTEXT, changes
+from relay_compat._changes import CONTEXT, changes, has_name
 from relay_compat._releases import LINES, Line
 from relay_compat._surface.api import MISSING, Api, Layer, api_of
 
 # A line that has one of these gets it from `host`. The tables say which lines have which.
 _HOSTED = (
-    *("plugin.initialize", "plugin.validate", "plugin.PluginHostActivation"),
+    *("plugin.initialize", "plugin.validate", "plugin.initialize_with_dynamic_plugins"),
     *(name for line in LINES.values() for row in changes(line) if row.key == "host" for name in row.names),
 )
 
@@ -33,8 +32,9 @@ def adaptable() -> dict[str, set[str]]:
 
 
 def _hosted(line: Line, _below: Api, name: str) -> Any:
-    shapes = import_module("relay_compat._surface.host")  # late, as it loads all that `activate` needs
-    return getattr(shapes.plugin_module_of(line), name.removeprefix("plugin."), MISSING)
+    from relay_compat._surface.host import plugin_module_of  # late, as it loads all that `activate` needs
+
+    return getattr(plugin_module_of(line), name.removeprefix("plugin.")) if has_name(line, name) else MISSING
 
 
 def _register_plugin(below: Api, name: str) -> Any:

@@ -11,10 +11,10 @@ from relay_compat._changes import CONTEXT, is_member
 from relay_compat._releases import Line
 from relay_compat._surface.api import INSTALLED, MISSING
 from relay_compat._surface.lines import adaptable, seen_by
-from relay_compat._surface.readers import line_of_reader
+from relay_compat._surface.readers import line_of_reader, lines_in_use
 
 _AS_INSTALLED: Any = object()
-# What programs have put in place of adapted names. It has their line's form, so no other line may get it.
+# What programs have put in place of adapted names. It has their line's form, so no other line gets it.
 _patches: dict[tuple[Line, str], Any] = {}
 
 
@@ -59,26 +59,33 @@ class _Module(ModuleType):
         return super().__getattribute__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if _needs_adapting(value):
-            adapt(value)
-            super().__setattr__(name, value)
-            return
         line, dotted = line_of_reader(), _dotted(_place_of(self), name)
-        # By value, since pytest undoes a patch from other code than made it.
-        if undone := [key for key in _patches if key[1] == dotted and seen_by(key[0])[dotted] is value]:
-            for key in undone:
-                del _patches[key]
-        elif line and _seen(line, dotted) is not _AS_INSTALLED:
+        if _needs_adapting(value):
+            super().__setattr__(name, value)
+            adapt(value)
+        # Known by its value, since pytest undoes a patch from other code than made it.
+        elif undone := [each for each in lines_in_use() if _is_undoing(each, dotted, value)]:
+            for each in undone:
+                del _patches[each, dotted]
+            if dotted not in seen_by(undone[0]).reshaped:
+                super().__setattr__(name, INSTALLED[dotted])
+        elif line and dotted in seen_by(line).adapted:
             _patches[line, dotted] = value
+            if dotted not in seen_by(line).reshaped:  # Relay's own code can call it too, as it would at home
+                super().__setattr__(name, value)
         else:
             super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         line, dotted = line_of_reader(), _dotted(_place_of(self), name)
-        if line and _seen(line, dotted) is not _AS_INSTALLED:
+        if line and dotted in seen_by(line).adapted:
             _patches[line, dotted] = MISSING
         else:
             super().__delattr__(name)
+
+
+def _is_undoing(line: Line, name: str, value: Any) -> bool:
+    return (line, name) in _patches and seen_by(line)[name] is value
 
 
 def _whole(line: Line, place: str, namespace: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from relay_compat._changes import changes
-from relay_compat._releases import LINES
+from relay_compat._releases import LINES, Line
 from relay_compat._surface.api import INSTALLED, MISSING
 from relay_compat._surface.lines import seen_by
 from relay_compat._surface.readers import line_of_reader
@@ -40,7 +40,12 @@ class _Finder(MetaPathFinder, Loader):
         sys.modules[module.__name__] = wanted  # type: ignore[assignment]
 
 
-def take_over() -> None:
-    sys.meta_path.insert(0, _Finder())
-    for fullname in _NAMES:
-        sys.modules.pop(fullname, None)
+_FINDER = _Finder()
+
+
+def hide_from(line: Line) -> None:
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+    for fullname, name in _NAMES.items():
+        if name in seen_by(line).adapted:
+            sys.modules.pop(fullname, None)

@@ -33,11 +33,11 @@ def class_like(original: type, build: Callback, signature: inspect.Signature | N
         def __instancecheck__(cls, instance: object) -> bool:
             return isinstance(instance, original)
 
-        def __getattr__(cls, name: str) -> Any:
-            return getattr(original, name)
-
-    members = {"__module__": "nemo_relay", "__signature__": signature or inspect.signature(original)}
-    return Building(original.__name__, (), members | {"__doc__": original.__doc__})
+    members = {name: member for name, member in vars(original).items() if not name.startswith("_")}
+    described = {"__module__": "nemo_relay", "__doc__": original.__doc__}
+    return Building(
+        original.__name__, (), members | described | {"__signature__": signature or inspect.signature(original)}
+    )
 
 
 def around(wrapper: Callback) -> Step:

@@ -227,3 +227,21 @@ def test_a_failure_touches_only_its_own_payload(relay):
         annotation = event["category_profile"]["annotated_response"]
         assert (annotation["message"], annotation["usage"]["prompt_tokens"]) == (text, 3)
     assert ("forbidden" if relay.since("0.7") else "is async, and Relay 0.6") in refusal
+
+
+def test_an_annotation_of_the_raw_reply_stays_out_whoever_wraps_call_end(relay):
+    script = """
+        held = llm.call_end
+        llm.call_end = lambda *arguments, **keywords: held(*arguments, **keywords)
+        guardrails.register_llm_sanitize_response("clean", 1, lambda response: reply("clean"))
+        ends = []
+        subscribers.register("ends", lambda event: ends.append(event.to_dict()))
+        for call_end in (llm.call_end, held):
+            annotation = CODEC.decode_response(reply(CANARY))
+            call_end(llm.call("chat", request("")), reply(CANARY), annotated_response=annotation)
+        subscribers.flush()
+        answer(ends)
+    """
+    exported = json.dumps(relay.run(CALLS + textwrap.dedent(script), canary=CANARY).answer)
+    assert exported.count('"clean"') >= 2
+    assert CANARY not in exported

@@ -10,6 +10,7 @@ from typing import Any
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._document import envelope, versions
 from relay_compat._document.hub import Config
+from relay_compat._document.plain_data import to_plain_data
 from relay_compat._document.reading import Source, checked_document
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._prepare.discovery import USER_VARIABLE, locate
@@ -52,11 +53,20 @@ def read(source: Source, keywords: Mapping[str, Any] = start_options.chosen) -> 
 
 def as_its_line_meant(config: Any, line: Line) -> envelope.Document:
     """Settings with no number are in the line's own config version, if their shape allows."""
-    document = checked_document(config, None)
+    document = checked_document(_without_nulls(to_plain_data(config)), None)
     settings = envelope.settings(document)
     if settings and line.writes in versions.fitting(settings):
         return envelope.with_component(document, config=settings | {"version": line.writes})
     return document
+
+
+def _without_nulls(value: Any) -> Any:
+    """Relay's Python API takes a null for a key that is left out, except in a component's own settings."""
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {key: item if key == "config" else _without_nulls(item) for key, item in value.items() if item is not None}
 
 
 def layers_of(config: Any, line: Line) -> Layers:

@@ -4,18 +4,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from relay_compat._api import convert
 from relay_compat._changes import has_change
+from relay_compat._registry import installed
 from relay_compat._releases import Line
 from relay_compat._runtime import draining
 from relay_compat._runtime.worker import is_on_a_loop
+from relay_compat._surface.api import api_of
 from relay_compat._surface.host import documents, reports
-from relay_compat._surface.host.handle_form import PluginHostActivation
 from relay_compat._surface.host.owner import OWNER
 
 
 class GlobalPlugin:
-    PluginHostActivation = PluginHostActivation
-
     def __init__(self, line: Line) -> None:
         self._line = line
 
@@ -27,6 +27,12 @@ class GlobalPlugin:
         """Starts with a document of any config version, in place of the one before."""
         with documents.in_relays_terms():
             return reports.of_activation(await OWNER.start(documents.layers_of(config, self._line)))
+
+    async def initialize_with_dynamic_plugins(self, config: Any, dynamic_plugins: Any) -> Any:
+        """Only Relay itself can start these, so the document is converted for it and nothing more."""
+        with documents.in_relays_terms():
+            document = convert(documents.as_its_line_meant(config, self._line), installed().version).document
+        return await api_of(self._line)["plugin.initialize_with_dynamic_plugins"](document, dynamic_plugins)
 
     def report(self) -> reports.ConfigReport | None:
         running = OWNER.programs_activation

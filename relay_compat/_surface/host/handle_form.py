@@ -3,20 +3,21 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, Self, TypeAlias
+from typing import Any
 from weakref import WeakSet
 
 from relay_compat._releases import Line
 from relay_compat._runtime.handle import Running
+from relay_compat._surface.api import INSTALLED
 from relay_compat._surface.host import documents, reports
 from relay_compat._surface.host.owner import OWNER
 
 File = str | os.PathLike[str] | None
-_held: "WeakSet[PluginHostActivation]" = WeakSet()
+_held: "WeakSet[_Handle]" = WeakSet()
 
 
-class PluginHostActivation:
-    """Unlike Relay's own, it goes on exporting if it is dropped, until the next start or exit."""
+class _Handle:
+    """Goes inside a PluginHostActivation. Unlike Relay's own, it goes on exporting if it is dropped, until the next start or exit."""
 
     def __init__(self, running: Running) -> None:
         self._running = running
@@ -36,16 +37,8 @@ class PluginHostActivation:
         """Delivers what is queued and stops, within the close deadline."""
         await OWNER.stop(self._running)
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
 
 class HandlePlugin:
-    PluginHostActivation: TypeAlias = PluginHostActivation
-
     def __init__(self, line: Line) -> None:
         self._line = line
 
@@ -58,15 +51,16 @@ class HandlePlugin:
         """The same, with no files merged in."""
         return self._validated(config, with_files=False)
 
-    async def initialize(self, config: Any, additional_plugins_toml: File = None) -> PluginHostActivation:
+    async def initialize(self, config: Any, additional_plugins_toml: File = None) -> Any:
         """Starts with a document of any config version."""
         with documents.in_relays_terms(), documents.as_user_file(additional_plugins_toml):
             if any(handle.is_active for handle in _held):
                 raise documents.HostError("conflict: another activation is active; close it first")
-            return PluginHostActivation(await OWNER.start(documents.layers_of(config, self._line)))
+            running = await OWNER.start(documents.layers_of(config, self._line))
+        return INSTALLED["plugin.PluginHostActivation"](_Handle(running))
 
     @asynccontextmanager
-    async def activate(self, config: Any, additional_plugins_toml: File = None) -> AsyncIterator[PluginHostActivation]:
+    async def activate(self, config: Any, additional_plugins_toml: File = None) -> AsyncIterator[Any]:
         async with await self.initialize(config, additional_plugins_toml) as activation:
             yield activation
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from relay_compat._document import envelope
+from relay_compat._document import envelope, versions
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._registry import bound, installed
@@ -40,15 +40,19 @@ def of_document(config: Any, line: Line, *, with_files: bool) -> ConfigReport:
 
 
 def _readable_part(document: envelope.Document) -> envelope.Document:
-    if envelope.settings(document).get("version") in installed().line.reads:
+    """Of settings in another config version, the sections whose shape the installed release has too."""
+    settings, line = envelope.settings(document), installed().line
+    if settings.get("version") in line.reads:
         return document
-    return document | {"components": [part for part in document.get("components", ()) if part["kind"] != envelope.KIND]}
+    kept = {key: value for key, value in settings.items() if line.writes in versions.fitting({key: value})}
+    return envelope.with_component(document, config=kept | {"version": line.writes})
 
 
 def _together(theirs: list[Diagnostic], findings: Iterable[Finding]) -> list[Diagnostic]:
-    """Programs know Relay's codes, so a fault that Relay has found is told only in its words."""
+    """Programs know Relay's codes, so what it has found is told in its words. Our advice is only logged."""
     told = {each["level"] for each in theirs}
-    return [*theirs, *(_diagnostic(each) for each in findings if each.severity not in {"info", *told})]
+    ours = (each for each in findings if each.severity == "error" or each.code == "unknown-field")
+    return [*theirs, *(_diagnostic(each) for each in ours if each.severity not in told)]
 
 
 def _diagnostic(finding: Finding) -> dict[str, Any]:
