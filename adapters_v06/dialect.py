@@ -94,5 +94,6 @@ DIALECT = Dialect(
     steps=(_one_endpoint_a_section, _literal_atif_template),
     write=_write,
     skips_disabled_files=False,
+    safer_queue_size=32_768,
     beyond_plugin=_beyond_plugin,
 )

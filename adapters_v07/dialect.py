@@ -86,5 +86,5 @@ DIALECT = Dialect(
     projections=("full", "gen_ai", "openinference"),
     adds_to=adds_to,
     steps=(_separate_projections, _confine_atif_template, _drop_dormant_sections, warn_of_gen_ai_content),
-    routed_steps=(_separate_projections, warn_of_gen_ai_content),
+    routed_steps=(_separate_projections,),
 )

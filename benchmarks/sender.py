@@ -56,7 +56,9 @@ def _in_child(release: str, *words: str) -> Any:
     path = os.pathsep.join(map(str, (ensure(release), Path(__file__).parent.parent)))
     with tempfile.TemporaryDirectory() as home:
         command, environment = [sys.executable, "-m", __name__, *words], {"PYTHONPATH": path, "HOME": home}
-        return json.loads(subprocess.run(command, cwd=home, env=environment, capture_output=True, check=True).stdout)
+        return json.loads(
+            subprocess.run(command, cwd=home, env=environment, capture_output=True, check=True, timeout=600).stdout
+        )
 
 
 def _document(url: str) -> dict[str, Any]:

@@ -31,6 +31,8 @@ class Dialect:
     loads_dynamic_plugins: bool = False
     # Whether it allocates a whole queue at the start, and aborts the process if it can't.
     preallocates_queues: bool = True
+    # Its queue where none is asked for, if it would drop spans from its usual one without a word.
+    safer_queue_size: int | None = None
     # What it asks of a destination that the sender serves, too.
     routed_steps: tuple[Step, ...] = ()
     # Those of the destinations that its plugin has no room for, given the settings that its own files force on it.

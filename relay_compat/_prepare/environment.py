@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from relay_compat._convert.dialect import follows_environment
+from relay_compat._convert.dialect import dialect_of, follows_environment
 from relay_compat._convert.draft import Draft
 from relay_compat._convert.header_rules import check_headers
 from relay_compat._convert.narrowing import BATCH_VARIABLES, lacks
@@ -68,9 +68,12 @@ def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collect
             table.resource_attributes = table.resource_attributes | {"service.name": UNKNOWN_SERVICE}
 
 
-def batch_variables(draft: Draft) -> Variables:
+def batch_variables(draft: Draft, environ: Mapping[str, str]) -> Variables:
     """A release without batch settings reads one set of variables for all endpoints, so the most generous wins."""
     variables: Variables = {}
+    queue_variable, queue_size = BATCH_VARIABLES["max_queue_size"], dialect_of(draft.release).safer_queue_size
+    if queue_size and _endpoints(draft) and not environ.get(queue_variable):
+        variables[queue_variable] = str(queue_size)
     for name, variable in BATCH_VARIABLES.items():
         asking = [each for each in _endpoints(draft) if lacks(draft, each, name) and getattr(each, name)]
         values = {getattr(each, name) for each in asking}

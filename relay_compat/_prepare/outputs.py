@@ -52,7 +52,8 @@ def fit_outputs(draft: Draft, files: AmbientFiles, surroundings: Surroundings, o
     # From here on, the draft is only Relay's share of what is meant.
     _take_out(draft.config, [*(route.destination for route in chosen), *lost])
     _fit_share(draft, files, surroundings)
-    variables |= environment.batch_variables(draft) | environment.sampler_variables(environ) | files.hiding_variables()
+    variables |= environment.batch_variables(draft, environ) | environment.sampler_variables(environ)
+    variables |= files.hiding_variables()
     document = _passable(conversion.write(draft))
     lasting = environment.lasting_variables(draft, routed, environ)
 

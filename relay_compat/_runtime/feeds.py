@@ -3,16 +3,19 @@
 Unlike an endpoint of Relay's plugin, such a subscriber can be flushed, on every release.
 """
 
+import os
+import re
+from collections.abc import Callable
 from typing import Any
 from uuid import uuid4
 
 from relay_compat._convert.narrowing import BATCH_VARIABLES
 from relay_compat._document.hub import Resource, Spans
-from relay_compat._prepare.environment import LOOPBACK
-from relay_compat._prepare.otel_variables import SAMPLER
+from relay_compat._prepare.environment import LOOPBACK, Variables
+from relay_compat._prepare.otel_variables import OTLP_PREFIX, SAMPLER
 from relay_compat._prepare.routing import Route
 from relay_compat._runtime import variables
-from relay_compat._runtime.manual_exporters import Settings, diagnostics_of, manual
+from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings
 from relay_compat._sender.pipeline import Pipeline
 from relay_compat._sender.receiver import Receiver
 
@@ -34,9 +37,7 @@ _SECTION_SETTINGS = {
 
 class Feed:
     def __init__(self, relay: Any, pipeline: Pipeline) -> None:
-        self.name = f"relay_compat.feed.{uuid4().hex}"
-        self._pipeline, self._is_diagnosed = pipeline, "otlp" in manual().diagnoses
-        self._is_closed = False
+        self.name, self._pipeline = f"relay_compat.feed.{uuid4().hex}", pipeline
         self._receiver = Receiver(self._take)
         try:
             self.subscriber = _subscriber(relay, pipeline.route, self._receiver.url)
@@ -46,44 +47,39 @@ class Feed:
 
     def flush(self) -> None:
         """Returns once all that Relay has made so far is in the outbox."""
-        try:
-            self.subscriber.force_flush()
-        except RuntimeError:
-            self._pipeline.ledger.drop("or more: Relay could not hand over what it had queued")
+        self._hand_over(self.subscriber.force_flush)
 
     def close(self, timeout: float) -> None:
-        if self._is_closed:
-            return
-        self._is_closed = True
-        try:
-            self.subscriber.shutdown()
-        except RuntimeError:
-            self._pipeline.ledger.drop("or more: Relay could not hand over what it had queued")
-        finally:
-            self._receiver.close(timeout)
+        self._hand_over(self.subscriber.shutdown)
+        self._receiver.close(timeout)
 
     def diagnostics(self) -> list[dict[str, Any]]:
         """With the destination in place of our receiver."""
-        said = diagnostics_of(self.subscriber) if self._is_diagnosed else []
-        target = self._pipeline.route.destination.target
-        for each in said:
-            each["message"] = each["message"].replace(self._receiver.url, target).replace(self._receiver.origin, target)
-        return said
+        target, said = self._pipeline.route.destination.target, self.subscriber.diagnostics()
+        ours = re.compile(f"{re.escape(self._receiver.url)}|{re.escape(self._receiver.origin)}")
+        return [each | {"message": ours.sub(lambda _: target, each["message"])} for each in said]
+
+    def _hand_over(self, call: Callable[[], None]) -> None:
+        try:
+            call()
+        except RuntimeError:
+            self._pipeline.ledger.drop("or more: Relay could not hand over what it had queued")
 
     def _take(self, body: bytes) -> None:
-        if self._pipeline.take_request(body) >= _QUEUE_SIZE and not self._is_diagnosed:
+        if self._pipeline.take_request(body) >= _QUEUE_SIZE and not self.subscriber.is_diagnosed:
             self._pipeline.ledger.drop("and more, which Relay doesn't count: its own queue was full")
 
 
-def _subscriber(relay: Any, route: Route, url: str) -> Any:
-    environment = {variable: str(_BATCHING[name]) for name, variable in BATCH_VARIABLES.items()}
+def _subscriber(relay: Any, route: Route, url: str) -> OtlpSubscriber:
+    environment: Variables = {name: None for name in os.environ if name.startswith(OTLP_PREFIX)}
+    environment |= {variable: str(_BATCHING[name]) for name, variable in BATCH_VARIABLES.items()}
     environment |= dict.fromkeys(_TIMEOUT_VARIABLES, str(_TIMEOUT_MILLIS))
     environment[SAMPLER] = route.sampling.for_relay(is_left_to_us=True)
     environment["NO_PROXY"] = LOOPBACK  # Relay would send even this request to HTTP_PROXY
     settings = _settings(route) | {"endpoint": url, "timeout_millis": _TIMEOUT_MILLIS}
     variables.apply(environment)
     try:
-        return manual().subscribers[route.signal](relay, settings)
+        return OtlpSubscriber(relay, route.signal, settings)
     finally:
         variables.restore(environment)
 

@@ -158,10 +158,6 @@ class Running(Activation):
             self._end_waiting(await finished(stopping, seconds), seconds)
         return self._log(self.report)
 
-    def _keep_sigterm(self) -> None:
-        if self._sigterm:
-            self._sigterm.stay_in_front()
-
     def _make_way(self) -> None:
         """Raises unless another activation can start."""
         if self._stopping is None:

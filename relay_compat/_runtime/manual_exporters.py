@@ -15,11 +15,42 @@ class Manual(NamedTuple):
     diagnoses: frozenset[str] = frozenset()
     takes_allow_insecure: bool = False
     sends_spans: bool = True  # to a real collector, without holding up every other output
+    # Where a subscriber can't be freed just anywhere: takes a new one, and gives the way to let go of it.
+    hold: Callable[[Any, Any], Callable[[], None]] = lambda relay, subscriber: lambda: None
 
 
 def manual() -> Manual:
     found: Manual = bound("manual").MANUAL
     return found
+
+
+class OtlpSubscriber:
+    """One of Relay's, whose diagnostics outlive it."""
+
+    def __init__(self, relay: Any, signal: str, settings: Settings) -> None:
+        self._native = manual().subscribers[signal](relay, settings)
+        self._let_go = manual().hold(relay, self._native)
+        self._last_words: list[dict[str, Any]] = []
+        self.is_diagnosed = "otlp" in manual().diagnoses
+
+    def register(self, name: str) -> None:
+        self._native.register(name)
+
+    def force_flush(self) -> None:
+        self._native.force_flush()
+
+    def shutdown(self) -> None:
+        if self._native is None:
+            return
+        try:
+            self._native.shutdown()
+        finally:
+            self._last_words, self._native = self.diagnostics(), None
+            self._let_go()
+
+    def diagnostics(self) -> list[dict[str, Any]]:
+        native = self._native
+        return diagnostics_of(native) if native and self.is_diagnosed else self._last_words
 
 
 def configured(config: Any, settings: Settings) -> Any:

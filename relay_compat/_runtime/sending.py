@@ -24,8 +24,8 @@ _STALL_SECONDS = 0.5
 class Sending:
     """Starts all the routes, or raises ConfigError and leaves nothing running."""
 
-    def __init__(self, relay: Any, routes: Sequence[Route]) -> None:
-        self._relay = relay
+    def __init__(self, relay: Any, routes: Sequence[Route], is_replaced: Callable[[], bool]) -> None:
+        self._relay, self._is_replaced = relay, is_replaced
         self.pipelines: list[Pipeline] = []
         self.open_scopes = OpenScopes()
         self._feeds: list[Feed] = []
@@ -114,7 +114,7 @@ class Sending:
 
     def _add(self, route: Route) -> None:
         try:
-            self.pipelines.append(pipeline := Pipeline(route))
+            self.pipelines.append(pipeline := Pipeline(route, self._is_replaced))
             if pipeline.take_event:
                 self._takers.append(pipeline.take_event)
             if route.signal != "events" and not (route.shaping and route.shaping.from_events):

@@ -58,7 +58,7 @@ class Session(ABC):
             if routes := self.prepared.outputs.routes:
                 from relay_compat._runtime.sending import Sending
 
-                self.sending = Sending(self.relay, routes)
+                self.sending = Sending(self.relay, routes, self.is_replaced)
                 undo.callback(self.sending.close)
             self.began = time.time()
             self.start()

@@ -27,7 +27,9 @@ class Pipeline:
     take_event: Callable[[Any], None] | None = None  # set if it wants Relay's events
     _backlog: "Backlog | None" = None
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, is_cut_off: Callable[[], bool]) -> None:
+        """`is_cut_off` says that the document's sanitizers are gone, so that nothing more may be taken."""
+        self._is_cut_off = is_cut_off
         self.route, self.ledger = route, Ledger(route)
         self._processing = Processing()
         table, limits = route.destination.table, limits_of(route)
@@ -81,6 +83,8 @@ class Pipeline:
             self._queue(items, may_wait)
 
     def _queue(self, items: list[wire.Item], may_wait: bool) -> None:
+        if self._is_cut_off():
+            return
         for cause, number in self.courier.outbox.put(items, may_wait=may_wait).items():
             self.ledger.drop(cause, number)
 

@@ -10,9 +10,8 @@ from relay_compat._document.hub import Remote
 from relay_compat._findings import warning
 from relay_compat._prepare.credentials import inline_headers
 from relay_compat._prepare.preparing import Prepared
-from relay_compat._runtime import reporting
 from relay_compat._runtime.manual.session import ManualSession
-from relay_compat._runtime.manual_exporters import Settings, configured, diagnostics_of, manual
+from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
 from relay_compat._runtime.session import Diagnostic
 
 
@@ -47,10 +46,6 @@ class _NativeSession(ManualSession):
         finally:
             self._exporter.shutdown()
 
-    def diagnostics(self) -> list[Diagnostic]:
-        is_diagnosed = reporting.sort_of(self.prepared.destinations[0]) in manual().diagnoses
-        return [*diagnostics_of(self._exporter)] if is_diagnosed else []
-
 
 class SpanSession(_NativeSession):
     def __init__(self, prepared: Prepared, name: str) -> None:
@@ -67,7 +62,10 @@ class SpanSession(_NativeSession):
                 tls.certificate, tls.client_certificate, tls.private_key
             )
         settings.pop("capture_content", None)  # it is true, or the sender would have the endpoint
-        return manual().subscribers["traces"](self.relay, settings)
+        return OtlpSubscriber(self.relay, "traces", settings)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self._exporter.diagnostics()]
 
 
 class AtofSession(_NativeSession):
@@ -81,3 +79,6 @@ class AtofSession(_NativeSession):
         exporter = relay.AtofExporter(configured(relay.AtofExporterConfig(), settings))
         self.path = exporter.path and Path(exporter.path).absolute()
         return exporter
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*diagnostics_of(self._exporter)] if "atof stream" in manual().diagnoses else []
