@@ -68,6 +68,7 @@ def test_every_policy_removes_what_it_does_on_the_newest_release_and_little_else
         assert by_place["tool start"]["data"] == expected[name]["tool start"]["data"], name
     assert {key: value for key, value in leaked.items() if value} == {}
     assert {key: value for key, value in lost.items() if value} == {}
+    assert bool(found["detector"]["chat start"]["data"]["headers"]) == relay.since("0.7")
     for name in ("preset", "globs"):
         usage = found[name]["chat end"]["category_profile"]["annotated_response"]["usage"]
         assert (usage["prompt_tokens"], usage["completion_tokens"]) == (7, 3)
