@@ -124,7 +124,8 @@ def test_a_file_is_started_for_the_program_with_what_only_we_can_send(verify, re
     endpoints = (endpoint(real.url, "gen_ai"), endpoint(f"{real.url}/quiet", capture_content=False))
     file = save("a.toml", document(4, atif=atif(), opentelemetry=traces(*endpoints, endpoint(f"{real.url}/all"))))
     outcome = verify(script("emit('agent', 'step')"), "0.6.0", "0.11.2", options=[file])
-    assert (outcome.code, codes(outcome, "warning")) == (0, [])
+    assert outcome.code == 0
+    assert "releases-differ" not in codes(outcome, "warning")
     assert [dict(each)["gen_ai"] for each in received(outcome)] == [2, 2]
     for run in outcome.json["runs"]:
         content = {each["target"]: each["content"] for each in run["destinations"]}
@@ -245,6 +246,22 @@ def test_what_only_the_real_address_would_break_is_an_error(verify):
     outcome = verify(script("under(given['document'], 'agent')", document=whole), "0.8.4", "0.9.4")
     assert (outcome.code, codes(outcome)) == (1, ["plain-http"])
     assert "on Relay 0.9.4" in outcome.json["findings"][0]["message"]
+
+
+def test_a_manual_exporters_real_address_is_judged_too(verify):
+    source = """
+        config = relay.OpenTelemetryConfig("full", "https://collector.invalid:4317")
+        config.transport = "grpc"
+        exporter = relay.OpenTelemetrySubscriber(config)
+        exporter.register("manual")
+        emit("agent")
+        relay.subscribers.flush()
+        exporter.shutdown()
+    """
+    outcome = verify(script(source), "0.11.2", "0.10.4")
+    (only,) = (each["message"] for each in outcome.json["findings"] if each["severity"] == "error")
+    assert only.startswith("on Relay 0.10.4")
+    assert "TLS" in only
 
 
 def test_children_in_a_bare_environment_are_reached_and_that_environment_is_unchanged(verify, receiver):

@@ -64,7 +64,8 @@ class Diverter:
     def variables(self, environ: Mapping[str, str], asker: Asker) -> dict[str, str | None]:
         """What Relay is to see while it builds exporters. None hides a variable."""
         hidden = [name for name in environ if name.startswith(OTLP_PREFIX) and name.endswith(_HIDDEN_SUFFIXES)]
-        variables: dict[str, str | None] = dict.fromkeys([*hidden, *(n for n in environ if n.startswith(_S3_PREFIXES))])
+        hidden += [name for name in environ if name.startswith(_S3_PREFIXES)]
+        variables: dict[str, str | None] = dict.fromkeys(hidden)
         for signal, destination in from_environment(environ).items():
             moved = self.changes(destination, asker)
             variables[f"{OTLP_PREFIX}{signal.upper()}_ENDPOINT"] = moved.get("endpoint", destination.table.endpoint)

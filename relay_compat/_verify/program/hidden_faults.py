@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from relay_compat._convert.conversion import plan
 from relay_compat._convert.dialect import follows_environment
 from relay_compat._document import envelope
 from relay_compat._document.destinations import Destination
@@ -28,9 +29,9 @@ def of_document(real: Settings, redirected: Settings, release: Release) -> list[
 def of_exporter(destination: Destination, release: Release) -> list[Finding]:
     if not isinstance(destination.table, Endpoint):
         return []
-    otlp = {"enabled": True, "endpoints": [destination.table.written()]}
-    found = _errors({"version": release.line.writes, "opentelemetry": otlp}, release)
-    return [replace(each, field=None, hint=None) for each in found if each.code == "plain-http"]
+    config = from_data({"opentelemetry": {"enabled": True, "endpoints": [destination.table.written()]}})
+    errors = (each for each in plan(config, release).findings if each.severity == "error")
+    return [replace(each, field=destination.target, hint=None) for each in errors]
 
 
 def of_environment(real: Settings, environ: Mapping[str, str], release: Release) -> list[Finding]:

@@ -44,8 +44,9 @@ def check_reach(command: list[str]) -> None:
 def environment(program: Program, release_folder: Path, scratch: Path) -> dict[str, str]:
     environ = os.environ | without_proxy(os.environ) | {_diversion.VARIABLE: str(scratch), DUMMY_VARIABLE: DUMMY}
     environ["PYTHONPATH"] = os.pathsep.join([str(release_folder), str(_only_our_packages(scratch))])
-    needs_us = program.is_adapted or program.document
-    lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:] if entry and needs_us]
+    lent_path = []
+    if program.is_adapted or program.document:
+        lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:]]  # the first is where verify was started
     environ |= children.variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
     keywords = {name: value for name, value in program.options._asdict().items() if value}
     document = str(Path(program.document).absolute()) if program.document else None

@@ -40,25 +40,18 @@ class Start:
         for _, destination in self._entries(running(real), real):
             if not (isinstance(destination.table, Atif) and real["atif"].get("storage")):
                 self.diverter.expect(destination, self.asker)
-        variables = self.diverter.variables(self.environ, self.asker)
         # An empty folder until there is a copy for it, so that no file that we haven't read can be found.
         user_folder = self.diverter.new_folder()
-        plan: dict[str, Any] = {
-            "variables": variables | {USER_VARIABLE: str(user_folder)},
-            "folder": None,
-            "file": None,
-        }
+        variables = self.diverter.variables(self.environ, self.asker) | {USER_VARIABLE: str(user_folder)}
+        plan = {"document": document, "variables": variables, "folder": None, "file": None}
         for layer in layers:
-            is_changed = self._move(layer, real)
-            path = Path(layer.path or "")
-            if layer.scope == "system" and is_changed:
-                raise RelayCompatError(f"Relay always reads {path}, so its destinations can't be redirected")
+            self._move(layer, real)
             if layer.scope == "user":
                 _copy(layer, user_folder / _USER_FILE)
                 plan["file"] = explicit_file and str(user_folder / _USER_FILE)
             if layer.scope == "project":
                 plan["folder"] = str(self._project_with(layer))
-        return plan | {"document": document}, real, self._merged(layers)
+        return plan, real, self._merged(layers)
 
     def _files(self, explicit_file: str | None) -> list[Layer]:
         """Weakest first. An explicit file takes the place of the user's."""
@@ -78,18 +71,17 @@ class Start:
         has_sections = not meaning(self.release.line.writes).has_typed_endpoints
         return list(entries(settings, merged, has_sections, self.environ))
 
-    def _move(self, layer: Layer, merged: Settings) -> bool:
-        """Changes every destination of a layer, in use or not, and tells whether one of them is in use."""
-        is_in_use = False
+    def _move(self, layer: Layer, merged: Settings) -> None:
+        """Changes every destination of a layer, in use or not."""
         for part in observability(layer.document):
             for written, destination in self._entries(part["config"], merged):
-                is_in_use |= destination.identity in self.diverter.expected
+                if layer.scope == "system":
+                    raise RelayCompatError(f"Relay always reads {layer.path}, so its destinations can't be redirected")
                 for key, value in self.diverter.changes(destination, self.asker).items():
                     if value is None:
                         written.pop(key, None)
                     else:
                         written[key] = value
-        return is_in_use
 
     def _project_with(self, layer: Layer) -> Path:
         """A folder to start in: Relay takes the nearest project file, and relative paths must still work."""
