@@ -14,6 +14,7 @@ DIFFERENCES = (
         "the model asked for",
         "the model that answered",
         rewrite={"llm": llm.name_answering_model},
+        remains="a model that only an annotation names",
     ),
     Difference(
         "0.7",

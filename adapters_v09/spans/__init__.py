@@ -92,6 +92,7 @@ DIFFERENCES = (
         "`internal error: ValueError: why`",
         "`why`",
         rewrite={"failed": rewrites.unwrap_description},
+        remains="a scope of type Tool or Llm, on 0.6 and in `gen_ai`",
     ),
     Difference(
         "0.10",
@@ -156,6 +157,14 @@ DIFFERENCES = (
         read_request=replies.read_custom_tool_items,
         read_reply=replies.read_custom_tool_calls,
         remains="a reply's custom calls in `gen_ai`, on 0.9.1 to 0.11.0",
+    ),
+    Difference(
+        "0.11.2",
+        ("full", "openinference"),
+        "the estimated cost of one-hour cache writes",
+        "as for other writes",
+        "at their own rate; none without one",
+        remains="all",
     ),
     Difference(
         "0.11.2",

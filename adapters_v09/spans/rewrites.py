@@ -36,8 +36,15 @@ def unwrap_description(span: Finished) -> None:
     """A managed call raises its callback's own exception, and no longer a RuntimeError that quotes it."""
     description = span.proto.status.message
     failure = failures.CALL_FAILURE.match(description)
-    if failure and failure[1] and span.category not in failures.CALLS:
+    if failure and failure[1] and not _is_managed_call(span):
         metadata.set_description(span, description[failure.end() :])
+
+
+def _is_managed_call(span: Finished) -> bool:
+    """A plain scope may have a call's category too, but doesn't name the exception in its metadata."""
+    if span.category not in failures.CALLS:
+        return False
+    return span.projection == "gen_ai" or bool(metadata.at_end(span, failures.EXCEPTION_TYPE))
 
 
 def sum_iterations(span: Finished) -> None:
