@@ -7,7 +7,7 @@ from typing import Any
 
 import relay_compat
 from benchmarks.figures import Figure, typical
-from benchmarks.on_v06 import measured
+from benchmarks.on_release import measured
 
 STEPS, ROUNDS = 500, 5
 EMAIL = {"action": "redact", "detector": "email"}
@@ -25,7 +25,8 @@ POLICIES = {
 def measure() -> list[Figure]:
     figures = []
     for name in POLICIES:
-        ours, native = typical([[measured(__name__, name, who) for who in ("ours", "native")] for _ in range(ROUNDS)])
+        rounds = [[measured("0.6.0", __name__, name, who) for who in ("ours", "native")] for _ in range(ROUNDS)]
+        ours, native = typical(rounds)
         title = f"our redaction on 0.6 with {name}, CPU per LLM call and tool call"
         figures.append(Figure(title, ours, "µs", "Relay's own redaction", native))
     return figures

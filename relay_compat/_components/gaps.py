@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from relay_compat._components.kinds import REDACTION
-from relay_compat._components.policy import Policy, Profile
+from relay_compat._components.policy import LATER_CODECS, Policy, Profile
 from relay_compat._releases import Release
-
-_LATER_CODECS = ("oci_genai", "gemini_generate_content")
 
 
 class Gap(NamedTuple):
@@ -49,7 +47,7 @@ GAPS = (
         "0.8",
         "codec",
         "refuses this codec",
-        lambda policy, _: policy.codec in _LATER_CODECS,
+        lambda policy, _: policy.codec in LATER_CODECS,
         is_old_meaning=False,
     ),
     Gap(

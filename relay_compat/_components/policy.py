@@ -11,6 +11,8 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 
 SURFACES = ("input", "output", "tool_input", "tool_output", "mark")
+LATER_CODECS = ("oci_genai", "gemini_generate_content")
+_CODECS = ("openai_chat", "openai_responses", "anthropic_messages", *LATER_CODECS)
 _POINTER = re.compile(r"(/([^/~]|~[01])*)*")
 
 
@@ -91,6 +93,8 @@ def read_policy(config: dict[str, Any]) -> Policy:
 
 def silent_faults(policy: Policy) -> Iterator[Finding]:
     """Those that some release's validation misses."""
+    if policy.codec not in (None, *_CODECS):
+        yield error("invalid-value", f"should be one of {', '.join(_CODECS)}", field=f"{REDACTION}.codec")
     for profile in policy.profiles:
         if profile.mode != "builtin":
             message = "should be 'builtin'; no Python wheel of Relay has another backend"

@@ -19,7 +19,7 @@ _HINT = "pass expand_variables=True or --expand-variables, or fill it in first"
 
 def literal_placeholders(config: Config, in_paths: Severity) -> Iterator[Finding]:
     """In a path, one misplaces an output, and has the severity `in_paths`. Anywhere else it is a warning."""
-    for field, path, text in dict.fromkeys(_live_strings(config)):
+    for field, path, text in _live_strings(config):
         if not _PATH.search(field):
             if urls.PLACEHOLDER.search(text):
                 message = "holds a ${...} placeholder, which Relay would take literally"
@@ -34,10 +34,10 @@ def literal_placeholders(config: Config, in_paths: Severity) -> Iterator[Finding
 
 
 def _live_strings(config: Config) -> Iterator[tuple[str, str | None, str]]:
-    for destination in enabled_destinations(config):
-        for table in (*destination.sections, destination.table):
-            judged = ("headers", URL_KEYS.get(type(table)))
-            own = {key: value for key, value in vars(table).items() if key not in judged}
-            yield from ((field, table.origin.path, text) for field, text in strings_of(own, table.origin.field))
+    tables = {id(table): table for each in enabled_destinations(config) for table in (*each.sections, each.table)}
+    for table in tables.values():
+        judged = ("headers", URL_KEYS.get(type(table)))
+        own = {key: value for key, value in vars(table).items() if key not in judged}
+        yield from ((field, table.origin.path, text) for field, text in strings_of(own, table.origin.field))
     running = [part for part in kinds.others(config._document) if kinds.is_on(part)]
     yield from ((field, config.origin.path, text) for field, text in strings({"components": running}))

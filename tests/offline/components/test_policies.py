@@ -92,6 +92,11 @@ def test_a_policy_that_we_could_not_run_is_refused_by_field_whatever_relay_is_to
     assert found(validate(whole, "0.6").findings, "error") == [("invalid-value", f"{PROFILE}.builtin.{key}")]
 
 
+def test_an_unknown_codec_is_refused_even_where_no_llm_call_is_redacted():
+    whole = with_outputs(component("pii_redaction", {"input": False, "output": False, "codec": "x", "builtin": EMAIL}))
+    assert found(validate(whole, "0.11").findings, "error") == [("invalid-value", "pii_redaction.codec")]
+
+
 def test_each_detector_matches_its_sample():
     assert [name for name, each in DETECTORS.items() if not regex.fullmatch(each.pattern, each.sample)] == []
 
