@@ -45,7 +45,7 @@ def as_yaml(text: str) -> str:
 # From how many times the usual size, to the files.
 DOCUMENTS: dict[str, Callable[[int], Files]] = {
     "endpoints": lambda n: {"a.toml": START + each(20 * n, ENDPOINT)},
-    "long values": lambda n: {"a.toml": f'{ONE}service_name = "{"a:// x@=" * 250 * n}"\n'},
+    "length of a value": lambda n: {"a.toml": f'{ONE}service_name = "{"a:// x@=" * 250 * n}"\n'},
     "keys": lambda n: {"a.toml": ONE + each(50 * n, 'resource_attributes.key{0} = "value"\n')},
     "unknown keys": lambda n: {"a.toml": ONE + each(20 * n, "key{0} = 1\n")},
     "comments": lambda n: {"a.toml": START + each(100 * n, "# remark\n") + ENDPOINT.format(0)},
@@ -57,14 +57,19 @@ DOCUMENTS: dict[str, Callable[[int], Files]] = {
 }
 PROJECTS: dict[str, Callable[[int], Files]] = {
     "requirements": lambda n: {"requirements.txt": each(200 * n, "package{0}==1.0  # why\n") + PIN},
-    "long lines": lambda n: {"requirements.txt": f"a==1.0{' --hash=sha256:ab' * 200 * n}\n{PIN}"},
+    "length of a line": lambda n: {"requirements.txt": f"a==1.0{' --hash=sha256:ab' * 200 * n}\n{PIN}"},
     "files": lambda n: {f"requirements-{index}.txt": PIN for index in range(5 * n)},
     "groups": lambda n: {
         "pyproject.toml": "[dependency-groups]\n" + each(50 * n, 'g{0} = ["a"]\n') + 'a = ["nemo-relay==0.7.3"]'
     },
-    "a Dockerfile": lambda n: {"Dockerfile": each(10 * n, "COPY a{0} /a\nRUN pip install -r a.txt\n"), "a.txt": PIN},
-    "conda": lambda n: {"environment.yml": "dependencies:\n" + each(100 * n, "- package{0}=1.0\n") + f"- {PIN}"},
-    "a Yarn lock": lambda n: {
+    "lines of a Dockerfile": lambda n: {
+        "Dockerfile": each(10 * n, "COPY a{0} /a\nRUN pip install -r a.txt\n"),
+        "a.txt": PIN,
+    },
+    "conda packages": lambda n: {
+        "environment.yml": "dependencies:\n" + each(100 * n, "- package{0}=1.0\n") + f"- {PIN}"
+    },
+    "entries of a Yarn lock": lambda n: {
         "yarn.lock": each(500 * n, 'a{0}@^1:\n  version "1.0.0"\n\n') + 'nemo-relay-node@^0.7:\n  version "0.7.3"\n',
         "package.json": json.dumps({"dependencies": {"nemo-relay-node": "^0.7"}}),
     },

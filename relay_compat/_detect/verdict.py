@@ -51,7 +51,8 @@ def _verdict(evidence: Sequence[Evidence]) -> Detection:
         best = [item for item in own if item.kind == "installed"] or [item for item in own if item.is_resolved] or own
         if unversioned := next((item for item in best if not item.tells_version), None):
             return _unversioned(unversioned)
-        sets = [claim.versions for claim in claims if claim.narrows and claim.evidence[0] in best]
+        deciding = set(best)
+        sets = [claim.versions for claim in claims if claim.narrows and claim.evidence[0] in deciding]
         possible |= frozenset.intersection(*sets) or _on_shared_lines(sets)
     if not possible:
         message = f"no version satisfies all of these: {'; '.join(map(str, claims))}"
@@ -94,7 +95,11 @@ def _one_line(
 
 
 def _disagreements(claims: list[Claim]) -> Iterator[Finding]:
-    for first, second in combinations(claims, 2):
+    unlike: dict[object, Claim] = {}  # many files may say the same, and the first stands for them all
+    for claim in claims:
+        item = claim.evidence[0]
+        unlike.setdefault((claim.versions, item.ecosystem, item.kind, item.version), claim)
+    for first, second in combinations(unlike.values(), 2):
         if first.versions.isdisjoint(second.versions):
             one, other = first.evidence[0], second.evidence[0]
             kinds = {one.kind, other.kind}

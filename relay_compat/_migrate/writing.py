@@ -16,6 +16,7 @@ from relay_compat._document.stored import File
 from relay_compat._errors import ConfigError
 from relay_compat._findings import error
 
+_MARK = ".relay-compat-"
 _PART = ".part"
 
 
@@ -43,7 +44,9 @@ def write_all(changes: Sequence[tuple[File, str]]) -> None:
 def finish_interrupted(paths: Iterable[str]) -> None:
     """Completes or clears away a write that was killed. Planning afresh could go wrong: layers depend on each other."""
     targets = [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path)]
-    left = [(target, found) for target in targets for found in target.parent.glob(f"{_prefix(target)}*")]
+    owners = {target.with_name(_prefix(target)): target for target in targets}
+    beside = (found for folder in {target.parent for target in targets} for found in folder.glob(f"{_MARK}*"))
+    left = [(owners[start], found) for found in beside if (start := _without_ending(found)) in owners]
     had_begun_replacing = all(found.suffix != _PART for _, found in left)
     with _uninterrupted():
         for target, found in left:
@@ -71,7 +74,12 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def _prefix(target: Path) -> str:
-    return f".relay-compat-{_digest(os.fsencode(target.name))}"
+    return f"{_MARK}{_digest(os.fsencode(target.name))}"
+
+
+def _without_ending(left: Path) -> Path:
+    """A part's or a ready file's path, cut back to its prefix."""
+    return left.with_name(left.name[: len(_prefix(left))])
 
 
 def _ready_path(target: Path, old_content: bytes) -> Path:
