@@ -9,16 +9,16 @@ _CONDITIONS = guardrail_doors("tool_conditional_execution", "llm_conditional_exe
 
 CHANGES = (
     changed(
-        "llm_sanitizer",
-        _LLM_SANITIZERS,
-        "An LLM sanitizer takes `(payload, context)`.",
-        arguments=(1, 2),
-    ),
-    changed(
         "failing_sanitizer",
         f"{_TOOL_SANITIZERS} {_LLM_SANITIZERS}",
         "A sanitizer that fails omits the payload; 0.6 exported it raw.",
         up="left",
+    ),
+    changed(
+        "llm_sanitizer",
+        _LLM_SANITIZERS,
+        "An LLM sanitizer takes `(payload, context)`.",
+        arguments=(1, 2),
     ),
     changed(
         "async_middleware",
@@ -94,5 +94,5 @@ CHANGES = (
     ),
     added("adaptive.ResponseCacheConfig", "the response cache"),
     gained("adaptive.AdaptiveConfig", "the response cache", {"response_cache": None}),
-    added("plugin.load_dynamic_plugin_activation_specs", "reading dynamic plugins from a file"),
+    added("plugin.load_dynamic_plugin_activation_specs", "reading dynamic plugins from a file", "dynamic_specs"),
 )

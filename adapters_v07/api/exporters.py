@@ -2,45 +2,45 @@
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
-from relay_compat._api import convert
-from relay_compat._document import envelope
-from relay_compat._registry import installed
-from relay_compat._surface.api import INSTALLED, Api
+from relay_compat._document.reading import from_data
+from relay_compat._errors import ConfigError
+from relay_compat._findings import has_errors
+from relay_compat._prepare.options import DEFAULT_OPTIONS
+from relay_compat._runtime.activation import Layers, prepare_here
+from relay_compat._surface.api import Api
 from relay_compat._surface.exporters import SpanConfig, SpanSubscriber
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class _UntypedConfig(SpanConfig):
     _section: ClassVar[str]
     service_name: str = "nemo-relay"
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if value is not None:  # the installed class checks a value as 0.6's did
-            setattr(INSTALLED["OpenTelemetryConfig"]("full", ""), name, value)
-        super().__setattr__(name, value)
-
     def _destination(self) -> dict[str, Any]:
-        """It means what that section of a version 2 document does."""
-        section = {"version": 2, self._section: {"enabled": True, **self._settings()}}
-        settings = envelope.settings(convert(section, installed().version).document)
-        allowed = {key: value for key, value in settings.items() if key == "insecure_http_hosts"}
-        return dict(settings["opentelemetry"]["endpoints"][0], **allowed)
+        """It means what that section of a version 2 document does, the environment's part and plain HTTP included."""
+        section = from_data({"version": 2, self._section: {"enabled": True, **self._settings()}})
+        prepared = prepare_here(Layers([section]), DEFAULT_OPTIONS, with_files=False)
+        if has_errors(prepared.findings):
+            raise ConfigError(prepared.findings)
+        endpoint: dict[str, Any] = prepared.destinations[0].table.written()
+        return endpoint | {"insecure_http_hosts": [urlsplit(endpoint["endpoint"]).hostname]}
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class OpenTelemetryConfig(_UntypedConfig):
     _section = "opentelemetry"
     instrumentation_scope: str = "nemo-relay-otel"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class OpenInferenceConfig(_UntypedConfig):
     _section = "openinference"
     instrumentation_scope: str = "nemo-relay-openinference"
 
 
-class TypedConfig(SpanConfig):
+class TypedOpenTelemetryConfig(SpanConfig):
     """Whatever else a later line's program sets on it is a setting of an endpoint, and is judged as one."""
 
     def __init__(self, otel_type: str, endpoint: str) -> None:
@@ -57,10 +57,9 @@ class TypedConfig(SpanConfig):
 
 
 def untyped(_below: Api, name: str) -> Any:
-    return {"OpenTelemetryConfig": OpenTelemetryConfig, "OpenInferenceConfig": OpenInferenceConfig}.get(
-        name, SpanSubscriber
-    )
+    configs = {"OpenTelemetryConfig": OpenTelemetryConfig, "OpenInferenceConfig": OpenInferenceConfig}
+    return configs.get(name, SpanSubscriber)
 
 
 def typed(_below: Api, name: str) -> Any:
-    return TypedConfig if name == "OpenTelemetryConfig" else SpanSubscriber
+    return TypedOpenTelemetryConfig if name == "OpenTelemetryConfig" else SpanSubscriber

@@ -1,6 +1,7 @@
 """From 0.7, callbacks run on the caller's event loop and may be async. 0.6 knows nothing of loops."""
 
 import asyncio
+import inspect
 import re
 from typing import Any
 
@@ -44,6 +45,15 @@ def awaitable_in_a_loop(function: Callback, /, *arguments: Any, **keywords: Any)
     except RuntimeError as rejection:
         outcome.set_exception(rejection)
     return outcome
+
+
+def taking_context(sanitizer: Callback) -> Callback:
+    """Only checks it, since a sanitizer that is made to fail closed is given a context too."""
+    try:
+        inspect.signature(sanitizer).bind("payload", "context")
+    except (TypeError, ValueError):
+        raise callbacks.CallbackError(f"the sanitizer {_name_of(sanitizer)} must take (payload, context)") from None
+    return sanitizer
 
 
 def failing_closed(below: Api, name: str) -> Callback:

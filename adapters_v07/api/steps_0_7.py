@@ -11,7 +11,7 @@ from relay_compat._runtime.calls import Callback, SanitizerContext, calls
 from relay_compat._runtime.worker import is_on_a_loop
 from relay_compat._surface import refusals
 from relay_compat._surface.api import Api, Step
-from relay_compat._surface.steps import Steps, unchanged
+from relay_compat._surface.steps import Steps
 from relay_compat._surface.wrapping import around, by_name, each_callback
 
 
@@ -43,7 +43,7 @@ _strip_for_good = cache(lambda: calls().strip_credentials())
 
 
 def _late(module: str, step: str) -> Step:
-    """These need all of `activate`, which a program that never touches them shouldn't wait for."""
+    """A program that never touches these names shouldn't wait for their imports."""
     return lambda below, name: getattr(import_module(f"{__package__}.{module}"), step)(below, name)
 
 
@@ -63,7 +63,7 @@ STEPS = Steps(
         "config_version_3": config_classes.version_2,
     },
     down={
-        "llm_sanitizer": unchanged,  # a sanitizer that fails closed gets a context too
+        "llm_sanitizer": each_callback(middleware.taking_context),
         "failing_sanitizer": middleware.failing_closed,
         "async_middleware": middleware.refusing_async,
         "awaitable_middleware": around(middleware.awaitable_in_a_loop),
@@ -73,6 +73,7 @@ STEPS = Steps(
         "typed_exporter": _late("exporters", "typed"),
         "typed_endpoints": config_classes.typed_endpoints,
         "config_version_3": config_classes.version_3,
+        "dynamic_specs": _late("dynamic_plugins", "supply"),
         "flush_async": lambda _below, _name: flush_async,
         "sanitizer_context": lambda _below, _name: SanitizerContext,
     },

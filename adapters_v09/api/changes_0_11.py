@@ -25,9 +25,9 @@ CHANGES = (
         up="left",
         down="left",
     ),
-    gained("AtofStreamSinkConfig", "leave to use plain HTTP", {"allow_insecure": False}, "dropped"),
-    added(" ".join(f"{name}.allow_insecure" for name in _MANUAL_CONFIGS), "leave to use plain HTTP", "always_allowed"),
-    gained("observability.ObservabilityConfig", "leave to use plain HTTP", {"insecure_http_hosts": None}, "adapted"),
+    gained("AtofStreamSinkConfig", "a manual ATOF sink's `allow_insecure`", {"allow_insecure": False}, "dropped"),
+    added(" ".join(f"{name}.allow_insecure" for name in _MANUAL_CONFIGS), "`allow_insecure`", "always_allowed"),
+    gained("observability.ObservabilityConfig", "hosts for plain HTTP", {"insecure_http_hosts": None}, "adapted"),
     gained(
         "observability.AtifConfig",
         "leaner trajectories",

@@ -39,10 +39,11 @@ CHANGES = (
         "the types of the host's report",
         "typed_dict",
     ),
+    removed("plugin.initialize_with_dynamic_plugins", "dynamic plugins given in code"),
     removed(
-        "plugin.initialize_with_dynamic_plugins plugin.DynamicPluginActivationSpec "
-        "plugin.load_dynamic_plugin_activation_specs",
-        "dynamic plugins given in code",
+        "plugin.DynamicPluginActivationSpec plugin.load_dynamic_plugin_activation_specs",
+        "reading dynamic plugins from a file",
+        "dynamic_specs",
     ),
     added("capture_rootless_propagation_context", "propagation without the root", "rootless"),
     changed("rooted_propagation", "capture_propagation_context", "`capture_propagation_context` includes the root."),

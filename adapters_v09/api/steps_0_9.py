@@ -2,15 +2,15 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass
-from inspect import isfunction
 from typing import Any
 from uuid import UUID
 
+from adapters_v07.api import dynamic_plugins
 from relay_compat._registry import installed
 from relay_compat._runtime.calls import Callback
 from relay_compat._surface.api import Api
 from relay_compat._surface.awaitables import call_with, settled
-from relay_compat._surface.refusals import warn_once
+from relay_compat._surface.refusals import is_refusal, warn_once
 from relay_compat._surface.steps import Steps
 from relay_compat._surface.wrapping import around, class_like, each_callback, like
 
@@ -49,7 +49,7 @@ def _rooted(below: Api, name: str) -> Callback:
             return below[name]()
         return below["capture_propagation_context_with_root"](str(UUID(trace_id)))
 
-    return like(below[name], capture) if isfunction(below[name]) else below[name]
+    return below[name] if is_refusal(below[name]) else like(below[name], capture)
 
 
 def _allowing_plain_http(below: Api, name: str) -> Any:
@@ -68,6 +68,7 @@ STEPS = Steps(
     up={
         "tool_intercept": each_callback(_given_name_and_args),
         "rooted_propagation": lambda below, _name: below["capture_rootless_propagation_context"],
+        "dynamic_specs": dynamic_plugins.supply,
         "plain_http": _allowing_plain_http,
     },
     down={

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any
 
+from relay_compat._surface.refusals import is_refusal
+
 Fields = dict[str, Any]  # each field's `dataclasses.field()`, in order
 
 
 def with_defaults(below: Any, **defaults: Any) -> Any:
-    if not dataclasses.is_dataclass(below):
-        return below  # refused as a whole
+    if is_refusal(below):
+        return below
     return _remade(below, _fields_of(below) | {name: _field(default) for name, default in defaults.items()})
 
 
@@ -19,7 +21,7 @@ def without_fields(below: Any, *names: str) -> Any:
 
 
 def with_fields(
-    below: Any, defaults: Mapping[str, Any], position: int | None, asked_for: Callable[[str], None] | None = None
+    below: Any, defaults: Mapping[str, Any], position: int | None, asked_for: Callable[[str], None] = lambda _: None
 ) -> Any:
     """A new field is written only where it isn't at its default, and `asked_for` hears of that first."""
     fields = list(_fields_of(below).items())
@@ -28,8 +30,8 @@ def with_fields(
 
     def new_settings(config: Any) -> dict[str, Any]:
         given = {name: getattr(config, name) for name in defaults if getattr(config, name) != defaults[name]}
-        for name in given if asked_for else ():
-            asked_for(name)  # type: ignore[misc]
+        for name in given:
+            asked_for(name)
         return given
 
     return _remade(below, dict(fields), new_settings)

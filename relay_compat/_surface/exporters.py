@@ -11,7 +11,7 @@ from relay_compat._runtime.manual.reading import prepare_alone
 from relay_compat._surface.host.documents import RefusedDocumentError, in_relays_terms, options
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class SpanConfig:
     """The settings that every line has. A line's subclass gives the defaults, and says what they describe."""
 
@@ -20,9 +20,15 @@ class SpanConfig:
     service_namespace: str | None = None
     service_version: str | None = None
     timeout_millis: int = 3000
-    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    headers: dict[str, str] = field(default_factory=dict)
     resource_attributes: dict[str, str] = field(default_factory=dict)
     attribute_mappings: list[dict[str, str]] = field(default_factory=list)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_texts = isinstance(value, dict) and all(isinstance(each, str) for item in value.items() for each in item)
+        if name in ("headers", "resource_attributes") and not is_texts:
+            raise ValueError(f"{name} should be a dict[str, str]")
+        super().__setattr__(name, value)
 
     def set_header(self, key: str, value: str) -> None:
         self.headers[key] = value

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 from relay_compat._changes import Change
@@ -43,15 +44,15 @@ def accepting(change: Change, below: Api, name: str) -> Any:
 
     if dataclasses.is_dataclass(found):
         return with_fields(found, change.parameters, change.position, asked_for)
-    if not (inspect.isfunction(found) or (hasattr(found, "__text_signature__") and found.__text_signature__)):
-        return found  # refused as a whole
+    if refusals.is_refusal(found):
+        return found
     return _taking(change, found, asked_for)
 
 
 def _taking(change: Change, found: Any, asked_for: Callable[[str], None]) -> Any:
     signature = inspect.signature(found)
     older = list(signature.parameters.values())
-    by_position = all(parameter.kind is not parameter.KEYWORD_ONLY for parameter in older)
+    by_position = all(parameter.kind is parameter.POSITIONAL_OR_KEYWORD for parameter in older)
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         if by_position:
@@ -65,4 +66,4 @@ def _taking(change: Change, found: Any, asked_for: Callable[[str], None]) -> Any
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if by_position else inspect.Parameter.KEYWORD_ONLY
     newer = [inspect.Parameter(parameter, kind, default=default) for parameter, default in change.parameters.items()]
     wrap = class_like if isinstance(found, type) else like
-    return wrap(found, call, signature.replace(parameters=[*older, *newer]))
+    return wrap(found, call, signature.replace(parameters=sorted([*older, *newer], key=attrgetter("kind"))))

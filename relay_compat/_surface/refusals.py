@@ -42,22 +42,27 @@ def stand_in(change: Change, _below: object, name: str) -> Any:
     return _class_or_function(change, name)
 
 
+def is_refusal(value: object) -> bool:
+    return isinstance(value, _Refusing)
+
+
+class _Refusing(type):
+    """A refusal is a class, so that it also serves in annotations and `isinstance`. Its docstring is its message."""
+
+    def __call__(cls, *_arguments: object, **_keywords: object) -> NoReturn:
+        raise UnsupportedError(cls.__doc__)
+
+    def __getattr__(cls, attribute: str) -> NoReturn:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        raise _UnsupportedMemberError(cls.__doc__)
+
+    def __getitem__(cls, _parameters: object) -> type:
+        return cls
+
+
 def _class_or_function(change: Change, name: str) -> type:
-    """A class, so that it also serves in annotations and `isinstance`."""
-
-    class Refusing(type):
-        def __call__(cls, *_arguments: object, **_keywords: object) -> NoReturn:
-            raise refusal(change, name)
-
-        def __getattr__(cls, attribute: str) -> NoReturn:
-            if attribute.startswith("_"):
-                raise AttributeError(attribute)
-            raise _UnsupportedMemberError(*refusal(change, name).args)
-
-        def __getitem__(cls, _parameters: object) -> type:
-            return cls
-
-    return Refusing(name.rpartition(".")[2], (), {"__doc__": str(refusal(change, name))})
+    return _Refusing(name.rpartition(".")[2], (), {"__doc__": str(refusal(change, name))})
 
 
 def _member(change: Change, name: str) -> property:

@@ -34,9 +34,5 @@ class Steps(NamedTuple):
         return _COMMON[change.key]
 
 
-def unchanged(below: Api, name: str) -> Any:
-    return below[name]
-
-
 def _hidden(_below: Api, _name: str) -> Any:
     return MISSING

@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 from relay_compat._changes import find_change
@@ -13,10 +14,20 @@ from relay_compat._runtime.calls import Callback, calls
 from relay_compat._surface.api import INSTALLED, Api, across
 
 
+class _Current(Api):
+    """Looks a function up for each call, so that whoever wraps or mocks Relay's is heard."""
+
+    def _build(self, name: str) -> Any:
+        if "." not in name:  # a class
+            return INSTALLED[name]
+        current = attrgetter(name)
+        return lambda *arguments, **keywords: current(INSTALLED[""])(*arguments, **keywords)
+
+
 @functools.cache
 def view(*, before: str, after: str) -> Api:
     """The installed API as it was before the change with the one key, and as it is after that with the other."""
-    api = INSTALLED
+    api: Api = _Current()
     line, change = find_change(before)
     if installed().since(change.since):
         api = across(api, line, change, "up")

@@ -58,14 +58,11 @@ def by_name(steps: dict[str, Step], otherwise: Step) -> Step:
 def fitting(door: Callback, fit: Callable[[Callback], Callback]) -> Callback:
     """A function that registers a callback, which is its last argument, so that it registers `fit(callback)`."""
 
-    def fit_if_callable(callback: Any) -> Any:
-        return fit(callback) if callable(callback) else callback  # Relay's to complain of
-
     def register(*arguments: Any, **keywords: Any) -> Any:
         if named := keywords.keys() & _CALLBACK_KEYWORDS:
-            keywords.update({keyword: fit_if_callable(keywords[keyword]) for keyword in named})
+            keywords.update({keyword: fit(keywords[keyword]) for keyword in named})
         elif arguments:
-            arguments = (*arguments[:-1], fit_if_callable(arguments[-1]))
+            arguments = (*arguments[:-1], fit(arguments[-1]))
         return door(*arguments, **keywords)
 
     return like(door, register)

@@ -7,9 +7,10 @@ from support.documents import atof, document, endpoint, events, file_sink, save,
 GLOBAL_FORM = """
 relay_compat.written_for("0.6", close_timeout=1)
 from nemo_relay import plugin
+INHERITED = "plugin.configuration_inherited"  # 0.7 says so of the project file
 
 async def main():
-    answer(await plugin.initialize(given["first"]))
+    answer({each["code"] for each in (await plugin.initialize(given["first"]))["diagnostics"]} <= {INHERITED})
     emit("first")
     answer([(each["level"], each["field"]) for each in plugin.validate(given["invalid"])["diagnostics"]])
     try:
@@ -36,7 +37,7 @@ def test_a_start_replaces_the_last_unless_it_fails_and_clearing_has_a_deadline(r
         invalid=document(2, atof=atof(file_sink(mode="sideways"))),
         hanging=document(2, opentelemetry=section(hanging.url, timeout_millis=20_000)),
     )
-    assert done.answers == [{"diagnostics": []}, [["error", "sinks[0].mode"]], [True, True], [True, None]]
+    assert done.answers == [True, [["error", "sinks[0].mode"]], [True, True], [True, None]]
     assert collector.span_names == ["invoke_agent first", "invoke_agent still-first"]
     assert [event["name"] for event in events()[::2]] == ["first", "still-first", "hanging"]
     assert "the program's start of Relay failed" in done.err
@@ -92,7 +93,7 @@ def test_runs_file_is_one_more_layer_and_nothing_is_exported_twice(relay, receiv
 
 MANUAL_EXPORTERS = {
     "old_lib": "from nemo_relay import OpenInferenceConfig, OpenInferenceSubscriber as Subscriber\n"
-    "def configure(url):\n    config = OpenInferenceConfig()\n    config.endpoint = url\n    return config",
+    "def configure(url):\n    return OpenInferenceConfig()",
     "new_lib": "from nemo_relay import OpenTelemetryConfig, OpenTelemetrySubscriber as Subscriber\n"
     "def configure(url):\n    return OpenTelemetryConfig('gen_ai', url)",
 }
@@ -117,8 +118,37 @@ def test_each_lines_manual_span_exporter_delivers(relay, receiver):
     old, new = receiver(), receiver()
     for name, source in MANUAL_EXPORTERS.items():
         (Path.home() / f"{name}.py").write_text(source)
-    done = relay.run(EXPORT_BY_HAND, urls=[f"{each.url}/v1/traces" for each in (old, new)])
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": old.url}
+    done = relay.run(EXPORT_BY_HAND, env=env, urls=[None, f"{new.url}/v1/traces"])
     assert done.answers == 2 * [[True, False]]
     assert [(span.name, span.attributes["openinference.span.kind"]) for span in old.spans] == [("inside", "AGENT")]
     assert new.span_names == ["invoke_agent inside"]
     assert old.header("x-team") == new.header("x-team") == {"blue"}
+
+
+CLEARED_IN_A_HURRY = """
+from nemo_relay import guardrails, plugin, tools
+async def main():
+    guardrails.register_tool_sanitize_request("same", 1, lambda name, args: args)
+    await plugin.initialize({})
+    started, cleared = asyncio.Event(), asyncio.Event()
+    async def tool(args):
+        started.set()
+        await cleared.wait()
+    call = tools.execute("in-flight", {}, tool)
+    await started.wait()
+    plugin.clear()  # from 0.7 it can't finish, since the call needs this loop
+    cleared.set()
+    await call
+    await plugin.initialize({})
+    emit("later")
+asyncio.run(main())
+"""
+
+
+def test_a_blocking_clear_that_needs_its_own_loop_costs_no_later_events(relay):
+    save("a.toml", document(2, atof=atof()))
+    program = relay.script(CLEARED_IN_A_HURRY)
+    done = relay.python("-m", "relay_compat", "run", "--config", "a.toml", "--written-for", "0.6", program)
+    assert events()[-1]["name"] == "later"
+    assert "nothing is exported" not in done.err

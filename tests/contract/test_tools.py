@@ -75,3 +75,17 @@ def test_it_stands_in_for_relays_module(relay):
     assert ("call-1" in str(start["category_profile"])) == relay.since("0.8")
     assert ("can't record the tool_call_id" in done.err) != relay.since("0.8")
     assert same_names and not has_absent
+
+
+def test_a_mock_of_relays_function_is_heard_only_while_it_lasts(relay):
+    script = """
+        from unittest import mock
+        with mock.patch("nemo_relay.tools.call_end") as mocked:
+            relay_compat.tools.call_end("handle", 1)
+        ends = []
+        nemo_relay.subscribers.register("ends", lambda event: ends.append(event.data))
+        relay_compat.tools.call_end(nemo_relay.tools.call("tool", 1), 2)
+        relay_compat.subscribers.flush()
+        answer([mocked.call_count, ends])
+    """
+    assert relay.run(script).answer == [1, [1, 2]]

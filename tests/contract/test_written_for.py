@@ -82,7 +82,8 @@ async def main():
         await asyncio.wait_for(cancelled.wait(), 30)
 asyncio.run(main())
 
-statements = [f"from nemo_relay import {name}" for name in ("OpenInferenceConfig", "ToolExecutionResult", "diagnostics")]
+names = ("OpenInferenceConfig", "ToolExecutionResult", "diagnostics")
+statements = [f"from nemo_relay import {name}" for name in names]
 answer([old_lib.importable(each) for each in (*statements, "import nemo_relay.event_metadata")])
 """
 

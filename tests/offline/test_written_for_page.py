@@ -22,6 +22,8 @@ def features(handling):
         if row.sort == "removed" and row.up == handling:
             by_release[f"from {row.since}"][row.summary] = None
         elif row.sort in ("added", "parameters") and row.down == handling:
+            if (row.sort, handling) == ("parameters", "adapted"):
+                continue  # a config class writes these into the document, so support.md has their fate
             by_release[f"before {row.since}"][row.summary] = None
     return table(("On Relay", "Features"), *((when, "; ".join(listed)) for when, listed in by_release.items()))
 

@@ -17,7 +17,7 @@ _held: "WeakSet[_Handle]" = WeakSet()
 
 
 class _Handle:
-    """Goes inside a PluginHostActivation. Unlike Relay's own, it goes on exporting if it is dropped, until the next start or exit."""
+    """Goes inside a PluginHostActivation. If it is dropped, the export goes on until the next start or exit."""
 
     def __init__(self, running: Running) -> None:
         self._running = running

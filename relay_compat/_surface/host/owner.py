@@ -18,8 +18,9 @@ from relay_compat._surface.refusals import warn_once
 
 class _Owner:
     def __init__(self) -> None:
+        self._lock = threading.RLock()
         self._file = Layers()
-        self._program: Layers | None = None
+        self._program: Layers | None = None  # while the program has one running
         self._running: Running | None = None
 
     @property
@@ -29,44 +30,50 @@ class _Owner:
     def start_file(self, path: str | None, *, is_first: bool) -> None:
         """With no path, the discovered files start. Only the first start, in the first process, may empty a file."""
         as_written = Layers([read(path)] if path else [])
-        continued = Layers(map(_continued, as_written))
+        continued = Layers(map(_appending, as_written))
         self._file = as_written if is_first else continued
         self._activate(None)
         self._file = continued
-
-    def with_file(self, program: Layers) -> Layers:
-        """The file is the stronger, since whoever runs a program may have no other say in it."""
-        return Layers([*program, *self._file])
 
     async def start(self, program: Layers) -> Running:
         """Replaces what runs. If that fails, what ran goes on."""
         if self._running is None:
             return self._activate(program)
-        findings = prepare_here(self.with_file(program), options()).findings
+        findings = prepare_here(self._with_file(program), options()).findings
         if has_errors(findings):
             raise ConfigError(findings)
-        earlier = self._program
-        await self._running.aclose()
+        with self._lock:
+            running, earlier = self._running, self._program
+            self._running = self._program = None
         try:
+            if running:
+                await running.aclose(_close_timeout())
             return self._activate(program)
         except Exception:
-            self._resume(None if earlier is None else Layers(map(_continued, earlier)))
+            self._resume(None if earlier is None else Layers(map(_appending, earlier)))
             raise
 
     async def stop(self, running: Running) -> None:
         await running.aclose()
-        self._forget(running)
+        self._after_closing(running)
 
     def stop_blocking(self, running: Running) -> None:
-        running.close(draining.worth_blocking(start_options.chosen.get("close_timeout", draining.DEFAULT_TIMEOUT)))
-        self._forget(running)
+        running.close(draining.worth_blocking(_close_timeout()))
+        self._after_closing(running)
 
-    def _forget(self, running: Running) -> None:
-        if running is self._running:
-            self._resume(None)
+    def _after_closing(self, running: Running) -> None:
+        """The file starts again by itself once Relay has made room, which may be after the deadline."""
+
+        def resume(_: object) -> None:
+            with self._lock:
+                if running is self._running:
+                    self._resume(None)
+
+        if running is self._running and running._stopping:
+            self._program = None
+            running._stopping.add_done_callback(resume)
 
     def _resume(self, program: Layers | None) -> None:
-        self._running = self._program = None
         if self._file or program is not None:
             try:
                 self._activate(program)
@@ -74,10 +81,15 @@ class _Owner:
                 reporting.log.warning("nothing is exported any more: %s", problem)
 
     def _activate(self, program: Layers | None) -> Running:
-        running = activate(self.with_file(program or Layers()), **_keywords())
-        assert isinstance(running, Running)  # Relay is there
-        self._running, self._program = running, program
-        return running
+        with self._lock:
+            running = activate(self._file if program is None else self._with_file(program), **_keywords())
+            assert isinstance(running, Running)  # Relay is there
+            self._running, self._program = running, program
+            return running
+
+    def _with_file(self, program: Layers) -> Layers:
+        """The file is the stronger, since whoever runs a program may have no other say in it."""
+        return Layers([*program, *map(_adding, self._file)])
 
 
 OWNER = _Owner()
@@ -91,11 +103,21 @@ def _keywords() -> dict[str, Any]:
     return keywords
 
 
-def _continued(config: Config) -> Config:
-    """For a second start: it adds to its files, and its destinations add to another layer's even in version 2."""
+def _close_timeout() -> float:
+    return float(start_options.chosen.get("close_timeout", draining.DEFAULT_TIMEOUT))
+
+
+def _appending(config: Config) -> Config:
+    """For a second start, which must keep what the first one wrote."""
     again = config.model_copy(deep=True)
     for table in again.tables():
         if isinstance(table, AtofFile):
             table.mode = "append"
-    again._document = envelope.with_component(again._document, config=again.written() | {"version": HUB_VERSION})
     return again
+
+
+def _adding(config: Config) -> Config:
+    """Two layers in version 2 would replace each other's destinations. In the hub's shape, they add up."""
+    apart = config.model_copy(deep=True)
+    apart._document = envelope.with_component(apart._document, config=apart.written() | {"version": HUB_VERSION})
+    return apart

@@ -23,7 +23,7 @@ class _RelayWatcher:
         if name != _RELAY:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if spec := finder.find_spec(name, *place):
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, *place)):
                 spec.loader = self  # type: ignore[assignment]
                 return spec
         return None
