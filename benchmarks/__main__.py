@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks.figures import Figure
 
-NAMES = ("activation", "credentials", "redaction", "spans", "migrate", "growth", "scan")
+NAMES = ("activation", "written_for", "credentials", "redaction", "sender", "spans", "migrate", "growth", "scan")
 
 
 def row(figure: Figure) -> str:

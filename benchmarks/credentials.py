@@ -14,7 +14,9 @@ HISTORIES = (2, 40)  # messages; the request is copied through Python, so the co
 def measure() -> list[Figure]:
     figures = []
     for messages in HISTORIES:
-        rounds = [[measured("0.6.0", __name__, str(messages), mode) for mode in ("strip", "keep")] for _ in range(ROUNDS)]
+        rounds = [
+            [measured("0.6.0", __name__, str(messages), mode) for mode in ("strip", "keep")] for _ in range(ROUNDS)
+        ]
         stripped, kept = typical(rounds)
         name = f"credential stripping on 0.6, CPU per LLM call of {messages} messages"
         figures.append(Figure(name, stripped, "µs", "strip_credentials=False", kept))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from relay_compat._api import convert, load, validate
     from relay_compat._convert.conversion import Conversion
     from relay_compat._detect import detect
-    from relay_compat._detect.evidence import Detection, Evidence
+    from relay_compat._detect.evidence import Detection
     from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
     from relay_compat._findings import Finding, Report
     from relay_compat._runtime.activation import activate
@@ -33,7 +33,6 @@ __all__ = [
     "DestinationStatus",
     "Detection",
     "DetectionError",
-    "Evidence",
     "Exporter",
     "Finding",
     "RelayCompatError",
@@ -54,7 +53,6 @@ _HOMES = {
     "DestinationStatus": "_runtime.status",
     "Detection": "_detect.evidence",
     "DetectionError": "_errors",
-    "Evidence": "_detect.evidence",
     "Exporter": "_runtime.manual.exporter",
     "Finding": "_findings",
     "RelayCompatError": "_errors",

@@ -36,9 +36,6 @@ class SigtermHandler:
         if threading.current_thread() is not threading.main_thread():
             raise RelayCompatError("handle_sigterm=True works only on the main thread, which Python gives signals to")
 
-    def stay_in_front(self) -> None:
-        pass
-
     def remove(self) -> None:
         """Off the main thread it has to stay; it then only passes the signal on."""
         self._is_needed = False

@@ -19,8 +19,8 @@ def test_the_manuals_python(relay):
     pages = ("README.md", "docs/documents.md", "docs/activate.md", "docs/instrumentation.md")
     blocks = [block for page in pages for block in re.findall(r"(?s)```python\n(.*?)```", (root / page).read_text())]
     Path("examples").symlink_to(EXAMPLES)
-    save("relay/plugins.toml", document(2, atof=atof()))
-    done = relay.run("for block in given['blocks']: exec(block, {'run_agent': emit})", blocks=blocks)
+    save("plugins.toml", document(2, atof=atof()))
+    done = relay.run("for block in given['blocks']: exec(block, {})", blocks=blocks)
     assert len(events()) == len(events("events.jsonl")) == 2
     assert f"{relay.version} ok" in done.out
     assert '"checkpoint"' in done.out

@@ -74,6 +74,37 @@ os._exit(0)
     assert relay.run(FORK + script, whole=document(3, atof=atof())).answers == ["ok", 0, True, 0]
 
 
+def test_another_extensions_threads_are_no_reason_to_refuse_a_fork(relay):
+    script = """
+import threading
+named = threading.Event()
+def like_another_rust_extension():
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write("tokio-runtime-w")
+    named.set()
+    time.sleep(600)
+threading.Thread(target=like_another_rust_extension, daemon=True).start()
+named.wait()
+def works():
+    with relay_compat.activate(given["whole"]) as activation:
+        emit()
+    return activation.report.delivery
+in_child(works)
+"""
+    assert relay.run(FORK + script, whole=document(3, atof=atof())).answers == ["ok", 0]
+
+
+def test_changing_the_working_directory_moves_no_output(relay):
+    script = """
+    os.mkdir("elsewhere")
+    with relay_compat.activate(given["whole"]):
+        os.chdir("elsewhere")
+        emit()
+    """
+    relay.run(script, whole=document(3, atof=atof(), atif=atif()))
+    assert (len(events()), len(trajectories()), [*Path("elsewhere").iterdir()]) == (2, 1, [])
+
+
 def test_spawned_workers_each_write_their_own_file(relay, receiver):
     collector = receiver()
     relay.python(EXAMPLES / "worker_pool.py", env=per_process(collector))

@@ -12,12 +12,17 @@ PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 PHOENIX = "http://localhost:6006"
 
 
+def copy_agent(phoenix_url):
+    """Gives the environment to type commands in."""
+    shutil.copytree(ROOT / "examples" / "tutorial", ".", dirs_exist_ok=True)
+    document = Path("plugins.toml")
+    document.write_text(document.read_text().replace(PHOENIX, phoenix_url))
+    return os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+
+
 def follow(release, phoenix_url):
     """Installing a release is played by putting the cached one on the path. Gives the number of commands."""
-    shutil.copytree(ROOT / "examples" / "tutorial", ".", dirs_exist_ok=True)
-    document, agent = Path("plugins.toml"), Path("agent.py")
-    document.write_text(document.read_text().replace(PHOENIX, phoenix_url))
-    environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    environment, agent = copy_agent(phoenix_url), Path("agent.py")
     for version in ("0.6.0", "0.11.2"):
         release(version)
     typed = 0
