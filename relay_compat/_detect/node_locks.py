@@ -91,7 +91,8 @@ def _descriptors(manifest: Path) -> set[tuple[str, str]]:
 
 def _text_naming_relay(path: Path) -> str:
     data = read_bytes(path, LOCK_LIMIT)
-    text = decode(data, str(path)).replace("\r\n", "\n") + "\n" if PACKAGE.encode() in data else ""
+    lines = decode(data, str(path)).splitlines() if PACKAGE.encode() in data else []
+    text = "".join(f"{line.rstrip()}\n" for line in lines)
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.end()) + 1
         raise UnreadableError([error("syntax-error", "has a merge conflict", path=str(path), line=line)])

@@ -24,7 +24,7 @@ def script_header(path: Path, data: bytes) -> list[Clue]:
     """What the script says, and the lock that `uv lock --script` puts beside it."""
     if _OPENING not in data:
         return []
-    source = data.decode("utf-8-sig", "replace").replace("\r\n", "\n") + "\n"
+    source = b"\n".join([*data.splitlines(), b""]).decode("utf-8-sig", "replace")
     comments = _COMMENTS.search(source)
     if not comments or "relay" not in comments[1].lower() or not (closing := _CLOSING.search(comments[1])):
         return []

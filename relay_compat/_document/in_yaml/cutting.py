@@ -41,7 +41,7 @@ def string(source: str, value: Value) -> Cut:
     text, start = str(value.text), _after_properties(source, value.start)
     if value.event.style not in ("|", ">"):
         return Cut(text, start, value.end, _quoted, keeps_lines=False)
-    body = source.index("\n", start) + 1
+    body = source.find("\n", start) + 1
     written = source[body : value.end].rstrip()
     indent = _first_indent(written)[len(_first_indent(text)) :]
     blank = found[0] if (found := _BLANK_LINE.search(written)) else ""

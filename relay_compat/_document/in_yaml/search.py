@@ -17,7 +17,8 @@ from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import error, warning
 
 _PART_START = re.compile(r"(?m)^(?:%.*\n){0,8}---(?=\s|\Z)")
-_ANY_HOLE = re.compile(files.TEMPLATE_HOLE)
+_BARE_RETURN = re.compile("\r(?!\n)")
+_ANY_HOLE = re.compile(r"\{[{%]")
 # In text that parses, a hole must be told from a replacement such as {{REDACTED}}.
 _SURE_HOLE = re.compile(r"\{\{(?:[-\s.$]|\w{1,100}[\s.])|\{%[-\s]")
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*+#.*")
@@ -30,6 +31,9 @@ _AMONG_OTHER_KEYS = "has Relay's sections among other keys", "check the document
 
 def search(text: str, path: str) -> Contents:
     """Only the parts of the stream that show a sign of Relay are parsed; if none does, all are."""
+    if _BARE_RETURN.search(text):
+        message = "has a line that ends in a bare carriage return"
+        raise UnreadableError([error("syntax-error", message, path=path, hint="save it with LF or CRLF line ends")])
     starts = [0, *(found.start() for found in _PART_START.finditer(text)), len(text)]
     parts = [_Part(text[start:end], start) for start, end in pairwise(starts)]
     finder = _Finder(text, path)
@@ -99,7 +103,7 @@ class _Finder:
         decoded = cutting.encoded(part.text, value) if is_file and text else None
         if shapes.is_document_text(key, decoded.text if decoded else text):
             self.add_string(part, decoded or cutting.string(part.text, value))
-        elif is_file and _ANY_HOLE.search(text):
+        elif is_file and re.search(files.TEMPLATE_HOLE, text):
             self.unchecked(part, value.start, *_TEMPLATE)
         elif is_file and not decoded and (shapes.is_encrypted(text) or value.event.tag == "!vault"):
             self.unchecked(part, value.start, *_ENCRYPTED)

@@ -84,6 +84,7 @@ SAY_0_7_3 = [
     {"pnpm-lock.yaml": f"lockfileVersion: '6.0'\n\npackages:\n\n  /{NODE}@0.7.3(zod@3.0.0):\n    dev: false\n"},
     node("^0.7.0") | {"yarn.lock": YARN_1},
     node("^0.7.0") | {"yarn.lock": YARN_4},
+    node("^0.7.0") | {"yarn.lock": YARN_4.replace("\n", " \r")},
     {"yarn.lock": f'"relay@npm:{NODE}@^0.7.0":\n  version "0.7.3"\n  dependencies:\n    version "1.0.0"\n'},
     docker("RUN pip install -Ur deps/prod.txt"),
     docker("COPY deps/prod.txt /tmp/r.txt", "RUN pip install --requirement=/tmp/r.txt"),

@@ -197,6 +197,8 @@ def test_an_anchor_that_something_else_uses_is_not_changed_under_it(cli, file):
         ("atif:\n  enabled: true\n  enabled: false\n", [("syntax-error", 3)]),
         ("atif:\n  enabled: !!python/object/apply:os.mkdir [made]\n", [("syntax-error", 2)]),
         ("atif: &a\n  enabled: *a\n", [("syntax-error", 2)]),
+        (config_map().replace("\n", "\r"), [("syntax-error", None)]),
+        ("image: ${IMAGE}\natif:\n  enabled: [\n", [("syntax-error", 4)]),
         ("atif:\n\tenabled: true\n", [("syntax-error", 2)]),
         ("atif: " + "[" * 100_000, [("input-too-deep", 1)]),
         ("a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(99)), [("input-too-deep", 65)]),
