@@ -1,12 +1,6 @@
 """Makes users' text safe to show."""
 
-import re
 from collections.abc import Iterable
-
-from relay_compat._secrets import _PLACE
-from relay_compat._secrets import MASK as MASK
-
-PLACE = re.compile(_PLACE)
 
 
 def printable(text: str) -> str:

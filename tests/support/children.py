@@ -11,6 +11,9 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from relay_compat._releases import resolve
+from support.warm_interpreter import WarmInterpreter
+
+WARM = WarmInterpreter()
 
 PRELUDE = """\
 import asyncio, json, os, sys, time
@@ -32,6 +35,10 @@ class Finished(NamedTuple):
     code: int
     out: str
     err: str
+
+    def checked(self, check):
+        assert not check or self.code == 0, f"exit {self.code}\n{self.out}\n{self.err}"
+        return self
 
     @property
     def answers(self):
@@ -60,14 +67,17 @@ class Relay:
         path.write_text(PRELUDE.format(given=json.dumps(given, default=str)) + textwrap.dedent(source))
         return path
 
-    def run(self, source, *, env=None, check=True, timeout=90, **given):
-        return self.python(self.script(source, **given), env=env, check=check, timeout=timeout)
+    def run(self, source, *, env=None, check=True, timeout=90, fresh=False, **given):
+        """`fresh` is for a script that looks at how its interpreter started, or at what has been imported."""
+        script = self.script(source, **given)
+        if fresh or any(name.startswith("PYTHON") for name in env or ()):
+            return self.python(script, env=env, check=check, timeout=timeout)
+        return Finished(*WARM.run(script, self.environment(env), timeout)).checked(check)
 
     def python(self, *words, env=None, check=True, timeout=90):
         command = [sys.executable, *map(str, words)]
         done = subprocess.run(command, env=self.environment(env), capture_output=True, text=True, timeout=timeout)
-        assert not check or done.returncode == 0, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
-        return Finished(done.returncode, done.stdout, done.stderr)
+        return Finished(done.returncode, done.stdout, done.stderr).checked(check)
 
     @contextmanager
     def start(self, *words, env=None, **options):
