@@ -77,3 +77,55 @@ def test_a_manual_exporter_does_not_uncover_what_an_activation_hides(relay, rece
     whole = document(4, opentelemetry=traces(endpoint(promoting.url, promote_resource_metadata_prefixes=["deploy."])))
     relay.run(script, whole=whole, manual=endpoint(manual.url), env={"OTEL_EXPORTER_OTLP_HEADERS": "x-key=ambient"})
     assert promoting.header("x-key") == {None}
+
+
+def test_version_4_is_compressed_on_request_and_odd_values_are_named(relay, receiver):
+    older, newest = receiver(), receiver()
+    documents = [document(version, opentelemetry=traces(endpoint(to.url))) for version, to in ((3, older), (4, newest))]
+    env = {
+        "OTEL_EXPORTER_OTLP_COMPRESSION": "GZIP",
+        "OTEL_TRACES_SAMPLER": "traceidratio",
+        "OTEL_TRACES_SAMPLER_ARG": "-1",
+        "OTEL_RESOURCE_ATTRIBUTES": "team=a%2Cb",
+    }
+    said = relay.run(SCRIPT, documents=documents, env=env).answers
+    assert [sorted(codes) for codes in said] == [["environment-hidden", "environment-ignored"], ["environment-ignored"]]
+    assert (older.header("content-encoding"), newest.header("content-encoding")) == ({None}, {"gzip"})
+    assert (len(older.spans), newest.spans[0].resource["team"]) == (1, "a,b")
+
+
+def test_children_get_the_environment_while_metadata_is_promoted(relay, receiver):
+    promoting, ambient, proxy = receiver(), receiver(), receiver()
+    script = """
+    import subprocess
+    def environment():
+        return set(subprocess.check_output(["env"], text=True).splitlines())
+    for more in ({}, given["awkward"]):
+        os.environ.update(more)
+        before = environment()
+        with relay_compat.activate(given["whole"]) as activation:
+            answer(sorted({line.partition("=")[0] for line in environment() ^ before}))
+            with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent, metadata={"deploy.zone": "a"}):
+                pass
+        assert environment() == before and activation.report.ok, activation.report
+        assert ("environment-changed" in codes(activation.report)) == (bool(more) and given["promotes"])
+    """
+    url = promoting.url.replace("127.0.0.1", "localhost")
+    env = {
+        "OTEL_SERVICE_NAME": "shop",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": ambient.url,
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": ambient.url,
+        "OTEL_EXPORTER_OTLP_HEADERS": "x-key=ambient",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
+        "OTEL_EXPORTER_OTLP_TIMEOUT": "1",
+    }
+    awkward = {"HTTP_PROXY": proxy.url, "NO_PROXY": "localhost", "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}
+    whole = document(4, opentelemetry=traces(endpoint(url, promote_resource_metadata_prefixes=["deploy."])))
+    promotes = relay.since("0.8.1")
+    usually, awkwardly = relay.run(script, whole=whole, env=env, awkward=awkward, promotes=promotes).answers
+
+    assert usually == []
+    assert set(awkwardly) <= ({"NO_PROXY", "OTEL_EXPORTER_OTLP_COMPRESSION"} if promotes else set())
+    zones = [(span.service, span.resource.get("deploy.zone")) for span in promoting.spans]
+    assert zones == [("shop", "a" if promotes else None)] * 2
+    assert (promoting.header("x-key"), ambient.requests, proxy.requests) == ({None}, [], [])

@@ -1,4 +1,4 @@
-"""Several endpoints of one type. On 0.6, Relay runs the first of each, and we supply the rest."""
+"""Several endpoints of one type. On 0.6, Relay runs the first of each, and the sender the rest."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""How the endpoints that we supply on 0.6 deliver: `gen_ai`, and a second `full` one."""
+"""How the endpoints that the sender serves on 0.6 deliver: `gen_ai`, and a second `full` one."""
 
 import re
 
@@ -25,8 +25,8 @@ def old(release):
 
 
 @pytest.fixture
-def supplying(receiver):
-    """A document whose second endpoint is supplied."""
+def beside_a_native(receiver):
+    """A document whose second endpoint goes through the sender."""
     return lambda *more, **settings: document(
         3, opentelemetry=traces(endpoint(receiver().url), endpoint(*more, **settings))
     )
@@ -64,10 +64,10 @@ def test_a_burst_reaches_slow_receivers_given_the_room(old, receiver):
 
 
 @both_kinds
-def test_every_span_is_delivered_or_counted(old, receiver, supplying, kind):
+def test_every_span_is_delivered_or_counted(old, receiver, beside_a_native, kind):
     slow = receiver(delay=0.1)
     env = {"OTEL_BSP_MAX_QUEUE_SIZE": "20"}
-    lost = losses(old, supplying(slow.url, kind, max_export_batch_size=10), spans=500, env=env)
+    lost = losses(old, beside_a_native(slow.url, kind, max_export_batch_size=10), spans=500, env=env)
 
     assert lost == {("telemetry-dropped", "the queue was full at max_queue_size = 20"): 500 - len(slow.spans)}
     assert len(slow.requests) >= len(slow.spans) / 10
@@ -82,33 +82,33 @@ def test_every_span_is_delivered_or_counted(old, receiver, supplying, kind):
         ("gen_ai", {"kind": "grpc", "status": 503}, {"transport": "grpc"}, "gRPC UNAVAILABLE"),
     ],
 )
-def test_a_failure_is_reported_with_its_cause(old, receiver, supplying, kind, behaviour, settings, cause):
+def test_a_failure_is_reported_with_its_cause(old, receiver, beside_a_native, kind, behaviour, settings, cause):
     url = f"{receiver(**behaviour).url}/?key=secret"
-    whole = supplying(url, kind, headers={"x-key": "secret"}, **settings)
+    whole = beside_a_native(url, kind, headers={"x-key": "secret"}, **settings)
 
     assert losses(old, whole) == {("delivery-failed", cause): 3}
 
 
 @pytest.mark.parametrize(("kind", "server", "transport"), [("full", "http", "http_binary"), ("gen_ai", "grpc", "grpc")])
-def test_closing_cuts_off_a_hung_request(old, receiver, supplying, kind, server, transport):
-    whole = supplying(receiver(server, delay=None).url, kind, transport=transport, timeout_millis=600_000)
+def test_closing_cuts_off_a_hung_request(old, receiver, beside_a_native, kind, server, transport):
+    whole = beside_a_native(receiver(server, delay=None).url, kind, transport=transport, timeout_millis=600_000)
 
     assert losses(old, whole, timeout=1) == {("delivery-failed", "closing ran out of time"): 3}
 
 
-def test_spans_that_the_collector_rejects_are_counted(old, receiver, supplying, monkeypatch):
+def test_spans_that_the_collector_rejects_are_counted(old, receiver, beside_a_native, monkeypatch):
     partial = ExportTraceServiceResponse(partial_success={"rejected_spans": 2}).SerializeToString()
     answering(monkeypatch, {"/picky": ("200 OK", partial)}.get)
 
-    lost = losses(old, supplying(f"{receiver().url}/picky", "gen_ai"))
+    lost = losses(old, beside_a_native(f"{receiver().url}/picky", "gen_ai"))
     assert lost == {("delivery-failed", "rejected by the collector"): 2}
 
 
-def test_a_redirect_takes_no_header_to_another_host(old, receiver, supplying, monkeypatch):
+def test_a_redirect_takes_no_header_to_another_host(old, receiver, beside_a_native, monkeypatch):
     other = receiver()
     answering(monkeypatch, {"/moved": (f"307 Moved\r\nlocation: {other.url}/here", b"")}.get)
 
-    assert losses(old, supplying(f"{receiver().url}/moved", "gen_ai", headers={"X-Key": "secret"})) == {}
+    assert losses(old, beside_a_native(f"{receiver().url}/moved", "gen_ai", headers={"X-Key": "secret"})) == {}
     assert (len(other.spans), other.header("x-key")) == (3, {None})
 
 
@@ -127,7 +127,7 @@ def test_the_plugins_endpoint_keeps_its_own_batch_settings(old, receiver):
     assert len(native.requests) == 3
 
 
-def test_a_failure_is_logged_once_while_running(old, receiver, supplying):
+def test_a_failure_is_logged_once_while_running(old, receiver, beside_a_native):
     script = """
         import logging, queue, logging.handlers
         records = queue.Queue()
@@ -139,7 +139,7 @@ def test_a_failure_is_logged_once_while_running(old, receiver, supplying):
                 time.sleep(0.01)
             answer(records.qsize())
     """
-    whole = supplying(receiver(status=503).url, "gen_ai", max_export_batch_size=1)
+    whole = beside_a_native(receiver(status=503).url, "gen_ai", max_export_batch_size=1)
     first, more = old.run(script, document=whole).answers
 
     assert "1 span not delivered (HTTP 503)" in first
@@ -162,7 +162,7 @@ def test_scopes_that_never_end_are_given_up_and_counted(old, receiver):
 
 
 @both_kinds
-def test_exit_delivers_once_and_a_forked_child_nothing(old, receiver, supplying, kind):
+def test_exit_delivers_once_and_a_forked_child_nothing(old, receiver, beside_a_native, kind):
     script = """
         relay_compat.activate(given["document"])
         emit(children=2)
@@ -172,7 +172,7 @@ def test_exit_delivers_once_and_a_forked_child_nothing(old, receiver, supplying,
             emit()
     """
     collector = receiver()
-    old.run(script, document=supplying(collector.url, kind))
+    old.run(script, document=beside_a_native(collector.url, kind))
 
     assert len(collector.spans) == 4
 
@@ -198,3 +198,21 @@ def test_an_endpoint_that_cannot_start_leaves_nothing_running(old, receiver, set
 
     assert words in message
     assert (threads, first.requests, second.requests) == (["MainThread"], [], [])
+
+
+@pytest.mark.exits
+def test_exit_survives_a_close_that_left_events_queued(old, receiver):
+    script = """
+        with relay_compat.activate(given["document"], close_timeout=0.2):
+            emit(children=40_000)
+    """
+    whole = document(3, opentelemetry=traces(endpoint(receiver().url, "gen_ai")))
+
+    assert old.run(script, document=whole, check=False).code == 0
+
+
+def test_relays_own_queue_has_room_for_a_burst(old, receiver):
+    slow = receiver(delay=0.05)
+
+    assert losses(old, document(3, opentelemetry=traces(endpoint(slow.url))), spans=10_000) == {}
+    assert len(slow.spans) == 10_000

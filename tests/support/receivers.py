@@ -4,6 +4,7 @@ import threading
 
 from relay_compat._verify import otlp
 from relay_compat._verify.receivers import GrpcReceiver, HttpReceiver, WebSocketReceiver
+from support.collectors import ScriptedGrpc, ScriptedHttp
 
 
 class Inspectable:
@@ -72,3 +73,4 @@ class Down:
 
 
 KINDS = {"http": Http, "grpc": Grpc, "websocket": WebSocket, "down": Down}
+KINDS |= {"scripted http_binary": ScriptedHttp, "scripted grpc": ScriptedGrpc}

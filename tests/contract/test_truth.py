@@ -1,0 +1,118 @@
+"""What the report and the status say of destinations, whoever sends to them."""
+
+import pytest
+
+from support.collectors import Reply
+from support.documents import atof, document, endpoint, events, traces
+
+
+def to(url, **settings):
+    return document(4, opentelemetry=traces(endpoint(url, **settings)))
+
+
+def test_a_login_page_is_never_ok(relay, receiver):
+    login = receiver("scripted http_binary", reply=lambda request: Reply(200, b"<html>Sign in</html>"))
+    script = """
+    for reliable in (False, True):
+        with relay_compat.activate(given["whole"], reliable=reliable) as activation:
+            emit()
+            flushed = activation.flush()
+        [status] = activation.status()
+        answer([codes(flushed), flushed.delivery, activation.report.delivery, status.state, status.lost])
+    with relay_compat.activate(given["files"]) as activation:
+        emit()
+        answer([codes(activation.flush()), len(open("out/events.jsonl").readlines()), activation.status()[0].state])
+    answer([activation.report.delivery, activation.status()[0].state])
+    """
+    assert relay.run(script, whole=to(login.url), files=document(4, atof=atof())).answers == [
+        [["not-flushed"], "unknown", "unknown", "unknown", None],
+        [["delivery-failed"], "failed", "failed", "failing", 1],
+        [[], 2, "unknown"],
+        ["ok", "ok"],
+    ]
+    assert len(events()) == 2
+
+
+def test_a_scope_that_is_open_at_the_close_is_a_finding(relay, receiver):
+    script = """
+    import threading
+    from nemo_relay import ScopeType, scope
+    def closed(work, **options):
+        with relay_compat.activate(given["whole"], **options) as activation:
+            work()
+        answer([activation.report.delivery, [each.message for each in activation.report.findings]])
+    def in_a_thread():
+        thread = threading.Thread(target=lambda: nemo_relay.tools.call("elsewhere", {}))
+        thread.start(), thread.join()
+    with scope.scope("from before", ScopeType.Agent):
+        time.sleep(0.002)  # ids tell the time in milliseconds
+        closed(emit), closed(emit, reliable=True)
+    closed(in_a_thread, reliable=True)
+    closed(lambda: scope.push("stuck", ScopeType.Agent))
+    """
+    native, reliable, elsewhere, stuck = relay.run(script, whole=to(receiver().url)).answers
+
+    assert (native, reliable) == (["unknown", []], ["ok", []])
+    assert elsewhere[0] == stuck[0] == "failed"
+    assert "'elsewhere'" in elsewhere[1][0] and "'stuck'" in stuck[1][0]
+
+
+def test_relays_own_failure_is_logged_once_while_running(relay, receiver):
+    if not relay.since("0.8"):
+        pytest.skip("Relay doesn't tell")
+    script = """
+    import logging.handlers, queue
+    records = queue.Queue()
+    logging.getLogger("relay_compat").addHandler(logging.handlers.QueueHandler(records))
+    with relay_compat.activate(given["whole"]) as activation:
+        emit()
+        answer("delivery-failed" in records.get(timeout=30).getMessage())
+        emit()
+        while "count 2" not in str(activation.report):
+            time.sleep(0.01)
+        answer([[each.state for each in activation.status()], records.qsize()])
+    """
+    collector = receiver("scripted http_binary", reply=lambda request: Reply(401 if request.path == "/bad" else 200))
+    endpoints = [endpoint(f"{collector.url}/{path}", max_export_batch_size=1) for path in ("good", "bad")]
+    done = relay.run(script, whole=document(4, opentelemetry=traces(*endpoints)))
+
+    assert done.answers == [True, [["unknown", "failing"], 0]]
+
+
+def test_a_sync_close_gives_up_soon_on_the_loop_that_it_blocks(relay, receiver):
+    if not relay.since("0.7"):
+        pytest.skip("Relay waits for no call")
+    collector = receiver()
+    script = """
+    async def main():
+        activation = relay_compat.activate(given["whole"], reliable=True, close_timeout=3600)
+        began, may_end = asyncio.Event(), asyncio.Event()
+        async def tool(arguments):
+            began.set()
+            await may_end.wait()
+        call = asyncio.ensure_future(relay_compat.tools.execute("slow", {}, tool))
+        await began.wait()
+        blocked = activation.close()
+        may_end.set()
+        await call
+        answer([codes(blocked), (await activation.aclose(30)).delivery])
+    asyncio.run(main())
+    """
+    assert relay.run(script, whole=to(collector.url)).answer == [["close-timeout"], "ok"]
+    assert collector.span_names == ["slow"]
+
+
+def test_nothing_more_is_sent_once_other_code_has_replaced_the_configuration(relay, receiver):
+    if relay.since("0.9"):
+        pytest.skip("Relay has one owner")
+    collector = receiver()
+    script = """
+    with relay_compat.activate(given["whole"], reliable=True) as activation:
+        emit("before")
+        activation.flush()
+        nemo_relay.plugin.clear()
+        emit("after")
+    answer(codes(activation.report))
+    """
+    assert relay.run(script, whole=to(collector.url)).answer == ["activation-replaced"]
+    assert collector.span_names == ["before"]

@@ -1,0 +1,47 @@
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from relay_compat._deadline import Deadline
+from relay_compat._document.destinations import enabled_destinations
+from relay_compat._document.reading import from_data
+from relay_compat._prepare.routing import route_to
+from relay_compat._sender.pipeline import Pipeline
+from support.documents import endpoint, traces
+
+
+class Fed:
+    """A pipeline that is fed by hand, as Relay would feed it."""
+
+    def __init__(self, url, reliable=True, environ=None, **settings):
+        [destination] = enabled_destinations(from_data({"opentelemetry": traces(endpoint(url, **settings))}))
+        self.pipeline = Pipeline(route_to(destination, environ or {}, reliable=reliable), lambda: False)
+        self.ledger, self.courier = self.pipeline.ledger, self.pipeline.courier
+
+    def put(self, *names, **fields):
+        spans = [{"name": name, "trace_id": bytes(16), **fields} for name in names]
+        request = ExportTraceServiceRequest(resource_spans=[{"scope_spans": [{"spans": spans}]}])
+        self.pipeline.take_request(request.SerializeToString())
+
+    def flush(self, timeout=30):
+        return self.courier.outbox.wait(self.courier.hurry(Deadline(timeout)), timeout)
+
+    def send(self, *names):
+        self.put(*names)
+        assert self.flush()
+        return self
+
+    @property
+    def said(self):
+        return [(each.code, each.message.partition(" for full at ")[0]) for each in self.ledger.findings()]
+
+
+@pytest.fixture
+def fed(request, monkeypatch):
+    monkeypatch.setattr("relay_compat._sender.courier._FIRST_PAUSE", 0.004)
+
+    def start(*arguments, **keywords):
+        started = Fed(*arguments, **keywords)
+        request.addfinalizer(lambda: started.courier.close(5))
+        return started
+
+    return start

@@ -1,0 +1,177 @@
+"""Retrying, splitting and dropping, as the OTLP specification says."""
+
+import threading
+from email.utils import formatdate
+from time import time
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from relay_compat._sender import wire
+from support.collectors import Reply
+
+HTTP, GRPC = "http_binary", "grpc"
+both_transports = pytest.mark.parametrize("transport", [HTTP, GRPC])
+RETRIED = {
+    HTTP: [429, 502, 503, 504, 0],
+    GRPC: ["CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS"],
+}
+FINAL = {
+    HTTP: [400, 401, 403, 404, 408, 500, 501],
+    GRPC: ["INVALID_ARGUMENT", "UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED", "INTERNAL", "UNKNOWN"],
+}
+
+
+def retry_info(milliseconds):
+    """google.rpc.Status with RetryInfo, spelled out so that it owes nothing to our own definition."""
+    nanos, varint = milliseconds * 10**6, bytearray()
+    while nanos > 127:
+        nanos, low = divmod(nanos, 128)
+        varint.append(low + 128)
+
+    def field(number, data):
+        return bytes([number << 3 | 2, len(data)]) + data
+
+    detail = field(1, b"type.googleapis.com/google.rpc.RetryInfo") + field(2, field(1, bytes([16, *varint, nanos])))
+    return (("grpc-status-details-bin", field(3, detail)),)
+
+
+@both_transports
+def test_a_passing_fault_is_retried_and_nothing_doubled(fed, receiver, transport):
+    collector = receiver(f"scripted {transport}", script=map(Reply, RETRIED[transport]))
+    sender = fed(collector.url, transport=transport).send("a", "b")
+
+    assert (collector.span_names, sender.said) == (["a", "b"], [])
+    assert (sender.ledger.sent, sender.ledger.lost, sender.ledger.is_working) == (2, 0, True)
+
+
+@both_transports
+def test_any_other_fault_gets_one_attempt(fed, receiver, transport):
+    collector = receiver(f"scripted {transport}", script=map(Reply, FINAL[transport]))
+    sender = fed(collector.url, transport=transport)
+    for _ in FINAL[transport]:
+        sender.send("lost")
+
+    assert (len(collector.attempts), collector.spans) == (len(FINAL[transport]), [])
+    assert (sender.ledger.lost, sender.ledger.is_working) == (len(FINAL[transport]), False)
+
+
+@pytest.mark.parametrize(
+    ("transport", "reply", "least"),
+    [
+        (HTTP, lambda: Reply(429, headers=[("retry-after", "1")]), 1),
+        (HTTP, lambda: Reply(503, headers=[("retry-after", formatdate(time() + 1.5, usegmt=True))]), 0.3),
+        (HTTP, lambda: Reply(503, headers=[("retry-after", "soon")]), 0),
+        (GRPC, lambda: Reply("RESOURCE_EXHAUSTED", headers=retry_info(300)), 0.3),
+    ],
+)
+def test_a_pause_that_is_asked_for_is_kept_even_by_a_flush(fed, receiver, transport, reply, least):
+    collector = receiver(f"scripted {transport}")
+    sender = fed(collector.url, transport=transport)
+    collector.script.append(reply())
+    sender.send("a")
+
+    first, second = collector.attempts
+    assert second - first >= least
+    assert collector.span_names == ["a"]
+
+
+def test_pauses_grow(fed, receiver):
+    collector = receiver("scripted http_binary", script=[Reply(503)] * 7)
+    fed(collector.url).send("a")
+
+    assert collector.attempts[-1] - collector.attempts[-2] >= 0.004 * 2**6 / 2
+
+
+@both_transports
+def test_a_partial_success_is_counted_and_not_retried(fed, receiver, transport):
+    partial = ExportTraceServiceResponse(partial_success={"rejected_spans": 2}).SerializeToString()
+    collector = receiver(f"scripted {transport}", script=[Reply(body=partial)])
+    sender = fed(collector.url, transport=transport).send("a", "b", "c")
+
+    assert sender.said == [("delivery-failed", "2 spans not delivered (rejected by the collector)")]
+    assert (len(collector.attempts), sender.ledger.sent, sender.ledger.is_working) == (1, 1, False)
+
+
+@both_transports
+def test_a_span_that_is_too_large_costs_only_itself(fed, receiver, transport):
+    limits = {
+        HTTP: {"reply": lambda request: Reply(413 if len(request.body) > 5000 else 200)},
+        GRPC: {"most_bytes": 5000},
+    }
+    collector, names = receiver(f"scripted {transport}", **limits[transport]), [f"{n:0500}" for n in range(60)]
+    sender = fed(collector.url, transport=transport).send(*names[:25], "x" * 6000, *names[25:])
+
+    assert collector.span_names == names
+    assert sender.ledger.lost == 1
+    assert "too large" in sender.ledger.findings()[0].hint
+
+
+def test_a_batch_is_split_by_bytes_before_anyone_refuses_it(fed, receiver):
+    collector = receiver("scripted grpc")
+    fed(collector.url, transport=GRPC).send(*["x" * 20_000] * 300)
+
+    assert len(collector.spans) == 300
+    assert max(len(request.body) for request in collector.requests) < 2**20
+
+
+def test_a_full_queue_drops_the_newest_and_counts_them(fed, receiver, monkeypatch):
+    monkeypatch.setattr("relay_compat._sender.outbox.QUEUE_BYTES", 2**20)
+    collector = receiver("scripted http_binary", reply=lambda request: Reply(503))
+    sender, names = fed(collector.url, max_queue_size=1), [f"{n:010000}" for n in range(150)]
+    sender.put(*names)
+    collector.reply = lambda request: Reply()
+
+    assert sender.flush()
+    assert collector.span_names == names[:103]
+    assert sender.said == [("telemetry-dropped", "47 spans dropped (the queue was full at 1 MiB)")]
+
+
+def test_without_reliable_an_outage_is_given_up_on_soon(fed, receiver):
+    collector = receiver("scripted http_binary", script=[Reply(503)])
+    sender = fed(collector.url, reliable=False).send("kept")
+    collector.reply = lambda request: Reply(503)
+    sender.send("lost").send("lost")
+    attempts = len(collector.attempts)
+    sender.send("lost at once")
+
+    assert (collector.span_names, sender.ledger.lost, len(collector.attempts)) == (["kept"], 3, attempts + 1)
+
+
+def test_a_slow_collector_is_given_longer_and_longer(fed, receiver):
+    collector = receiver("scripted http_binary", reply=lambda request: threading.Event().wait(0.2) or Reply())
+    sender = fed(collector.url, timeout_millis=60).send("a")
+
+    assert sender.ledger.sent == 1
+
+
+def test_a_failure_and_a_recovery_are_each_logged_once(fed, receiver, caplog):
+    collector = receiver("scripted http_binary", script=[Reply(503)] * 4)
+    fed(f"{collector.url}/v1/traces?key=secret").send("a").send("b")
+
+    failing, recovered = caplog.messages
+    assert "1 span not delivered (HTTP 503)" in failing and "trying again" in failing
+    assert "recovered" in recovered and "secret" not in failing + recovered
+
+
+def test_closing_counts_what_is_left_under_its_cause(fed, receiver):
+    sender = fed(receiver("down").url)
+    sender.put("a", "b")
+    while not sender.flush(0.02) and not sender.ledger.last_error:
+        pass
+    sender.courier.close(5)
+
+    assert sender.said == [("delivery-failed", "2 spans not delivered (Connection refused)")]
+
+
+def test_a_request_survives_being_taken_apart():
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+    def resource(name):
+        scopes = [{"scope": {"name": name}, "schema_url": "s", "log_records": [{"flags": 1}] * 2}]
+        return {"resource": {"attributes": [{"key": name}]}, "schema_url": "r", "scope_logs": scopes}
+
+    request = ExportLogsServiceRequest(resource_logs=[resource("first"), resource("second")])
+    items = wire.unpack(request.SerializeToString())
+
+    assert (len(items), ExportLogsServiceRequest.FromString(wire.pack(items))) == (4, request)
