@@ -24,7 +24,7 @@ from relay_compat._verify.receivers import HttpReceiver, Request
 
 RELEASES = ("0.6.0", "0.11.2")
 TURNS, ROUNDS = 500, 15
-OUTAGE_TURNS, OUTAGE_PROMPT = 4000, 20_000  # several times what the queue holds
+TURNS_A_SECOND, LARGE_PROMPT, OUTAGE_SECONDS = 50, 50_000, 30  # twice what the queue holds
 
 
 class Collector(HttpReceiver):
@@ -65,7 +65,7 @@ def _document(url: str) -> dict[str, Any]:
     return {"opentelemetry": {"enabled": True, "endpoints": [{"type": "openinference", "endpoint": url}]}}
 
 
-async def _turns(number: int, prompt_bytes: int) -> None:
+async def _turns(number: int, prompt_bytes: int, pause: float = 0) -> None:
     from nemo_relay import LLMRequest, ScopeType, codecs, llm, scope
 
     async def model(_: object) -> dict[str, Any]:
@@ -77,6 +77,8 @@ async def _turns(number: int, prompt_bytes: int) -> None:
         with scope.scope("agent", ScopeType.Agent):
             request = LLMRequest({}, {"model": "m", "messages": [question]})
             await llm.execute("chat", request, model, codec=codec, response_codec=codec)
+        if pause:
+            await asyncio.sleep(pause)
 
 
 def _microseconds(url: str, reliable: bool) -> float:
@@ -93,14 +95,14 @@ def _cpu(url: str) -> list[list[float]]:
 def _memory(url: str) -> float:
     """Beyond the peak of the same work with a collector that is there."""
 
-    def peak_after(url: str) -> float:
+    def peak_after(url: str, seconds: int) -> float:
         with relay_compat.activate(_document(url), reliable=True, close_timeout=1):
-            asyncio.run(_turns(OUTAGE_TURNS, OUTAGE_PROMPT))
+            asyncio.run(_turns(seconds * TURNS_A_SECOND, LARGE_PROMPT, 1 / TURNS_A_SECOND))
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
     with closing(Collector(200)) as healthy:
-        usual = peak_after(healthy.url)
-    return peak_after(url) - usual
+        usual = peak_after(healthy.url, OUTAGE_SECONDS // 3)
+    return peak_after(url, OUTAGE_SECONDS) - usual
 
 
 if __name__ == "__main__":

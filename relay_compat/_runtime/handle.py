@@ -180,10 +180,9 @@ class Running(Activation):
             return self._stopping, seconds
 
     def _note_unfinished(self) -> None:
-        """On the caller's thread, whose scopes and loop these are. The sender, if it has spans, keeps its own count."""
-        session, outputs = self._session, self._session.prepared.outputs
-        has_spans = any(isinstance(each.table, Spans) for each in outputs.natives)
-        if not has_spans or any(route.signal == "traces" for route in outputs.routes):
+        """On the caller's thread, whose scopes and loop these are."""
+        session = self._session
+        if not any(isinstance(each.table, Spans) for each in session.prepared.destinations):
             return
         for finding in unfinished.on_this_stack(session.relay, session.began):
             session.note(finding)

@@ -12,9 +12,10 @@ from relay_compat._deadline import Deadline
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._prepare.routing import Route, missing_extra
+from relay_compat._runtime import unfinished
 from relay_compat._runtime.feeds import Feed
-from relay_compat._runtime.unfinished import OpenScopes
 from relay_compat._sender.pipeline import Pipeline
+from relay_compat._text import counted
 
 _SLICE_SECONDS = 0.05  # of a wait whose end may be moved by another thread
 _THREAD_EXIT_SECONDS = 0.1
@@ -27,13 +28,12 @@ class Sending:
     def __init__(self, relay: Any, routes: Sequence[Route], is_replaced: Callable[[], bool]) -> None:
         self._relay, self._is_replaced = relay, is_replaced
         self.pipelines: list[Pipeline] = []
-        self.open_scopes = OpenScopes()
         self._feeds: list[Feed] = []
         self._takers: list[Callable[[Any], None]] = []
         self._subscriptions = ExitStack()
         self._events_seen = 0
         self._closing_by: Deadline | None = None
-        self._is_abandoned = self.is_closed = False
+        self._is_abandoned = self._is_closed = False
         try:
             for route in routes:
                 self._add(route)
@@ -43,8 +43,6 @@ class Sending:
 
     def subscribe(self) -> None:
         subscribers = self._relay.subscribers
-        if any(pipeline.route.signal == "traces" for pipeline in self.pipelines):
-            self._takers.append(self.open_scopes.take)
         if self._takers:
             name = f"relay_compat.events.{uuid4().hex}"
             subscribers.register(name, self._take)
@@ -95,7 +93,7 @@ class Sending:
         threads_end = Deadline(_THREAD_EXIT_SECONDS)
         for pipeline in self.pipelines:
             pipeline.courier.close(threads_end.left())
-        self.is_closed = True
+        self._is_closed = True
 
     def abandon(self, stopping: Future[Any]) -> None:
         """At exit, past the deadline. The interpreter crashes if Relay is still calling us at its end, and events that
@@ -106,8 +104,12 @@ class Sending:
             wait([stopping], _STALL_SECONDS)
 
     def findings(self) -> list[Finding]:
-        losses = [finding for pipeline in self.pipelines for finding in pipeline.ledger.findings()]
-        return [*losses, *self.open_scopes.findings()] if self.is_closed else losses
+        findings = [finding for pipeline in self.pipelines for finding in pipeline.ledger.findings()]
+        # A parent that is missing for another cause has been counted.
+        whole = [pipeline for pipeline in self.pipelines if self._is_closed and not pipeline.ledger.lost]
+        if missing := max((len(pipeline.parents.awaited) for pipeline in whole), default=0):
+            findings.append(unfinished.finding(f"{counted(missing, 'scope')} with finished children"))
+        return findings
 
     def diagnostics(self) -> list[dict[str, Any]]:
         return [diagnostic for feed in self._feeds for diagnostic in feed.diagnostics()]

@@ -11,6 +11,7 @@ from relay_compat._sender import atof, wire
 from relay_compat._sender.courier import Courier
 from relay_compat._sender.ledger import Ledger
 from relay_compat._sender.limits import limits_of
+from relay_compat._sender.parents import Parents
 from relay_compat._sender.processors import Processing, Processor, processing_for
 from relay_compat._sender.sampling import sampled
 from relay_compat._sender.transports import open_transport
@@ -30,7 +31,7 @@ class Pipeline:
     def __init__(self, route: Route, is_cut_off: Callable[[], bool]) -> None:
         """`is_cut_off` says that the document's sanitizers are gone, so that nothing more may be taken."""
         self._is_cut_off = is_cut_off
-        self.route, self.ledger = route, Ledger(route)
+        self.route, self.ledger, self.parents = route, Ledger(route), Parents()
         self._processing = Processing()
         table, limits = route.destination.table, limits_of(route)
         if route.signal == "events":
@@ -72,6 +73,7 @@ class Pipeline:
         try:
             if self.route.signal == "traces":
                 items = sampled(items, self.route.sampling)
+                self.parents.note(items)
             if processors and items:
                 request = _parsed(wire.pack(items))
                 for process in processors:

@@ -73,18 +73,14 @@ class Receiver:
             self._hang_up(connection)
 
     def _read(self, connection: socket.socket) -> None:
-        more = connection.recv(_LONGEST_HEAD)
-        head, is_whole, body = (self._heads[connection] + more).partition(_END_OF_HEAD)
-        if not more or len(head) > _LONGEST_HEAD:
-            raise ConnectionError
-        self._heads[connection] = b"" if is_whole else head
-        if not is_whole:
+        if not (head := self._read_head(connection)):
             return
         length = re.search(rb"(?im)^content-length: *(\d+)", head)
         if not (length and secrets.compare_digest(head[: len(self._request_line)], self._request_line)):
             raise ConnectionError
         if connection in self._strangers:
             self._strangers.remove(connection)
+        body = b""
         while missing := int(length[1]) - len(body):
             # In one call, since each has to win the GIL back from the application.
             if not (more := connection.recv(missing, socket.MSG_WAITALL)):
@@ -92,6 +88,16 @@ class Receiver:
             body += more
         self._take(gzip.decompress(body) if re.search(rb"(?im)^content-encoding: *gzip", head) else body)
         connection.sendall(_ACCEPTED)
+
+    def _read_head(self, connection: socket.socket) -> bytes | None:
+        """Takes what has come of it, and none of the body, which may be too large to copy lightly."""
+        so_far, waiting = self._heads[connection], connection.recv(_LONGEST_HEAD, socket.MSG_PEEK)
+        head, end, _ = (so_far + waiting).partition(_END_OF_HEAD)
+        if not waiting or len(head) > _LONGEST_HEAD:
+            raise ConnectionError
+        connection.recv(len(head + end) - len(so_far))
+        self._heads[connection] = b"" if end else head
+        return head if end else None
 
     def _hang_up(self, connection: socket.socket) -> None:
         self._selector.unregister(connection)

@@ -14,7 +14,7 @@ from relay_compat._sender import wire
 def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
     if sampling.ratio == 1:
         return spans
-    return [span for span in spans if _is_kept(wire.trace_id(span), sampling)]
+    return [span for span in spans if _is_kept(wire.span_head(span).trace_id, sampling)]
 
 
 def _is_kept(trace_id: bytes, sampling: Sampling) -> bool:

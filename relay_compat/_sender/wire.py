@@ -15,7 +15,7 @@ _LAYOUTS: dict[str, dict[str, Any]] = {
     "Request": {"resources": ["Resource"]},
     "Resource": {"resource": "bytes", "scopes": ["Scope"], "schema_url": "bytes"},
     "Scope": {"scope": "bytes", "items": ["bytes"], "schema_url": "bytes"},
-    "Span": {"trace_id": "bytes"},
+    "Span": {"trace_id": "bytes", "span_id": "bytes", "state": "bytes", "parent_span_id": "bytes", "flags": "fixed32"},
     "Response": {"partial_success": "PartialSuccess"},
     "PartialSuccess": {"rejected": "int64"},
     "Status": {"code": "int64", "message": "bytes", "details": ["Detail"]},
@@ -23,6 +23,7 @@ _LAYOUTS: dict[str, dict[str, Any]] = {
     "RetryInfo": {"retry_delay": "Duration"},
     "Duration": {"seconds": "int64", "nanos": "int64"},
 }
+_LATER_NUMBERS = {"flags": 16}
 
 
 def _messages() -> dict[str, Any]:
@@ -30,7 +31,7 @@ def _messages() -> dict[str, Any]:
     for name, fields in _LAYOUTS.items():
         message = file.message_type.add(name=name)
         for number, (key, kind) in enumerate(fields.items(), 1):
-            field = message.field.add(name=key, number=number, label="LABEL_OPTIONAL")
+            field = message.field.add(name=key, number=_LATER_NUMBERS.get(key, number), label="LABEL_OPTIONAL")
             if isinstance(kind, list):
                 field.label, kind = field.LABEL_REPEATED, kind[0]
             if kind in _LAYOUTS:
@@ -77,8 +78,9 @@ def pack(items: Iterable[Item]) -> bytes:
     return bytes(request.SerializeToString())
 
 
-def trace_id(span: Item) -> bytes:
-    return bytes(_MESSAGES["Span"].FromString(span.data).trace_id)
+def span_head(span: Item) -> Any:
+    """Its ids and flags."""
+    return _MESSAGES["Span"].FromString(span.data)
 
 
 def rejected(response: bytes) -> int:

@@ -42,19 +42,29 @@ def test_a_scope_that_is_open_at_the_close_is_a_finding(relay, receiver):
             work()
         answer([activation.report.delivery, [each.message for each in activation.report.findings]])
     def in_a_thread():
-        thread = threading.Thread(target=lambda: nemo_relay.tools.call("elsewhere", {}))
+        thread = threading.Thread(target=lambda: (scope.push("elsewhere", ScopeType.Agent), emit()))
         thread.start(), thread.join()
+    def out_of_order():
+        with scope.scope("parent", ScopeType.Agent):
+            outliving = nemo_relay.tools.call("child", {})
+        relay_compat.tools.call_end(outliving, {})
+        if given["propagates"]:
+            parent = nemo_relay.PropagationContext(*(f"01a2b32a-38a4-7b63-858e-f042c680700{n}" for n in "12"))
+            with nemo_relay.use_scope_stack(nemo_relay.create_scope_stack_from_propagation(parent)):
+                emit()
     with scope.scope("from before", ScopeType.Agent):
         time.sleep(0.002)  # ids tell the time in milliseconds
-        closed(emit), closed(emit, reliable=True)
+        closed(out_of_order), closed(out_of_order, reliable=True)
     closed(in_a_thread, reliable=True)
     closed(lambda: scope.push("stuck", ScopeType.Agent))
     """
-    native, reliable, elsewhere, stuck = relay.run(script, whole=to(receiver().url)).answers
+    native, reliable, elsewhere, stuck = relay.run(
+        script, whole=to(receiver().url), propagates=relay.since("0.7")
+    ).answers
 
     assert (native, reliable) == (["unknown", []], ["ok", []])
     assert elsewhere[0] == stuck[0] == "failed"
-    assert "'elsewhere'" in elsewhere[1][0] and "'stuck'" in stuck[1][0]
+    assert "1 scope with finished children" in elsewhere[1][0] and "'stuck'" in stuck[1][0]
 
 
 def test_relays_own_failure_is_logged_once_while_running(relay, receiver):

@@ -24,6 +24,7 @@ _OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
 )
 _RETRIED = ("CANCELLED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
+_TLS_WORDS = ("ssl", "tls", "certificate", "peer name", "hostname verification")
 _HINTS = {
     "UNAUTHENTICATED": base.CREDENTIALS_HINT,
     "PERMISSION_DENIED": base.CREDENTIALS_HINT,
@@ -71,7 +72,7 @@ def _undelivered(problem: Any) -> base.Undelivered:
     if code == "DEADLINE_EXCEEDED":
         return base.Undelivered(base.NO_ANSWER, may_retry=True)
     is_exhausted = code == "RESOURCE_EXHAUSTED"  # with a pause it means "too fast", and without one "too large"
-    is_tls = any(word in (problem.details() or "").lower() for word in ("ssl", "tls", "certificate", "peer name"))
+    is_tls = any(word in (problem.details() or "").lower() for word in _TLS_WORDS)
     return base.Undelivered(
         f"gRPC {code}",
         base.CERTIFICATE_HINT if is_tls else _HINTS.get(code),
