@@ -22,7 +22,7 @@ CHANGES = (
     changed(
         "plain_http",
         "OpenTelemetryConfig OpenTelemetryLogConfig OpenTelemetryMetricConfig AtofExporterConfig",
-        "A manual exporter refuses plain HTTP to another host; only 0.11 can be told to allow it.",
+        "Plain HTTP to another host is refused; only 0.11 can be told to allow it.",
         down="left",
     ),
     changed(

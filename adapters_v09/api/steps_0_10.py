@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from adapters_v09.api import callback_errors
+from adapters_v09.api.documents import NEW_PRIORITIES, OLD_PRIORITIES, spell_out_priorities
 from relay_compat._runtime.calls import Callback
 from relay_compat._surface.api import Api
 from relay_compat._surface.awaitables import call_with, settled
@@ -14,7 +15,6 @@ from relay_compat._surface.refusals import unsupported
 from relay_compat._surface.steps import Steps
 from relay_compat._surface.wrapping import around, each_callback
 
-_OLD_PRIORITIES = {"adaptive.ResponseCacheConfig": 50, "adaptive.ToolCacheConfig": 100}
 _LEVELS = {"trace": 5, "debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 # Before 0.10 a stream intercept isn't told the name. But Relay runs an async one in a copy of the caller's context.
 _stream_name: ContextVar[str] = ContextVar("stream_name", default="")
@@ -68,7 +68,7 @@ STEPS = Steps(
         "llm_intercept": each_callback(_llm_without_context),
         "stream_intercept": each_callback(_stream_without_context),
         "callback_errors": callback_errors.as_runtime_errors,
-        "cache_priority": lambda below, name: with_defaults(below[name], priority=_OLD_PRIORITIES[name]),
+        "cache_priority": lambda below, name: with_defaults(below[name], priority=OLD_PRIORITIES[name]),
     },
     down={
         "llm_context": lambda _below, _name: LlmExecutionContext,
@@ -76,7 +76,11 @@ STEPS = Steps(
         "stream_intercept": each_callback(_stream_with_context),
         "intercepted_name": around(_noting_name),
         "callback_errors": callback_errors.as_themselves,
-        "cache_priority": lambda below, name: with_defaults(below[name], priority=150),
+        "cache_priority": lambda below, name: with_defaults(below[name], priority=NEW_PRIORITIES[name]),
         "python_logging": _python_logging,
+    },
+    documents={
+        ("cache_priority", "up"): partial(spell_out_priorities, OLD_PRIORITIES),
+        ("cache_priority", "down"): partial(spell_out_priorities, NEW_PRIORITIES),
     },
 )

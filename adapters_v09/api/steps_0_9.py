@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from adapters_v07.api import dynamic_plugins
+from adapters_v09.api import documents
 from relay_compat._registry import installed
 from relay_compat._runtime.calls import Callback
 from relay_compat._surface.api import Api
@@ -78,4 +79,5 @@ STEPS = Steps(
         "rootless": lambda below, _name: below["capture_propagation_context"],
         "rooted_propagation": _rooted,
     },
+    documents={("plain_http", "up"): documents.allow_plain_http},
 )

@@ -96,7 +96,7 @@ def _line(text: str) -> str:
 def _assignment(text: str) -> tuple[str, str]:
     package, equals, line = (part.strip() for part in text.rpartition("="))
     try:
-        checked_lines(None, {package: line}) if equals else checked_lines(line, None)
+        checked_lines(line, {package: line} if equals else None)
     except RelayCompatError as problem:
         raise argparse.ArgumentTypeError(str(problem)) from None
     return package, _line(line)

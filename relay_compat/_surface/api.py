@@ -13,6 +13,7 @@ from relay_compat._registry import bind, installed
 from relay_compat._releases import LINES, Line
 
 Direction = Literal["up", "down"]
+Crossing = tuple[Line, Change, Direction]
 MISSING: Any = object()
 
 
@@ -64,20 +65,31 @@ INSTALLED = Api()
 
 @cache
 def api_of(line: Line) -> Api:
+    """Lines share their lower layers, so that a class of ours is the same class in each."""
+    neighbour, crossings = _last_step_to(line)
+    api = api_of(neighbour) if neighbour else INSTALLED
+    for crossing in crossings:
+        api = across(api, *crossing)
+    return api
+
+
+def crossings_to(line: Line) -> list[Crossing]:
+    """Every change between the installed release and a line."""
+    neighbour, crossings = _last_step_to(line)
+    return [*crossings_to(neighbour), *crossings] if neighbour else crossings
+
+
+def _last_step_to(line: Line) -> tuple[Line | None, list[Crossing]]:
+    """The line that it starts from, or None for the installed release, and the changes that it crosses."""
     release, order = installed(), list(LINES.values())
     place, installed_place = order.index(line), order.index(release.line)
     if place < installed_place:
         above = order[place + 1]
-        api = INSTALLED if above == release.line else api_of(above)
-        for change in reversed(changes(above)):
-            if release.since(change.since):
-                api = across(api, above, change, "up")
-    else:  # the installed line too, since an early patch lacks what a later one brought
-        api = INSTALLED if place == installed_place else api_of(order[place - 1])
-        for change in changes(line):
-            if not release.since(change.since):
-                api = across(api, line, change, "down")
-    return api
+        undone = [change for change in reversed(changes(above)) if release.since(change.since)]
+        return None if above == release.line else above, [(above, change, "up") for change in undone]
+    # The installed line too, since an early patch lacks what a later one brought.
+    lacking = [change for change in changes(line) if not release.since(change.since)]
+    return None if place == installed_place else order[place - 1], [(line, change, "down") for change in lacking]
 
 
 def across(api: Api, line: Line, change: Change, direction: Direction) -> Api:

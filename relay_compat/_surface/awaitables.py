@@ -26,13 +26,17 @@ def _following(running: "asyncio.Future[Any]", convert: Callback, translate: Tra
     def finish(_: object) -> None:
         if running.cancelled():
             follower.cancel()
-        elif (error := running.exception()) and not follower.done():
-            follower.set_exception(translate(error) if isinstance(error, Exception) else error)
-        elif not follower.done():
+            return
+        error = running.exception()  # in any case, or asyncio logs it as never retrieved
+        if follower.cancelled():
+            return
+        if error is None:
             try:
                 follower.set_result(convert(running.result()))
             except Exception as problem:
                 follower.set_exception(problem)
+        else:
+            follower.set_exception(translate(error) if isinstance(error, Exception) else error)
 
     running.add_done_callback(finish)
     follower.add_done_callback(lambda _: running.cancel())

@@ -12,7 +12,7 @@ from relay_compat._changes import is_member
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._releases import Line, resolve
 from relay_compat._runtime import exits
-from relay_compat._surface import modules, readers, start_options, submodules
+from relay_compat._surface import members, modules, readers, start_options, submodules
 from relay_compat._surface.api import INSTALLED
 from relay_compat._surface.lines import seen_by
 from relay_compat._text import printable
@@ -40,7 +40,7 @@ def written_for(line: str | None = None, *, packages: Mapping[str, str] | None =
         start_options.chosen.update(keywords)
         _take_over(relay)
         for each in filter(None, wanted.values()):
-            modules.adapt_members(each)
+            members.adapt_for(each)
             submodules.hide_from(each)
         readers.assign(wanted)
 

@@ -25,8 +25,8 @@ def without(change: Change, below: Api, name: str) -> Any:
     older = [parameter for parameter in signature.parameters.values() if parameter.name not in change.parameters]
 
     def call(*arguments: Any, **keywords: Any) -> Any:
-        for keyword in keywords.keys() & change.parameters:
-            raise TypeError(f"{found.__name__}() got an unexpected keyword argument {keyword!r}")
+        if later := keywords.keys() & change.parameters:
+            raise TypeError(f"{found.__name__}() got an unexpected keyword argument {min(later)!r}")
         return found(*arguments, **keywords)
 
     return like(found, call, signature.replace(parameters=older))

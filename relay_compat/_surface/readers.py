@@ -8,8 +8,9 @@ from relay_compat._errors import RelayCompatError
 from relay_compat._releases import LINES, Line
 
 OWN_PACKAGES = frozenset({"nemo_relay", "relay_compat", *(line.adapter for line in LINES.values())})
+_IMPORT_SYSTEM = {"importlib", "_frozen_importlib"}
 # These read and write names for their caller: importlib, inspect, mock and the like.
-_GO_BETWEENS = sys.stdlib_module_names | {"_pytest", "_frozen_importlib", "mock", "pytest_mock", "wrapt"}
+_GO_BETWEENS = sys.stdlib_module_names | _IMPORT_SYSTEM | {"_pytest", "mock", "pytest_mock", "wrapt"}
 
 # By top-level package. None as a key is all other code; as a line, it is the installed API as it is.
 Lines = dict[str | None, Line | None]
@@ -44,13 +45,12 @@ def package_of(namespace: dict[str, Any]) -> str:
 def line_of_reader() -> Line | None:
     """Call this right from the method that Python calls for the reader."""
     frame: FrameType | None = sys._getframe(1).f_back
-    if frame is None:
-        return None  # Relay's native code, on a thread of its own
+    is_native = True  # so far: Relay's native code, on a thread of its own, has no frame but those of an import
     while frame:
         package = package_of(frame.f_globals)
         if package in _lines:
             return _lines[package]
         if package not in _GO_BETWEENS:
-            break
-        frame = frame.f_back
-    return _lines.get(None)
+            return _lines.get(None)
+        frame, is_native = frame.f_back, is_native and package in _IMPORT_SYSTEM
+    return None if is_native else _lines.get(None)

@@ -1,7 +1,8 @@
 """Finds the step across a change. A line writes those that need thought; the rest follow from the table's row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from relay_compat._changes import Change
@@ -20,6 +21,8 @@ class Steps(NamedTuple):
 
     up: Mapping[str, Step]
     down: Mapping[str, Step]
+    # By key and direction: what to change in the document that a program passes, once it is read.
+    documents: Mapping[tuple[str, Direction], Callable[[Any], None]] = MappingProxyType({})
 
     def find(self, change: Change, direction: Direction) -> Step:
         written: Mapping[str, Step] = getattr(self, direction)

@@ -1,6 +1,7 @@
 """`run --written-for`, and what `written_for` makes of bad input. None of it depends on the release."""
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.documents import atof, document, events, file_sink, save
+from support.documents import atof, document, endpoint, events, file_sink, save, traces
 
 RUN = ("-m", "relay_compat", "run")
 LINE_SEEN = "import nemo_relay; print('0.6' if hasattr(nemo_relay, 'OpenInferenceConfig') else 'installed')"
@@ -106,6 +107,43 @@ def test_bad_usage_starts_nothing(words, remedy):
     done = subprocess.run([sys.executable, *RUN, *words], capture_output=True, text=True)
     assert done.returncode == 2
     assert remedy in done.stderr
+
+
+OWN_DOCUMENT = """
+from nemo_relay import plugin
+async def main():
+    report = plugin.validate(given["plain"])
+    answer([each["level"] for each in report.get("config", report)["diagnostics"]])
+    if hasattr(plugin, "activate"):
+        async with plugin.activate(given["cached"]) as activation:
+            answer(activation.report["resolved_config"]["components"][0]["config"]["response_cache"]["priority"])
+asyncio.run(main())
+"""
+
+
+def test_a_programs_document_means_what_it_did_on_its_line(newest):
+    cached = {"kind": "adaptive", "config": {"response_cache": {"namespace": "shop"}}}
+    plain = document(4, opentelemetry=traces(endpoint("http://collector.invalid:4318")))  # only validated
+    script = newest.script(OWN_DOCUMENT, plain=plain, cached={"components": [cached]})
+    assert newest.python(*RUN, "--written-for", "0.8", script).answers == [[]]
+    assert newest.python(*RUN, "--written-for", "0.9", script).answers == [["error"], 50]
+
+
+def test_sigterm_closes_what_the_program_started(newest, receiver):
+    collector = receiver()
+    source = """
+        asyncio.run(nemo_relay.plugin.initialize(given["document"]))
+        emit()
+        print(flush=True)
+        while True:
+            time.sleep(0.01)
+    """
+    script = newest.script(source, document=document(3, opentelemetry=traces(endpoint(collector.url))))
+    with newest.start(*RUN, "--written-for", "0.6", script) as child:
+        child.stdout.readline()
+        child.terminate()
+        assert child.wait(60) == -signal.SIGTERM
+    assert collector.span_names == ["agent"]
 
 
 BAD_CALLS = """

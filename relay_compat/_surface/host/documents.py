@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from relay_compat._changes import api_module
 from relay_compat._convert.dialect import dialect_of
 from relay_compat._document import envelope, versions
 from relay_compat._document.hub import Config
@@ -21,6 +22,7 @@ from relay_compat._releases import Line, resolve
 from relay_compat._runtime import reporting
 from relay_compat._runtime.activation import Layers
 from relay_compat._surface import start_options
+from relay_compat._surface.api import crossings_to
 
 
 class HostError(RelayCompatError, RuntimeError):
@@ -69,11 +71,16 @@ def _without_nulls(value: Any) -> Any:
     return {key: item if key == "config" else _without_nulls(item) for key, item in value.items() if item is not None}
 
 
-def layers_of(config: Any, line: Line) -> Layers:
-    own = read(as_its_line_meant(config, line))
+def layers_of(config: Any, line: Line, *, with_files: bool = True) -> Layers:
     is_missed = "project" in dialect_of(resolve(line.name)).scopes and "project" not in dialect_of(installed()).scopes
-    project_file = is_missed and locate("project", {}, Path.cwd())
-    return Layers([read(project_file), own] if project_file else [own])
+    project_file = with_files and is_missed and locate("project", {}, Path.cwd())
+    own = as_its_line_meant(config, line)
+    layers = Layers([read(project_file), read(own)] if project_file else [read(own)])
+    for changed_in, change, direction in crossings_to(line):
+        if step := api_module(changed_in, "steps").STEPS.documents.get((change.key, direction)):
+            for layer in layers:
+                step(layer)
+    return layers
 
 
 @contextmanager

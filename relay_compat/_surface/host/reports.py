@@ -8,7 +8,7 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._registry import bound, installed
 from relay_compat._releases import Line
-from relay_compat._runtime.activation import Layers, prepare_here
+from relay_compat._runtime.activation import prepare_here
 from relay_compat._runtime.handle import Running
 from relay_compat._runtime.session import OWN_KIND, Diagnostic
 from relay_compat._surface.host import documents
@@ -31,7 +31,7 @@ def of_document(config: Any, line: Line, *, with_files: bool) -> ConfigReport:
     with documents.in_relays_terms():
         written = documents.as_its_line_meant(config, line)
     try:
-        layers = documents.layers_of(written, line) if with_files else Layers([documents.read(written)])
+        layers = documents.layers_of(written, line, with_files=with_files)
         prepared = prepare_here(layers, documents.options(), with_files=with_files)
         findings, document = prepared.findings, written if has_errors(prepared.findings) else prepared.document
     except ConfigError as problem:

@@ -1,6 +1,6 @@
 """Found through PYTHONPATH by every interpreter below `relay-compat run`: see `_surface/children.py`.
 
-Any Python may run this, with or without relay-compat. So it stands alone, and imports nothing until Relay is imported.
+Any Python 3 may run this, with or without relay-compat. So it stands alone, and imports nothing until Relay is.
 """
 
 import os
@@ -23,7 +23,8 @@ class _RelayWatcher:
         if name != _RELAY:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, *place)):
+            spec = finder.find_spec(name, *place) if hasattr(finder, "find_spec") else None
+            if spec:
                 spec.loader = self  # type: ignore[assignment]
                 return spec
         return None
@@ -41,9 +42,7 @@ class _RelayWatcher:
 
 
 def _make_calls() -> None:
-    import json
     from importlib.util import find_spec
-    from pkgutil import resolve_name
 
     if find_spec("relay_compat") is None:
         sys.stderr.write(
@@ -51,6 +50,9 @@ def _make_calls() -> None:
             "own Relay as it is; install relay-compat in that environment\n"
         )
         return
+    import json
+    from pkgutil import resolve_name
+
     for function, keywords in json.loads(_CALLS or "{}").items():
         resolve_name(function)(**keywords)
 
