@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 from uuid import uuid4
 
 from relay_compat import _diversion, subscribers
@@ -84,6 +84,8 @@ class Captured:
 @contextmanager
 def capture(projection: Projection = "full") -> Iterator[Captured]:
     """Gives the events and spans of the block, from every thread. It needs no activation, and disturbs none."""
+    if projection not in get_args(Projection):
+        raise RelayCompatError(f"a projection is one of {', '.join(get_args(Projection))}")
     with ExitStack() as stack:
         folder, name = stack.enter_context(TemporaryDirectory(prefix="relay-compat-")), f"capture.{uuid4().hex}"
         _diversion.exempt(folder)

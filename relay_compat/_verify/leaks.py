@@ -41,7 +41,8 @@ def _redaction(profile: str, runs: Sequence[Run]) -> Iterator[Finding]:
         yield warning(
             "canary-not-removed", f"no release tried removes a canary from the {_spots(unremoved)}", field=profile
         )
-    if everywhere := set.intersection(*removed.values()):
+    kept_in = {each.spot for run in runs for each in _of(profile, run.in_events or ())}
+    if everywhere := [each for each in removable if each.spot not in kept_in]:
         yield info(
             "canaries-removed", f"each release removes the canaries from the {_spots(everywhere)}", field=profile
         )

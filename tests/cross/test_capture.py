@@ -1,6 +1,7 @@
 """`testing.capture`, and the noxfile with which users run their own suite."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from relay_compat import RelayCompatError
+from relay_compat.testing import capture
 from support.documents import atof, document, events, save
 
 ROOT = Path(__file__).parents[2]
@@ -54,6 +57,16 @@ def test_a_block_looks_the_same_on_every_release(release, projection):
     if projection == "full":
         spans = [["agent", None, ["mark"], False], ["chat", "agent", [], False], ["fail", "agent", [], True]]
         assert newest["spans"] == spans
+
+
+def test_the_manuals_example(release):
+    (block,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "verify.md").read_text())
+    assert release("0.7.3").run(f"{block}answer(len(seen.events))").answer == 3
+
+
+def test_an_unknown_projection_is_refused():
+    with pytest.raises(RelayCompatError, match="one of full, gen_ai"), capture("genai"):
+        pass
 
 
 def test_captures_nest_beside_an_activation_and_under_verify(release, cli):

@@ -1,10 +1,13 @@
 """`verify` on real releases, side by side."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from support.collectors import Certificates, Reply, ScriptedHttp
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -128,6 +131,24 @@ def test_live_agrees_with_a_real_run_on_the_proxy(verify, receiver, monkeypatch)
     whole = document(3, opentelemetry=traces(endpoint("http://collector.invalid/v1/traces")))
     assert verify(whole, "0.7.3", options=["--live"]).code == 0
     assert (proxy.paths, len(proxy.spans)) == ({"http://collector.invalid/v1/traces"}, 5)
+
+
+def test_live_agrees_with_a_real_run_on_tls_redirects_and_rejections(verify, receiver):
+    certificates, final = Certificates("certificates"), receiver()
+    rejection = ExportTraceServiceResponse(partial_success={"rejected_spans": 2}).SerializeToString()
+    with (
+        closing(ScriptedHttp(certificates, is_mutual=True)) as private,
+        closing(ScriptedHttp(script=[Reply(307, headers=[("location", final.url)])])) as moved,
+        closing(ScriptedHttp(script=[Reply(body=rejection)])) as picky,
+        closing(ScriptedHttp(script=[Reply(body=b"OK")])) as vague,
+    ):
+        plain = (endpoint(each.url) for each in (moved, picky, vague))
+        whole = document(4, opentelemetry=traces(endpoint(private.url, tls=certificates.mutual), *plain))
+        outcome = verify(whole, "0.7.3", options=["--live", "--format=json"])
+    assert received(outcome) == [[("full", 5), ("full", 5), ("full", 0), ("full", 5)]]
+    assert (len(private.spans), len(final.spans)) == (5, 5)
+    assert "rejected 2" in said(outcome, "delivery-failed")
+    assert vague.url in said(outcome, "delivery-unconfirmed")
 
 
 def with_component(whole, kind, **config):

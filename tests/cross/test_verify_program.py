@@ -209,6 +209,7 @@ def test_every_other_way_out_is_redirected_on_0_11(verify, receiver, monkeypatch
         "file_sinks": [{"output_directory": "s"}],
     }
     source = """
+        os.environ.update(NO_PROXY="internal", no_proxy="internal")
         config = relay.OpenTelemetryConfig("openinference", given["url"])
         manual = [relay.OpenTelemetrySubscriber(config=config), relay.AtofExporter(relay.AtofExporterConfig())]
         manual.append(relay.OpenTelemetryLogSubscriber(relay.OpenTelemetryLogConfig(given["url"])))
@@ -279,6 +280,24 @@ def test_children_in_a_bare_environment_are_reached_and_that_environment_is_unch
     assert (outcome.code, received(outcome), real.requests) == (0, [[("full", 2)]], [])
     lent = verify([bare / "bin" / "python", script("emit('agent')")], "0.7.3", options=[save("a.toml", whole)])
     assert (lent.code, received(lent), sorted(bare.rglob("*"))) == (0, [[("full", 1)]], before)
+
+
+def test_one_process_cannot_overwrite_what_another_delivered(verify):
+    program = script("under(given['document'], 'agent')", document=document(3, atof=atof(file_sink(mode="overwrite"))))
+    outcome = verify(["sh", "-c", '"$0" "$1" && "$0" "$1"', sys.executable, program], "0.7.3")
+    assert (outcome.code, received(outcome)) == (0, [[("atof", 4)]])
+
+
+def test_nothing_is_flushed_for_a_program_that_exits_too_soon(verify):
+    source = """
+        import threading
+        exporter = relay.AtofExporter(relay.AtofExporterConfig())
+        exporter.register("file")
+        relay.subscribers.register("stuck", lambda _: threading.Event().wait())
+        emit("agent", "step")
+    """
+    outcome = verify(script(source), "0.7.3", options=["--timeout=20"])
+    assert outcome.json["runs"][0]["exit_code"] == 0  # a flush would never return
 
 
 def test_a_python_that_would_escape_is_not_started(verify):

@@ -74,6 +74,13 @@ def test_a_release_fails_for_what_another_removes():
     assert [(each.severity, each.code) for each in leaks.judge([leaky])] == alone
 
 
+def test_a_spot_is_called_clean_only_if_all_its_canaries_are_gone():
+    planted = planted_for(detector="email", target_paths=["/a", "/b"])
+    kept = next(each for each in planted.canaries if each.profile and each.spot == "tool result")
+    _, removed = leaks.judge([run("0.11.2", planted, lambda each: each == kept)])
+    assert ("tool arguments" in removed.message, "tool result" in removed.message) == (True, False)
+
+
 def test_content_at_a_destination_that_asked_for_none_fails():
     planted = plant([])
     leaky = run("0.11.2", planted, lambda each: each.spot == "exception text", capture_content=False)
