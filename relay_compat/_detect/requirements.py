@@ -73,6 +73,8 @@ def requirement_lines(
     queue, seen = [(path, lines, kind)], {os.path.realpath(path)}
     for file, file_lines, file_kind in queue:
         for number, line in file_lines:
+            if not (line.lstrip().startswith("-") or "relay" in line.lower()):
+                continue  # nearly every line, and a fleet has many
             line = _COMMENT.sub("", line).strip()
             if not (include := _INCLUDE.fullmatch(line)):
                 yield from requirement(

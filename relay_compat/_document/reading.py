@@ -16,7 +16,6 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._releases import meaning
 
-MAX_BYTES = files.DOCUMENT_LIMIT
 _HOLE = re.compile(r"@@[A-Za-z_]\w*@@")
 _TABLE = "should be a table"
 _WORDING = {

@@ -87,6 +87,7 @@ SAY_0_7_3 = [
     node("^0.7.0") | {"yarn.lock": YARN_4.replace("\n", " \r")},
     {"yarn.lock": f'"relay@npm:{NODE}@^0.7.0":\n  version "0.7.3"\n  dependencies:\n    version "1.0.0"\n'},
     docker("RUN pip install -Ur deps/prod.txt"),
+    docker("COPY --from=build prod.txt /made.txt", "RUN pip install -r /made.txt nemo-relay==0.7.3"),
     docker("COPY deps/prod.txt /tmp/r.txt", "RUN pip install --requirement=/tmp/r.txt"),
     docker("WORKDIR /app", "COPY --chown=a deps/*.txt ./", "RUN apt-get update && pip install -r prod.txt"),
     docker(

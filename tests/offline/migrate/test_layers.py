@@ -159,3 +159,12 @@ def test_a_folder_without_a_project_file_is_named(cli):
     outcome = cli("migrate", ".", "--to", "0.7")
     assert outcome.code == 2
     assert "no .nemo-relay/plugins.toml" in outcome.err
+
+
+def test_allowing_losses_does_not_excuse_another_redaction(migrate):
+    def redacting(detector):
+        config = {"version": 1, "builtin": {"action": "remove", "detector": detector}}
+        return document(2) | {"components": [*document(2)["components"], {"kind": "pii_redaction", "config": config}]}
+
+    outcome = migrate(save(PROJECT, redacting("email")), save(USER, redacting("phone")), "--allow-loss")
+    assert any(error.startswith("layers-differ: the pii_redaction") for error in said(outcome, "error"))

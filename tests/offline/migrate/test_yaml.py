@@ -199,6 +199,11 @@ def test_an_anchor_that_something_else_uses_is_not_changed_under_it(cli, file):
         ("atif: &a\n  enabled: *a\n", [("syntax-error", 2)]),
         (config_map().replace("\n", "\r"), [("syntax-error", None)]),
         ("image: ${IMAGE}\natif:\n  enabled: [\n", [("syntax-error", 4)]),
+        ("atif: [" + "1," * 200_001 + "]", [("input-too-large", 1)]),
+        (
+            "components:\n- kind: pii_redaction\n  config:\n    mode: other\n",
+            [("exports-nothing", 1), ("invalid-value", 4)],
+        ),
         ("atif:\n\tenabled: true\n", [("syntax-error", 2)]),
         ("atif: " + "[" * 100_000, [("input-too-deep", 1)]),
         ("a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(99)), [("input-too-deep", 65)]),
@@ -268,6 +273,12 @@ def test_check_reads_stdin(cli, monkeypatch, text, code, said):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     outcome = cli("check", "-", "--relay", "0.6")
     assert (outcome.code, said in outcome.out) == (code, True)
+
+
+def test_kubectls_copy_of_the_last_manifest_is_not_a_document(cli, file):
+    copy = json.dumps(yaml.safe_load(config_map()))
+    annotation = f"metadata:\n  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: |\n      {copy}\n"
+    assert migrated(cli, file(config_map() + annotation, "a.yaml")).endswith(annotation)
 
 
 def test_load_takes_a_file_with_one_document(file):
