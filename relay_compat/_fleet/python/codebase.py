@@ -16,7 +16,8 @@ from relay_compat._errors import UnreadableError
 from relay_compat._fleet.python.syntax import Syntax
 
 _MOST_BYTES = MIB
-_MOST_MENTIONS = 60  # a name such as `close` stands in most files of a large project
+_MOST_FOLLOWED = 150  # files; to the scan, those beyond are outside the project
+_MOST_MENTIONS = 40  # a name such as `close` stands in most files of a large project
 
 
 class Codebase(Syntax):
@@ -25,6 +26,7 @@ class Codebase(Syntax):
         super().__init__()
         self._files, self._folder, self._external = files, PurePath(folder), external
         self._modules: dict[str, ast.Module | None] = {}
+        self._followed = 0
         self._mentions: dict[str, list[str]] = {}
 
     def read(self, path: str) -> ast.Module:
@@ -35,11 +37,12 @@ class Codebase(Syntax):
         return module
 
     def _read_if_possible(self, path: str) -> ast.Module | None:
-        if path not in self._modules:
+        if path not in self._modules and self._followed < _MOST_FOLLOWED:
+            self._followed += 1
             self._modules[path] = None
             with suppress(UnreadableError):
                 self.read(path)
-        return self._modules[path]
+        return self._modules.get(path)
 
     def read_mentions(self, word: str, pattern: str) -> bool:
         """Parses the files that have `word`, and `pattern` too. False if they are too many, or one can't be read."""

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from relay_compat._fleet.python.names import Names, positional
+from relay_compat._fleet.python.names import Names
 from relay_compat._fleet.python.readers import Readers, readers_of
-from relay_compat._fleet.python.syntax import Function, argument, last_name
+from relay_compat._fleet.python.syntax import Function, argument, defaults, last_name, positional
 
 # Each gives back its argument at that position, or what that gives when it is awaited.
 PASS_THROUGH = {"run": 0, "run_until_complete": 0, "wait_for": 0, "shield": 0, "create_task": 0, "cast": 1}
@@ -41,7 +41,7 @@ class Flow:
         for step in steps:
             if (key := (step.node, step.entered[-1:])) not in seen:
                 seen.add(key)
-                onward, is_end = self._onward(step)
+                onward, is_end = self.onward(step)
                 steps += onward
                 yield step, is_end
 
@@ -53,7 +53,8 @@ class Flow:
             self._references[function] = self.ends(Step(self.code.scopes[function] if is_constructor else function))
         return self._references[function]
 
-    def _onward(self, step: Step) -> tuple[list[Step], bool]:
+    def onward(self, step: Step) -> tuple[list[Step], bool]:
+        """The next steps, and whether this one is an end."""
         node, parent = step.node, self.code.parents[step.node]
         if node in self.code.variables or isinstance(getattr(node, "ctx", None), ast.Store):
             return self._to_readers(step)
@@ -64,6 +65,8 @@ class Flow:
                 return [step.to(target)], False
             case ast.NamedExpr(target):
                 return [step.to(target), step.to(parent)], False
+            case ast.arguments():
+                return [step.to(each) for each, default in defaults(parent).items() if default is node], False
             case ast.Await() | ast.BoolOp():
                 return [step.to(parent)], False
             case ast.IfExp(test) if test is not node:

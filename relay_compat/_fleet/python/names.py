@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from relay_compat._fleet.python.codebase import Codebase
-from relay_compat._fleet.python.syntax import Function, Variable, last_name
+from relay_compat._fleet.python.syntax import Function, Variable, last_name, positional
 
 _MOST_PARTS = 6  # of a dotted name
 
@@ -146,7 +146,3 @@ class Names:
                 self.members(meaning, "__init__") or [call] if isinstance(meaning, ast.ClassDef) else [meaning]
             ):
                 yield found if isinstance(found, Function) else None
-
-
-def positional(function: Function) -> list[ast.arg]:
-    return function.args.posonlyargs + function.args.args

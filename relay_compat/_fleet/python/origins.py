@@ -3,8 +3,7 @@
 import ast
 
 from relay_compat._fleet.python.flow import Flow, Step, decorators, passed_through
-from relay_compat._fleet.python.names import positional
-from relay_compat._fleet.python.syntax import Function, is_spread
+from relay_compat._fleet.python.syntax import Function, defaults, is_spread
 
 _MOST_STEPS = 500
 
@@ -82,12 +81,6 @@ def _arguments(step: Step, parameter: ast.arg, flow: Flow) -> list[Step]:
     for call, is_certain in calls:
         given = call and flow.arguments(function, call).get(parameter)
         if call and not given and not is_spread(call):
-            given = default_of(parameter, function)
+            given = defaults(function.args).get(parameter)
         found.append(step.to(given or parameter, is_certain)._replace(entered=step.entered[:-1]))
     return found
-
-
-def default_of(parameter: ast.arg, function: Function) -> ast.expr | None:
-    signature = function.args
-    defaults = dict(zip(reversed(positional(function)), reversed(signature.defaults), strict=False))
-    return (dict(zip(signature.kwonlyargs, signature.kw_defaults, strict=True)) | defaults).get(parameter)

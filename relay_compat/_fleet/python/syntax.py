@@ -145,3 +145,12 @@ def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr |
 
 def is_spread(call: ast.Call) -> bool:
     return any(isinstance(each, ast.Starred) for each in call.args) or any(not each.arg for each in call.keywords)
+
+
+def positional(function: Function) -> list[ast.arg]:
+    return function.args.posonlyargs + function.args.args
+
+
+def defaults(signature: ast.arguments) -> dict[ast.arg, ast.expr | None]:
+    by_position = zip(reversed(signature.posonlyargs + signature.args), reversed(signature.defaults), strict=False)
+    return dict(by_position) | dict(zip(signature.kwonlyargs, signature.kw_defaults, strict=True))

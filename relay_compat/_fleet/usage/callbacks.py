@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from relay_compat._fleet.python.flow import Step, decorators
-from relay_compat._fleet.python.names import positional
 from relay_compat._fleet.python.origins import origins
-from relay_compat._fleet.python.syntax import Function, is_spread, last_name
+from relay_compat._fleet.python.syntax import Function, is_spread, last_name, positional
 from relay_compat._fleet.usage.calls import Call, Sign
 
 _KEYWORDS = ("guardrail", "fn", "func", "callback")

@@ -4,16 +4,14 @@ import ast
 from collections.abc import Callable
 from typing import NamedTuple
 
-from relay_compat._fleet.python.flow import Flow, Step
+from relay_compat._fleet.python.flow import Step
 from relay_compat._fleet.python.origins import earlier
 from relay_compat._fleet.python.syntax import last_name
 from relay_compat._fleet.usage import version_tests
 from relay_compat._fleet.usage.answers import Answer, all_of, any_of, one_of
 from relay_compat._fleet.usage.api import exists, is_on_every_release
-from relay_compat._fleet.usage.references import References
+from relay_compat._fleet.usage.program import Program
 from relay_compat._releases import Release
-
-_PROBES = ("hasattr", "getattr", "dir", "vars", "signature", "getfullargspec", "iscoroutinefunction")
 
 
 class Setting(NamedTuple):
@@ -24,8 +22,9 @@ class Setting(NamedTuple):
 
 
 class Conditions:
-    def __init__(self, setting: Setting, references: References, flow: Flow, runs: Callable[[ast.AST], Answer]) -> None:
-        self._setting, self._named, self._flow, self._runs = setting, references.named, flow, runs
+    def __init__(self, setting: Setting, program: Program, runs: Callable[[ast.AST], Answer]) -> None:
+        self._setting, self._runs = setting, runs
+        self._named, self._flow, self._probes = program.references.named, program.flow, program.probes
         self._answers: dict[ast.AST, Answer] = {}
 
     def holds(self, test: ast.AST) -> Answer:
@@ -46,6 +45,8 @@ class Conditions:
                 return self.holds(inner)
             case ast.BoolOp(joint, values):
                 return (all_of if isinstance(joint, ast.And) else any_of)(map(self.holds, values))
+            case _ if test not in self._probes.dependent:
+                return Answer.EITHER
             case ast.Call(ast.Name("hasattr"), [owner, name]) | ast.Compare(
                 name, [ast.In()], [ast.Call(ast.Name("dir"), [owner])]
             ) if owner in self._named:
@@ -56,11 +57,9 @@ class Conditions:
                 return self._has(self._named[test])
         if sources := [step.node for step in earlier(Step(test), self._flow)]:
             return self._of_flag(sources)
-        if version_tests.is_version(test, self._flow):
-            return version_tests.compare(test, self._setting.installed, self._flow)
-        return (
-            Answer.UNKNOWN if any(map(self._is_probe, version_tests.ingredients(test, self._flow))) else Answer.EITHER
-        )
+        if test in self._probes.versions:
+            return version_tests.compare(test, self._setting.installed, self._probes.versions, self._flow.names)
+        return Answer.UNKNOWN
 
     def _has_member(self, owner: ast.AST, name: ast.AST) -> Answer:
         return self._has(f"{self._named[owner]}.{name.value!s}") if isinstance(name, ast.Constant) else Answer.UNKNOWN
@@ -83,6 +82,3 @@ class Conditions:
             case [ast.Constant(value)]:
                 return Answer.of(value)
         return self.holds(source)
-
-    def _is_probe(self, node: ast.AST) -> bool:
-        return isinstance(node, ast.Call) and last_name(node) in _PROBES and any(map(self._named.get, node.args[:1]))

@@ -2,25 +2,29 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from relay_compat._fleet.python.flow import Flow, decorators
-from relay_compat._fleet.python.syntax import Function, last_name
+from relay_compat._fleet.python.flow import decorators
+from relay_compat._fleet.python.syntax import Function, Variable, last_name
 from relay_compat._fleet.usage.answers import Answer, all_of, any_of
 from relay_compat._fleet.usage.conditions import Conditions, Setting
-from relay_compat._fleet.usage.references import References, is_annotation
+from relay_compat._fleet.usage.program import Program
+from relay_compat._fleet.usage.references import is_annotation
 from relay_compat._fleet.usage.uses import Use
 
 _SWALLOWERS = ("suppress", "raises")
+_MOST_CALLERS = 3
 
 
 class Guards:
-    def __init__(self, setting: Setting, uses: Iterable[Use], references: References, flow: Flow) -> None:
-        self._flow, self._code, self._seen = flow, flow.code, setting.seen
-        self._conditions = Conditions(setting, references, flow, self.runs)
+    def __init__(self, setting: Setting, program: Program) -> None:
+        self._flow, self._code, self._seen = program.flow, program.code, setting.seen
+        self._guarded_modules = program.probes.modules
+        self._depth = 0
+        self._conditions = Conditions(setting, program, self.runs)
         self._answers: dict[ast.AST, Answer] = {}
         self._attempts: dict[ast.AST, list[Use]] = defaultdict(list)  # by `try`, and by each statement of its body
-        for use in uses:
+        for use in program.uses:
             if caught := self._catcher(use):
                 for node in caught:
                     self._attempts[node].append(use)
@@ -102,9 +106,21 @@ class Guards:
         return any(caught.intersection(use.raises) for use in self._attempts.get(attempt, ()))
 
     def _is_called(self, function: Function) -> Answer:
-        references = [] if decorators(function) else self._flow.references(function)
+        """A function runs unless a guard is around each of its uses."""
+        if decorators(function) or self._depth >= _MOST_CALLERS or not self._is_named_near_a_guard(function):
+            return Answer.EITHER
+        self._depth += 1
+        references = self._flow.references(function)
         answers = {Answer.EITHER if each.node is function else self.reaches(each.node) for each in references}
+        self._depth -= 1
         return max(answers, key=lambda answer: answer.value, default=Answer.EITHER)
+
+    def _is_named_near_a_guard(self, function: Function) -> bool:
+        """Finding all of its uses may take many files, so that is worth it only then."""
+        name = getattr(function, "name", "")
+        modules = map(self._code.module_of, self._code.attributes.get(name, ()))
+        is_read = any(Variable(module, name) in self._code.reads for module in self._guarded_modules)
+        return is_read or not self._guarded_modules.isdisjoint(modules)
 
     def _catcher(self, use: Use) -> tuple[ast.AST, ast.AST] | None:
         """The `try` or `suppress` that takes the use's failure and goes on, and its statement that has the use."""

@@ -96,7 +96,7 @@ class Judge:
         return self._written_for.line_of(self.program.own_path(node)) if self._written_for.is_used else None
 
     def _guards_of(self, node: ast.AST) -> Guards:
-        seen, program = self._line_of(node) or self._release, self.program
+        seen = self._line_of(node) or self._release
         if seen not in self._guards:
-            self._guards[seen] = Guards(Setting(self._release, seen), program.uses, program.references, program.flow)
+            self._guards[seen] = Guards(Setting(self._release, seen), self.program)
         return self._guards[seen]

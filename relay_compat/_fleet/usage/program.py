@@ -16,6 +16,7 @@ from relay_compat._fleet.python.syntax import last_name
 from relay_compat._fleet.usage.api import PACKAGES, STARTERS
 from relay_compat._fleet.usage.calls import Call
 from relay_compat._fleet.usage.imports import Lost
+from relay_compat._fleet.usage.probes import Probes
 from relay_compat._fleet.usage.references import References
 from relay_compat._fleet.usage.starts import LOADERS, Given, documents_given, path_endings
 from relay_compat._fleet.usage.uses import Use, find_uses
@@ -62,6 +63,10 @@ class Program:
                 self.uses += sorted(uses, key=lambda use: self.code.place(use.node)[1] or 0)
         starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
         self.given = [given for call in starts for given in documents_given(call)]
+
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes(self.references, self.flow)
 
     def calls(self, package: str, *names: str) -> list[Call]:
         wanted = {f"{package}.{name}" for name in names}
