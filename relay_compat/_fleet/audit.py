@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from relay_compat._detect.evidence import Detection
+from relay_compat._detect.verdict import weigh
+from relay_compat._document.files import too_deep
 from relay_compat._findings import Finding
 from relay_compat._fleet import today
 from relay_compat._fleet.ahead import on_the_target
@@ -42,15 +44,20 @@ def audit_all(projects: Sequence[Project], target: Release | None, ignored: Coll
             paths = [path for path in project.documents if path not in handed_down]
         if not (project.clues or project.sources or paths):
             continue
-        held, silence = Holdings(project, paths), Silencer(ignored)
-        if held.uses_relay:
-            yield _audit(held, target, silence)
-        # Nothing says that it uses Relay, so its broken files shouldn't fail a fleet's check.
-        elif warnings := silence(replace(finding, severity="warning") for finding in held.unread):
-            yield Audit(project, held.detection, warnings, target and Upgrade("person", warnings))
+        try:
+            found = _audit(Holdings(project, paths), target, Silencer(ignored))
+        except RecursionError:  # code in which one name leads to the next without end
+            faults = list(too_deep(str(project.folder)).findings)
+            found = Audit(project, weigh(project.clues), faults, target and Upgrade("person", faults))
+        if found:
+            yield found
 
 
-def _audit(held: Holdings, target: Release | None, silence: Silencer) -> Audit:
+def _audit(held: Holdings, target: Release | None, silence: Silencer) -> Audit | None:
+    if not held.uses_relay:  # so its broken files shouldn't fail a fleet's check
+        warnings = silence(replace(finding, severity="warning") for finding in held.unread)
+        upgrade = target and Upgrade("person", warnings)
+        return Audit(held.project, held.detection, warnings, upgrade) if warnings else None
     always = [*(_weighed(finding, target) for finding in held.unread), *today.on_any_release(held)]
     now = [*today.about_the_release(held), *always, *today.on_its_release(held)]
     if target is None:

@@ -35,7 +35,8 @@ def unread_code(paths: Iterable[str]) -> Iterator[Finding]:
             if PurePath(path).suffix:
                 yield doubt(f"may use Relay: it {problem.findings[0].message}", path)
             continue
-        if b"elay" in data and (line := _first_line_with(pattern, data)):
+        is_program = bool(PurePath(path).suffix) or data.startswith(b"#!")
+        if is_program and b"elay" in data and (line := _first_line_with(pattern, data)):
             yield doubt(f"uses Relay from {kind}, which the scan doesn't read", path, line)
 
 

@@ -16,8 +16,9 @@ from relay_compat._errors import UnreadableError
 from relay_compat._fleet.python.syntax import Syntax
 
 _MOST_BYTES = MIB
-_MOST_FOLLOWED = 150  # files; to the scan, those beyond are outside the project
-_MOST_MENTIONS = 40  # a name such as `close` stands in most files of a large project
+# A name such as `close` stands in most files of a large project, and parsing takes a second for each MiB.
+_MOST_FOR_ONE_NAME = MIB // 2
+_MOST_FOLLOWED = 3 * MIB  # to the scan, files beyond this are outside the project
 
 
 class Codebase(Syntax):
@@ -37,21 +38,23 @@ class Codebase(Syntax):
         return module
 
     def _read_if_possible(self, path: str) -> ast.Module | None:
-        if path not in self._modules and self._followed < _MOST_FOLLOWED:
-            self._followed += 1
+        if path not in self._modules and path in self._contents and self._followed < _MOST_FOLLOWED:
             self._modules[path] = None
             with suppress(UnreadableError):
                 self.read(path)
+                self._followed += len(self._contents[path])
         return self._modules.get(path)
 
     def read_mentions(self, word: str, pattern: str) -> bool:
-        """Parses the files that have `word`, and `pattern` too. False if they are too many, or one can't be read."""
+        """Parses the files that have `word`, and `pattern` too. False if they are too much, or one can't be read."""
         if word not in self._mentions:
             encoded = word.encode()
             self._mentions[word] = [path for path, data in self._contents.items() if encoded in data]
         unread = [path for path in self._mentions[word] if not self._modules.get(path)]
         found = [path for path in unread if re.search(pattern.encode(), self._contents[path])]
-        return len(found) <= _MOST_MENTIONS and None not in [self._read_if_possible(path) for path in found]
+        if sum(len(self._contents[path]) for path in found) > _MOST_FOR_ONE_NAME:
+            return False
+        return None not in [self._read_if_possible(path) for path in found]
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ PASS_THROUGH = {"run": 0, "run_until_complete": 0, "wait_for": 0, "shield": 0, "
 # A function under one of these is still called as it is written.
 _PLAIN_DECORATORS = {"staticmethod", "classmethod", "cache", "lru_cache", "override", "final", "wraps"}
 _PROPERTIES = {"property", "cached_property"}
+_MOST_STEPS = 10_000
 
 
 class Step(NamedTuple):
@@ -41,7 +42,7 @@ class Flow:
         for step in steps:
             if (key := (step.node, step.entered[-1:])) not in seen:
                 seen.add(key)
-                onward, is_end = self.onward(step)
+                onward, is_end = self.onward(step) if len(seen) < _MOST_STEPS else ([], True)
                 steps += onward
                 yield step, is_end
 

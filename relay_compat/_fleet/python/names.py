@@ -13,6 +13,7 @@ class Names:
     def __init__(self, code: Codebase) -> None:
         self.code = code
         self._meanings: dict[ast.AST, list[ast.AST]] = {}
+        self._lineages: dict[ast.ClassDef, list[ast.ClassDef]] = {}
 
     def meanings(self, node: ast.AST) -> list[ast.AST]:
         """The definitions, values, parameters and outside imports that `node` may stand for."""
@@ -124,16 +125,17 @@ class Names:
 
     def lineage(self, start: ast.ClassDef) -> list[ast.ClassDef]:
         """It, and the project's classes that it inherits from."""
-        found = [start]
-        for each in found:
-            bases = (meaning for base in each.bases for meaning in self.meanings(base))
-            found += [base for base in bases if isinstance(base, ast.ClassDef) and base not in found]
-        return found
+        if start not in self._lineages:
+            self._lineages[start] = found = [start]
+            for each in found:
+                bases = (meaning for base in each.bases for meaning in self.meanings(base))
+                found += [base for base in bases if isinstance(base, ast.ClassDef) and base not in found]
+        return self._lineages[start]
 
     def members(self, owner: ast.ClassDef, name: str) -> list[ast.AST]:
         """The bindings of an attribute: in the body of the nearest class that has any, and by `self.name = ...`."""
-        stores = [each for each in self.code.attributes.get(name, ()) if isinstance(each.ctx, ast.Store)]
         for each in self.lineage(owner):
+            stores = self.code.stores.get(Variable(self.code.module_of(each), name), ())
             assigned = [store for store in stores if each in self.classes(store.value)]
             if found := [*self.code.bindings.get(Variable(each, name), ()), *assigned]:
                 return found

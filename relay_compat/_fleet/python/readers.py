@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from relay_compat._fleet.python.codebase import module_parts
 from relay_compat._fleet.python.names import Names
-from relay_compat._fleet.python.syntax import Variable
+from relay_compat._fleet.python.syntax import Variable, last_name
 
 
 class Readers(NamedTuple):
@@ -44,7 +44,7 @@ def _read_importers(variable: Variable, names: Names) -> bool:
 def _named_elsewhere(variable: Variable, names: Names) -> Iterator[ast.AST]:
     """`module.name`, `from module import name`, and the bare name after `from module import *`."""
     code = names.code
-    yield from [each for each in code.attributes.get(variable.name, ()) if isinstance(each.ctx, ast.Load)]
+    yield from list(code.attributes.get(variable.name, ()))
     for module in [module for module in code.paths if module is not variable.scope]:
         yield from (alias for alias in code.imports[module] if alias.name == variable.name)
         if Variable(module, "*") in code.bindings:
@@ -53,16 +53,17 @@ def _named_elsewhere(variable: Variable, names: Names) -> Iterator[ast.AST]:
 
 def _of_attribute(name: str, owners: list[ast.ClassDef], names: Names) -> Readers:
     code = names.code
-    found = Readers([], [], code.read_mentions(f".{name}", rf"\.{re.escape(name)}\b"))
-    for read in [each for each in code.attributes.get(name, ()) if isinstance(each.ctx, ast.Load)]:
+    found = Readers(
+        [], [], code.read_mentions(name, rf"""\.{re.escape(name)}\b|getattr\(.*["']{re.escape(name)}["']""")
+    )
+    for read in list(code.attributes.get(name, ())):
         classes = names.classes(read.value)
         if any(_are_related(one, other, names) for one in owners for other in classes):
             (found.possible if names.is_rebound(names.sources(read)) else found.certain).append(read)
         elif not (owners and names.sources(read)) and not names.dotted(read.value):
             found.possible.append(read)
-    for texts in list(code.texts.values()):
-        calls = (code.call_given(node) for text, node in texts if text == name)
-        found.possible.extend(call for call in calls if call and names.dotted(call.func) == "getattr")
+    calls = map(code.call_given, code.constants.get(name, ()))
+    found.possible.extend([call for call in calls if call and last_name(call) == "getattr"])
     return found
 
 

@@ -22,9 +22,11 @@ class Syntax:
         self.bindings: dict[Variable, list[ast.AST]] = defaultdict(list)
         self.variables: dict[ast.AST, Variable] = {}  # by binding
         self.reads: dict[Variable, list[ast.Name]] = defaultdict(list)  # by module and name, whatever their scope
-        self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)  # `x.name`, read or assigned
+        self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)  # reads of `x.name`, by name
+        self.stores: dict[Variable, list[ast.Attribute]] = defaultdict(list)  # `x.name = ...`, by module and name
         self.imports: dict[ast.AST, list[ast.alias]] = defaultdict(list)  # by module
         self.texts: dict[ast.AST, list[tuple[str, ast.Constant]]] = defaultdict(list)  # by module
+        self.constants: dict[str, list[ast.Constant]] = defaultdict(list)  # the same, by text
         self.results: dict[ast.AST, list[ast.AST]] = defaultdict(list)  # by function: what it returns
         self._declared: dict[Variable, ast.AST] = {}  # the scope that a `global` or a `nonlocal` leads to
 
@@ -43,10 +45,13 @@ class Syntax:
         match node:
             case ast.Name(name, ast.Load()):
                 self.reads[Variable(module, name)].append(node)
+            case ast.Attribute(_, name, ast.Store()):
+                self.stores[Variable(module, name)].append(node)
             case ast.Attribute(attr=name):
                 self.attributes[name].append(node)
             case ast.Constant(str(text)):
                 self.texts[module].append((text, node))
+                self.constants[text].append(node)
             case ast.Name(name, ast.Store()):
                 if getattr(self.parents[node], "value", True):  # `name: int` binds nothing
                     self._bind(node, scope, name)

@@ -29,8 +29,8 @@ _TOOLS = "use relay_compat.tools"
 _WRAPPERS = "register it through relay_compat.guardrails or relay_compat.scope_local"
 _FLAT_ATOF = ("output_directory", "filename", "mode", "endpoints")
 
-# By the change's key. An empty list says that no program breaks over it. A change of a callback's arguments needs no
-# entry; any other change without one makes each use of its names `unchecked`.
+# By the change's key. A change of a callback's arguments needs no entry; any other change without one makes each use
+# of its names `unchecked` for a move across it.
 # fmt: off
 FORMS: dict[str, list[Form]] = {
     "atof_sinks": [
@@ -105,11 +105,14 @@ FORMS: dict[str, list[Form]] = {
         Form("before", arguments.sends_plain_http, "plain-http-refused",
              "refuses plain HTTP to another host from Relay {since} on", f"use https, or {EXPORTER}"),
     ],
-    "callback_errors": [Form("same", arguments.expects_wrapped_errors, only="execute")],
+    "callback_errors": [Form("same", arguments.expects_wrapped_errors, only="^(tools|llm|typed)")],
     "cache_priority": [Form("same", partial(arguments.lacks, None, ["priority"]))],
     "allowed_types": [Form("same", partial(arguments.lacks, None, ["allowed_types"]))],
-    # The first two are judged with the project's documents.
-    **{key: [] for key in ("project_file", "config_version_4", "failing_sanitizer", "credential_headers")},
-    **{key: [] for key in ("codec_error", "finalizer_errors")},
 }
 # fmt: on
+_JUDGED_WITH_DOCUMENTS = ("project_file", "config_version_4")
+_HARMLESS = (
+    *("failing_sanitizer", "queued_sanitizers", "credential_headers", "codec_error", "finalizer_errors"),
+    *("intercepted_call_id", "intercepted_name", "deprecated_diagnostics"),
+)
+FORMS |= {key: [] for key in (*_JUDGED_WITH_DOCUMENTS, *_HARMLESS)}

@@ -14,6 +14,7 @@ from relay_compat._fleet.usage.api import PACKAGES, members_of
 _MODULE_NAME = re.compile(rf"({'|'.join(PACKAGES)})(\.\w*)*")
 _IMPORT_IN_TEXT = re.compile(r"(?m)(^|;) *(import nemo_relay\b|from nemo_relay[\w.]* import )")
 _IMPORTERS = ("import_module", "__import__", "importorskip")
+_WORKER_SDK = "nemo_relay_plugin"  # its context has the same methods, with arguments of its own
 _MAY_IMPORT = re.compile(r"(?i)import|load|require|locate|resolve|lazy|module")
 
 
@@ -83,5 +84,7 @@ def by_contexts(names: Names) -> Iterator[Reference]:
     names.code.read_mentions(".register_", "|".join(members_of(context)))
     for method in members_of(context):
         for node in list(names.code.attributes.get(method, ())):
-            if not names.sources(node) and not names.dotted(node.value):
+            imported = map(names.bound_by, names.code.imports[names.code.module_of(node)])
+            is_a_worker = any(name.startswith(_WORKER_SDK) for name in imported)
+            if not (is_a_worker or names.sources(node) or names.dotted(node.value)):
                 yield Reference(f"{context}.{method}", Step(node))

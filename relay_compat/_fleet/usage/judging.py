@@ -1,11 +1,12 @@
 """Judges a program on one release: what breaks there, and what the scan can't tell."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from relay_compat._findings import Finding, error
-from relay_compat._fleet.doubts import doubt
+from relay_compat._fleet.doubts import doubt, is_doubt
 from relay_compat._fleet.usage.answers import Answer, all_of
 from relay_compat._fleet.usage.api import exists
 from relay_compat._fleet.usage.calls import Sign
@@ -27,9 +28,11 @@ class Judge:
 
     def findings(self, so_far: Sequence[Release], has_documents: bool) -> Iterator[Finding]:
         """Errors and doubts. `so_far` are the releases that the program may have run on until now."""
-        for use in self.program.uses:
-            if finding := self.of_use(use, so_far):
-                yield finding
+        by_place: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
+        for finding in filter(None, (self.of_use(use, so_far) for use in self.program.uses)):
+            by_place[finding.path, finding.line].append(finding)
+        for found in by_place.values():  # a line's errors, or else one doubt
+            yield from [finding for finding in found if not is_doubt(finding)] or found[:1]
         for given in self.program.given:
             yield from self._of_document(given, has_documents)
         for node, reason in self.program.lost:

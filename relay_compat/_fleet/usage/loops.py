@@ -11,7 +11,10 @@ from relay_compat._fleet.usage.calls import Call, Sign
 _OFF_THE_LOOP = ("to_thread", "run_in_executor", "run_sync", "run_in_threadpool", "submit", "Thread", "Timer")
 _AT_EXIT = "atexit.register"
 _AS_BLOCKS = {"contextmanager", "property", "cached_property"}  # the body runs where the function is used
-_ASYNCIO = ("gather", "wait", "ensure_future", "isawaitable", "iscoroutine", "isfuture")
+_SPECIAL_METHODS = ("__enter__", "__exit__", "__call__", "__del__")
+_MOST_CALLERS = 25
+_TESTS = ("isawaitable", "iscoroutine", "isfuture")
+_ASYNCIO = ("gather", "wait", "ensure_future", *_TESTS)
 
 
 def blocks_a_loop(call: Call) -> Iterator[Sign]:
@@ -20,51 +23,46 @@ def blocks_a_loop(call: Call) -> Iterator[Sign]:
 
 
 def _loops_around(call: Call, spares_sanitizers: bool) -> Iterator[Sign]:
-    code, steps, seen = call.flow.code, [Step(call.node)], set()
+    """Goes from caller to caller. Once there is a doubt, only a certain caller can add anything."""
+    code, steps, seen, has_doubt = call.flow.code, [Step(call.node)], set(), False
     for step in steps:
         function = code.function_around(step.node)
-        if function is None or (function, step.is_certain) in seen:
+        if function is None or (function, step.is_certain) in seen or (has_doubt and not step.is_certain):
             continue
         seen.add((function, step.is_certain))
         if isinstance(function, ast.AsyncFunctionDef):
             if not (spares_sanitizers and _only_sanitizes(function, call)):
                 yield Sign.at(step)
             continue
-        if _is_called_unseen(function, call):
-            yield Sign.at(step, "a framework may call its function inside an event loop")
-        for reference in _references(function, call):
+        references = _references(function, call) if len(seen) < _MOST_CALLERS else [Step(function)]
+        unseen = _is_called_unseen(function, call)
+        for reference in references:
             if code.call_of(reference.node) or decorators(function) & _AS_BLOCKS:
                 steps.append(step.to(reference.node, reference.is_certain))
-            elif not is_run_off_the_loop(reference.node, call.flow) and not (
-                spares_sanitizers and _is_sanitizer(reference, call)
-            ):
-                yield Sign.at(
-                    step.to(reference.node), "its function is handed on, and may be called inside an event loop"
-                )
+            elif not (spares_sanitizers and _is_sanitizer(reference, call)):
+                unseen |= not is_run_off_the_loop(reference.node, call.flow)
+        if unseen:
+            has_doubt = True
+            yield Sign.at(step, "the scan can't see all that calls it")
 
 
 def _references(function: Function, call: Call) -> list[Step]:
-    """A `with` runs `__exit__` wherever the object goes, so that place is only a guess."""
-    owner = call.flow.code.scopes[function]
-    if getattr(function, "name", "") in ("__enter__", "__exit__", "__call__", "__del__") and isinstance(
-        owner, ast.ClassDef
-    ):
-        made = filter(None, (call.flow.code.call_of(each.node) for each in call.flow.ends(Step(owner))))
-        return [Step(each.func, isinstance(call.flow.code.parents[each], ast.withitem)) for each in made]
-    return call.flow.references(function)
+    """Python calls a method such as `__exit__` wherever the object goes; where that is made is only a guess."""
+    code = call.flow.code
+    if getattr(function, "name", "") not in _SPECIAL_METHODS:
+        return call.flow.references(function)
+    made = filter(None, (code.call_of(each.node) for each in call.flow.ends(Step(code.scopes[function]))))
+    return [Step(each.func, is_certain=isinstance(code.parents[each], ast.withitem)) for each in made]
 
 
 def _is_called_unseen(function: Function, call: Call) -> bool:
     """It is decorated, or may override a method of a class from outside the project."""
     names, owner = call.flow.names, call.flow.code.scopes[function]
-    listed = getattr(function, "decorator_list", [])
-    if decorators(function) - _AS_BLOCKS and _AT_EXIT not in map(names.dotted, listed):
-        return True
-    bases = [base for each in names.lineage(owner) for base in each.bases] if isinstance(owner, ast.ClassDef) else []
-    return any(
-        names.dotted(base).count(".") and not names.dotted(base).startswith(("abc.", "typing.", "unittest."))
-        for base in bases
-    )
+    if decorators(function) - _AS_BLOCKS:
+        return _AT_EXIT not in map(names.dotted, getattr(function, "decorator_list", []))
+    classes = names.lineage(owner) if isinstance(owner, ast.ClassDef) else []
+    packages = {names.dotted(base).rpartition(".")[0] for each in classes for base in each.bases}
+    return not packages <= {"", "abc", "typing", "unittest"}
 
 
 def is_run_off_the_loop(function: ast.AST, flow: Flow) -> bool:
@@ -97,7 +95,5 @@ def is_not_awaited(call: Call) -> Iterator[Sign]:
 
 def is_awaited(call: Call) -> Iterator[Sign]:
     steps = [step for step, _ in call.flow.walk(Step(call.node))]
-    if not any(
-        last_name(call.flow.code.call_given(step.node)).startswith("is") for step in steps
-    ):  # such as isawaitable
+    if not any(last_name(call.flow.code.call_given(step.node)) in _TESTS for step in steps):
         yield from (Sign.at(step) for step in steps if isinstance(step.node, ast.Await))

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from relay_compat._document.files import too_deep
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error
 from relay_compat._fleet.python.codebase import Codebase
@@ -18,7 +17,7 @@ from relay_compat._fleet.usage.calls import Call
 from relay_compat._fleet.usage.imports import Lost
 from relay_compat._fleet.usage.probes import Probes
 from relay_compat._fleet.usage.references import References
-from relay_compat._fleet.usage.starts import LOADERS, Given, documents_given, path_endings
+from relay_compat._fleet.usage.starts import LOADERS, documents_given, path_endings
 from relay_compat._fleet.usage.uses import Use, find_uses
 from relay_compat._fleet.usage.written_for import WrittenFor
 
@@ -35,13 +34,10 @@ class Program:
         self.flow = Flow(Names(self.code))
         self.unread: list[Finding] = []
         self.modules = list(self._read(sources))
-        self.uses: list[Use] = []
-        self.given: list[Given] = []
-        try:
-            self._follow()
-        except RecursionError:
-            self.references = References(self.flow, [])
-            self.unread += too_deep(sources[0]).findings
+        self.references = References(self.flow, self.modules)
+        self.uses = list(self._uses_within_limits())
+        starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
+        self.given = [given for call in starts for given in documents_given(call)]
 
     def _read(self, sources: Sequence[str]) -> Iterator[ast.Module]:
         for path in sources:
@@ -50,8 +46,7 @@ class Program:
             except UnreadableError as problem:
                 self.unread += problem.findings
 
-    def _follow(self) -> None:
-        self.references = References(self.flow, self.modules)
+    def _uses_within_limits(self) -> Iterator[Use]:
         by_file: dict[str, list[Use]] = {}
         for use in find_uses(self.references, self.flow):
             by_file.setdefault(self.code.place(use.node)[0], []).append(use)
@@ -60,9 +55,7 @@ class Program:
                 message = f"has more than {_MOST_USES} uses of API that differs between releases"
                 self.unread.append(error("input-too-large", message, path=path))
             else:
-                self.uses += sorted(uses, key=lambda use: self.code.place(use.node)[1] or 0)
-        starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
-        self.given = [given for call in starts for given in documents_given(call)]
+                yield from sorted(uses, key=lambda use: getattr(use.node, "lineno", 0))
 
     @cached_property
     def probes(self) -> Probes:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from relay_compat._fleet.usage.api import CHANGES
+from relay_compat._fleet.usage.forms import FORMS
+
 OPEN = {"requirements.txt": "nemo-relay>=0.6,<1"}
 HEAD = (
     "import asyncio, importlib, inspect, os, nemo_relay\nfrom importlib.metadata import version\n"
@@ -234,3 +237,9 @@ def test_code_gets_its_verdict(scan, expected, case):
     upgrade = scan(OPEN | headed, "--to", "0.11")["."]["upgrade"]
     codes = {finding["code"] for finding in upgrade["blockers"]} - {"mixed-api"}  # HEAD needs 0.8
     assert (codes or {upgrade["verdict"]}) == {expected}
+
+
+def test_a_new_row_in_the_tables_is_not_passed_over():
+    """Until it has a form, or is listed as harmless, each use of its names is unchecked. These are so on purpose."""
+    formless = {row.key for row in CHANGES if row.sort == "changed" and row.key not in FORMS and not row.arguments}
+    assert formless == {"rooted_propagation", "null_fields", "tool_envelope"}
