@@ -23,7 +23,7 @@ async def agent(name):
             "chat", request, model, model_name="scripted-model", codec=codec, response_codec=codec
         )
         await relay_compat.tools.execute("add", {"a": 2, "b": 2}, lambda numbers: {"sum": sum(numbers.values())})
-with relay_compat.activate(given["path"]) as activation:
+with relay_compat.activate(given["path"], **given.get("options", {})) as activation:
     asyncio.run(agent("agent-on-" + activation.release))
 answer({"ok": activation.report.ok, "delivery": activation.report.delivery, "codes": codes(activation.report)})
 """
@@ -53,4 +53,8 @@ def relays(release):
 @pytest.fixture
 def run_agents(relays):
     """Runs one agent, with a model call and a tool call, on each release from one file. Gives each one's report."""
-    return lambda path, env=None: {relay.version: relay.run(AGENT, path=path, env=env).answer for relay in relays}
+
+    def run(path, env=None, **options):
+        return {relay.version: relay.run(AGENT, path=path, env=env, options=options).answer for relay in relays}
+
+    return run
