@@ -23,7 +23,7 @@ from relay_compat._sender.limits import QUEUE_BYTES
 from relay_compat._verify.receivers import HttpReceiver, Request
 
 RELEASES = ("0.6.0", "0.11.2")
-TURNS, ROUNDS = 500, 15
+TURNS, ROUNDS = 500, 25
 TURNS_A_SECOND, LARGE_PROMPT, OUTAGE_SECONDS = 50, 50_000, 30  # twice what the queue holds
 
 

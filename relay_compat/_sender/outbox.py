@@ -9,7 +9,7 @@ from relay_compat._deadline import Deadline
 from relay_compat._sender.limits import QUEUE_BYTES, REQUEST_BYTES, Limits
 from relay_compat._sender.wire import Item
 
-_OVERHEAD_BYTES = 128  # what Python needs for an item beside its data
+_OVERHEAD_BYTES = 128
 _PATIENCE_SECONDS = 0.3
 
 
@@ -100,4 +100,5 @@ class Outbox:
 
 
 def _size(item: Item) -> int:
-    return len(item.data) + _OVERHEAD_BYTES
+    """With what Python needs beside the data, and an eighth for the gaps that the allocator leaves."""
+    return len(item.data) * 9 // 8 + _OVERHEAD_BYTES

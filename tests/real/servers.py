@@ -43,6 +43,9 @@ def serving(command, home, ready_url, env=None):
         yield
     finally:
         print(log.read_text())  # pytest shows it beside a failure
+        server.terminate()  # as an operator would, so that it stores what it has accepted
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(30)
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()

@@ -123,8 +123,8 @@ def test_a_full_queue_drops_the_newest_and_counts_them(fed, receiver, monkeypatc
     collector.reply = lambda request: Reply()
 
     assert sender.flush()
-    assert collector.span_names == names[:103]
-    assert sender.said == [("telemetry-dropped", "47 spans dropped (the queue was full at 1 MiB)")]
+    assert collector.span_names == names[:91]
+    assert sender.said == [("telemetry-dropped", "59 spans dropped (the queue was full at 1 MiB)")]
 
 
 def test_without_reliable_an_outage_is_given_up_on_soon(fed, receiver):

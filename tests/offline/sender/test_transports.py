@@ -1,6 +1,7 @@
 """What an answer means, where a request may go, and who is trusted."""
 
 import socket
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -119,9 +120,10 @@ def test_strangers_can_neither_feed_nor_stall_the_receiver():
     url = urlsplit(receiver.url)
 
     def post(path, body):
-        with socket.create_connection((url.hostname, url.port), timeout=30) as connection:
+        with socket.create_connection((url.hostname, url.port), timeout=30) as connection, suppress(ConnectionError):
             connection.sendall(f"POST {path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
             return connection.recv(100)
+        return b""
 
     silent = [socket.create_connection((url.hostname, url.port)) for _ in range(80)]
     silent[-1].sendall(b"POST /unfinished")
