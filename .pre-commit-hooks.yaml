@@ -1,6 +1,6 @@
 - id: relay-compat-migrate
   name: relay-compat migrate
-  description: Rewrites NeMo Relay documents for a release. Name it with `args`, or it is detected.
+  description: Rewrites NeMo Relay documents for a release. Name it with `args`, or each file follows its own project.
   entry: relay-compat migrate --write
   language: python
   files: (^|/)plugins\.toml$

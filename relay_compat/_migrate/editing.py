@@ -49,6 +49,7 @@ class Editor:
             node.children.append(entry)
 
     def update_table(self, table: Node, wanted: dict[str, Any]) -> None:
+        wanted = self.with_merge_key(table, wanted)
         kept: dict[str, Node] = {}  # two tables that were merged may both have had a key
         for child in table.members:
             if child.name in wanted and child.name not in kept and _can_hold(child, wanted[child.name]):
@@ -61,6 +62,15 @@ class Editor:
             else:
                 layout = table.layout if value and table.layout and table.layout.is_tall else None
                 table.add(self.fill(Node(Form.VALUE, name, layout=layout), value), first=name in _FIRST_KEYS)
+
+    def with_merge_key(self, table: Node, wanted: dict[str, Any]) -> dict[str, Any]:
+        """YAML's `<<: *alias` stays, in place of the keys that it gives, unless it gives one that must go."""
+        merge = table.get("<<")
+        merged = self.decode(merge.text) if merge and merge.text.startswith("*") else None
+        if not isinstance(merged, dict) or not merged.keys() <= wanted.keys():
+            return wanted
+        given = {key for key in merged if not table.get(key) and canonical(merged[key]) == canonical(wanted[key])}
+        return {"<<": merged} | {key: value for key, value in wanted.items() if key not in given}
 
     def fill(self, node: Node, value: Any) -> Node:
         if isinstance(value, dict | list):

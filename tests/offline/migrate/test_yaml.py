@@ -182,6 +182,11 @@ def test_documents_that_are_aliases_stay_aliases(cli, file):
     assert text.endswith(SHARED[SHARED.index("dev:") :]) and "version: 3" in text
 
 
+def test_a_merge_key_is_written_out_only_where_it_must_be(cli, file):
+    text = "x: &on {enabled: true}\nrelay:\n  version: 2\n  atif:\n    <<: *on\n  opentelemetry:\n    <<: *on\n"
+    assert "  atif:\n    <<: *on\n  opentelemetry:\n    enabled: true\n" in migrated(cli, file(text, "a.yaml"))
+
+
 def test_an_anchor_that_something_else_uses_is_not_changed_under_it(cli, file):
     outcome = cli("migrate", file(SHARED + "sidecar: *otlp\n", "a.yaml"), "--to", "0.7", "--write")
     assert (outcome.code, "a.yaml:2: error [rewrite-failed]" in outcome.err) == (1, True)
