@@ -1,10 +1,12 @@
-"""`scan` on a fleet with large lockfiles, beside parsing each lockfile in full."""
+"""`scan` on a fleet with large lockfiles, beside parsing each in full; and on one with much source, beside grep."""
 
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +17,20 @@ from benchmarks.figures import Figure
 
 PROJECTS = 1000
 LOCK_BYTES = 850_000
+CODEBASES = 200
+# Each of those has a copy of these packages of the standard library: some 150 files and 2 MB.
+PACKAGES = (
+    "asyncio",
+    "concurrent",
+    "email",
+    "http",
+    "importlib",
+    "json",
+    "logging",
+    "multiprocessing",
+    "urllib",
+    "xml",
+)
 RELEASES = ("0.6.0", "0.7.3", "0.8.4", "0.11.2")
 SOURCE = """\
 import asyncio
@@ -41,12 +57,16 @@ atof = { enabled = true, sinks = [{ type = "file", filename = "events.jsonl" }] 
 SCAN = """\
 import re, sys
 from relay_compat._cli import main
-main(["scan", sys.argv[1], "--format", "json"])
+main(["scan", *sys.argv[1:], "--format", "json"])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
 """
 
 
 def measure() -> list[Figure]:
+    return [*_with_locks(), *_with_source()]
+
+
+def _with_locks() -> list[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         _write_fleet(small, PROJECTS)
@@ -68,9 +88,36 @@ def measure() -> list[Figure]:
     ]
 
 
-def _scan(root: Path, projects: int) -> tuple[float, float]:
+def _with_source() -> list[Figure]:
+    with tempfile.TemporaryDirectory() as scratch:
+        fleet, library = Path(scratch, "fleet"), Path(scratch, "library")
+        for name in PACKAGES:
+            source = Path(sysconfig.get_path("stdlib"), name)
+            shutil.copytree(source, library / name, ignore=shutil.ignore_patterns("__pycache__"))
+        _write_fleet(fleet, CODEBASES)
+        for folder in fleet.iterdir():
+            shutil.copytree(library, folder / "src", copy_function=os.link)
+        megabytes_of_source = CODEBASES * sum(path.stat().st_size for path in library.rglob("*.py")) / 1e6
+        turns = [(*_scan(fleet, CODEBASES, "--to", "0.11"), _grep(fleet)) for _ in range(3)]
+    seconds, megabytes, grep = map(min, zip(*turns, strict=True))
+    name = f"scan --to of {CODEBASES} projects with {megabytes_of_source:.0f} MB of Python"
+    return [
+        Figure(name, seconds, "s", "grep over the same files", grep),
+        Figure("its peak memory", megabytes, "MB", "all the source", megabytes_of_source, most_value=150),
+    ]
+
+
+def _grep(root: Path) -> float:
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", SCAN, root], capture_output=True, check=True, text=True)
+    words = ["grep", "-rlF", "--include=*.py", "-e", "nemo_relay", "-e", "relay_compat", str(root)]
+    found = subprocess.run(words, capture_output=True, check=True).stdout
+    assert len(found.splitlines()) == CODEBASES
+    return time.perf_counter() - start
+
+
+def _scan(root: Path, projects: int, *options: str) -> tuple[float, float]:
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", SCAN, root, *options], capture_output=True, check=True, text=True)
     seconds = time.perf_counter() - start
     versions = [project["detection"]["version"] for project in json.loads(done.stdout)["projects"]]
     assert versions == [RELEASES[number % len(RELEASES)] for number in range(projects)]

@@ -1,16 +1,19 @@
 """`relay-compat scan`: a fleet's releases, broken telemetry and upgrade blockers."""
 
 import argparse
+import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from relay_compat._cli import output
 from relay_compat._cli.scan_formats import FORMATS
+from relay_compat._findings import Finding, warning
 from relay_compat._fleet.audit import audit_all
+from relay_compat._fleet.codes import CODES
 from relay_compat._fleet.walk import find_projects
-from relay_compat._text import counted
+from relay_compat._text import counted, nearest
 
 _Item = TypeVar("_Item")
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
@@ -51,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    output.print_findings(_unknown_codes(arguments.ignore), sys.stderr)
     projects = _with_progress(find_projects(arguments.roots, arguments.exclude), "found")
     audits = _with_progress(audit_all(projects, arguments.to, arguments.ignore), "checked")
     failed = any(finding.severity in _FAILING[arguments.fail_on] for audit in audits for finding in audit.findings)
@@ -61,6 +65,16 @@ def run(arguments: argparse.Namespace) -> int:
         for line in FORMATS[arguments.format](audits, arguments.to):
             print(line)
     return int(failed)
+
+
+def _unknown_codes(ignored: Iterable[str]) -> Iterator[Finding]:
+    for code in dict.fromkeys(ignored):
+        if code not in CODES:
+            near = nearest(code, CODES)
+            hint = f"did you mean {near}?" if near else "a finding shows its code in brackets"
+            yield warning(
+                "unknown-code", f"--ignore {code[:80]} leaves nothing out: no finding has that code", hint=hint
+            )
 
 
 def _with_progress(projects: Iterable[_Item], verb: str) -> list[_Item]:

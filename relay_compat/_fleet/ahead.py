@@ -1,12 +1,11 @@
 """What a project would meet on the target release, and what the scan can't tell of that."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from relay_compat._detect.claims import claims_of
 from relay_compat._detect.evidence import Evidence
-from relay_compat._detect.ranges import parse_version, pep440, poetry
+from relay_compat._detect.ranges import parse_version
 from relay_compat._findings import Finding, error
 from relay_compat._fleet.doubts import doubt, is_doubt
 from relay_compat._fleet.holdings import OURSELVES, Holdings
@@ -63,18 +62,11 @@ def _pin_faults(evidence: Sequence[Evidence], target: Release) -> Iterator[Findi
 
 
 def _dependents_faults(held: Holdings, target: Release) -> Iterator[Finding]:
-    for dependent in held.dependents:
-        notation = poetry if Path(dependent.path).name == "poetry.lock" else pep440
-        with suppress(ValueError):  # no installer would have taken it
-            if dependent.ranges and not any(
-                notation(each).allows(parse_version(target.version)) for each in dependent.ranges
-            ):
-                message = (
-                    f"{dependent} requires nemo-relay {' or '.join(dependent.ranges)}, which excludes Relay {target}"
-                )
-                yield error(
-                    "dependency-excludes-target", message, path=dependent.path, hint=f"upgrade {dependent.name}"
-                )
-        if dependent.files is None and dependent.name != OURSELVES:
-            message = f"{dependent} requires Relay, and its code isn't here to be read"
-            yield doubt(message, dependent.path, hint="install the project into a .venv, and scan again")
+    is_overridden = any(item.overrides for item in held.detection.evidence)
+    for each in held.dependents:
+        if each.excludes(target) and not is_overridden:
+            message = f"{each} requires nemo-relay {' or '.join(each.ranges)}, which excludes Relay {target}"
+            yield error("dependency-excludes-target", message, path=each.path, hint=f"upgrade {each.name}")
+        if each.files is None and each.name != OURSELVES:
+            message = f"{each} requires Relay, and its code isn't here to be read"
+            yield doubt(message, each.path, hint="install the project into a .venv, and scan again")

@@ -12,9 +12,9 @@ from relay_compat._fleet import today
 from relay_compat._fleet.ahead import on_the_target
 from relay_compat._fleet.doubts import is_doubt
 from relay_compat._fleet.holdings import Holdings
+from relay_compat._fleet.project import Project
 from relay_compat._fleet.silencing import Silencer
 from relay_compat._fleet.upgrade import Upgrade, judge
-from relay_compat._fleet.walk import Project
 from relay_compat._releases import Release
 
 
@@ -36,7 +36,8 @@ class Audit(NamedTuple):
 
 def audit_all(projects: Sequence[Project], target: Release | None, ignored: Collection[str]) -> Iterator[Audit]:
     """An audit of each project that uses Relay, or that has a file which might say so but can't be read."""
-    handed_down = {project.inherited for project in projects if project.pins_relay}
+    pinned = [project for project in projects if project.pins_relay]
+    handed_down = {path for project in pinned for path in (project.inherited, *project.documents)}
     for project in projects:
         if project.pins_relay:
             paths = [*project.documents, *filter(None, [project.inherited])]

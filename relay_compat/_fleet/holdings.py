@@ -15,8 +15,8 @@ from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding
 from relay_compat._fleet.dependents import Dependent, find_dependents
 from relay_compat._fleet.loading import Loading, find_loading
+from relay_compat._fleet.project import Project, names_relay
 from relay_compat._fleet.usage.program import Program
-from relay_compat._fleet.walk import Project, names_relay
 from relay_compat._releases import DISTRIBUTION, Release
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
 from relay_compat._document.files import is_yaml, read_text
 from relay_compat._errors import UnreadableError
+from relay_compat._fleet.project import PROJECT_FILE
 from relay_compat._fleet.usage.program import Program
 from relay_compat._fleet.usage.starts import ANY_DOCUMENT
 from relay_compat._fleet.usage.written_for import WrittenFor
-from relay_compat._fleet.walk import PROJECT_FILE
 
 # In YAML, each word of a command may stand on a line of its own.
 _LIST_ITEM = re.compile(r"\n\s*(?:- |args:|(?=[\"']))")

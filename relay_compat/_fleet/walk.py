@@ -3,45 +3,18 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder
-from relay_compat._detect.texts import LOCK_LIMIT
-from relay_compat._document.files import is_yaml, read_bytes
-from relay_compat._document.yaml_signs import may_hold_document
 from relay_compat._errors import UnreadableError
-from relay_compat._fleet import other_code
+from relay_compat._fleet.project import PROJECT_FILE, Project, sort_files
 
-PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
 _NOT_OURS = re.compile(
     r"node_modules|_?vendor(ed)?|(third|3rd)[-_]?party|(site|dist)-packages|__py(cache|packages)__"
     r"|\.(git|hg|svn|tox|nox|eggs|pixi|direnv|yarn|next|terraform|(\w+_)?cache)|\.?venv"
 )
 _BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
-_LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
-_LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
-_MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
-_KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
-
-
-@dataclass(slots=True)
-class Project:
-    root: Path
-    folder: Path
-    clues: list[Clue] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)  # Python files that name Relay or relay-compat
-    python_files: list[str] = field(default_factory=list)  # all of them
-    other_code: list[str] = field(default_factory=list)
-    documents: list[str] = field(default_factory=list)
-    launchers: list[str] = field(default_factory=list)  # files that may say how it is started
-    inherited: str | None = None  # the project file that Relay finds in a folder above
-
-    @property
-    def pins_relay(self) -> bool:
-        return any(isinstance(clue, Evidence) for clue in self.clues)
 
 
 def find_projects(roots: Sequence[Path], excluded: Sequence[str] = ()) -> Iterator[Project]:
@@ -80,8 +53,10 @@ def _walk(root: Path, excluded: Sequence[str], walked: set[str]) -> Iterator[Pro
         if project is not owner:
             project.inherited = None if has_own else inherited
             yield project
-        _sort_files(listing, project)
         inherited = str(folder / PROJECT_FILE) if has_own else inherited
+        for script in sort_files(listing, project):
+            script.inherited = inherited
+            yield script
         stack += ((*subfolder, project, inherited) for subfolder in _subfolders(listing, real, is_root=owner is None))
 
 
@@ -90,6 +65,8 @@ def _is_wanted(path: Path, excluded: Sequence[str]) -> bool:
 
 
 def _project_of(listing: Listing, root: Path, owner: Project | None) -> Project:
+    if owner and "__init__.py" in listing.files and [*filter(is_pin_file, listing.files)] == ["setup.py"]:
+        return owner  # a package with a module of that name
     if owner is None or listing.is_project:
         return Project(root, listing.folder, clues_in(listing))
     is_side_folder = listing.folder.name in SIDE_FOLDERS and listing.folder.parent == owner.folder
@@ -114,41 +91,3 @@ def _subfolders(listing: Listing, real: str, is_root: bool) -> Iterator[tuple[Pa
             target = subfolder.resolve()
             if not target.is_relative_to(real) and not Path(real).is_relative_to(target):
                 yield subfolder, str(target)
-
-
-def _sort_files(listing: Listing, project: Project) -> None:
-    folder = "" if listing.folder == Path() else os.path.join(listing.folder, "")  # noqa: PTH118 - pathlib is slow
-    for name in listing.files:
-        try:
-            _sort_file(name, folder + name, project)
-        except UnreadableError as problem:
-            project.clues += problem.findings
-
-
-def _sort_file(name: str, path: str, project: Project) -> None:
-    if name.endswith(".py"):
-        project.python_files.append(path)
-        if names_relay(read_bytes(path, LOCK_LIMIT)):
-            project.sources.append(path)
-    elif is_pin_file(name) or _LAUNCHER.fullmatch(name) or is_yaml(name):
-        if not _LOCK.fullmatch(name):
-            project.launchers.append(path)
-            if is_yaml(name) and may_hold_document(read_bytes(path, LOCK_LIMIT)):
-                project.documents.append(path)
-    elif _MAY_BE_DOCUMENT.fullmatch(name):
-        if _is_document(Path(path), project):
-            project.documents.append(path)
-    elif other_code.is_code(name):
-        project.other_code.append(path)
-
-
-def names_relay(source: bytes) -> bool:
-    return b"nemo_relay" in source or b"relay_compat" in source
-
-
-def _is_document(path: Path, project: Project) -> bool:
-    """Told without parsing, so that a broken one is found too. Other tools have a plugins.toml of their own."""
-    if path.name == PROJECT_FILE.name and (project.pins_relay or path.parent.name.lstrip(".") == "nemo-relay"):
-        return True
-    text = read_bytes(path, LOCK_LIMIT).replace(b"\0", b"")  # so that one saved as UTF-16 is reported
-    return b"components" in text and bool(_KIND.search(text))

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
 
 
 class Variable(NamedTuple):
@@ -32,14 +33,18 @@ class Syntax:
 
     def add(self, module: ast.Module, path: str) -> None:
         self.paths[module] = path
-        pending: list[tuple[ast.AST, ast.AST, ast.AST]] = [(node, module, module) for node in reversed(module.body)]
+        pending: list[ast.AST] = [module]
         while pending:
-            node, self.parents[node], scope = pending.pop()
-            self.scopes[node] = scope
+            node = pending.pop()
+            scope = self.scopes.get(node, module)
             self._note(node, scope, module)
             # Nodes with no fields, such as `Load` and `Add`, are shared by the whole tree.
             children = [child for child in ast.iter_child_nodes(node) if child._fields]
-            pending += [(child, node, node if _is_inside(child, node) else scope) for child in reversed(children)]
+            is_a_scope = isinstance(node, _SCOPES)
+            for child in reversed(children):
+                self.parents[child] = node
+                self.scopes[child] = node if is_a_scope and _is_inside(child, node) else scope
+                pending.append(child)
 
     def _note(self, node: ast.AST, scope: ast.AST, module: ast.Module) -> None:
         match node:
@@ -127,9 +132,9 @@ class Syntax:
 
 def _is_inside(child: ast.AST, parent: ast.AST) -> bool:
     """Whether `parent` is the child's scope. Defaults, decorators and annotations are evaluated outside it."""
-    if isinstance(child, ast.stmt):
-        return isinstance(parent, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
-    return isinstance(parent, _Comprehension) or (isinstance(parent, ast.Lambda) and child is parent.body)
+    if isinstance(parent, ast.Lambda):
+        return child is parent.body
+    return isinstance(child, ast.stmt) or isinstance(parent, _COMPREHENSIONS)
 
 
 def last_name(node: ast.AST | None) -> str:

@@ -17,6 +17,7 @@ from relay_compat._fleet.usage.calls import Call
 from relay_compat._fleet.usage.imports import Lost
 from relay_compat._fleet.usage.probes import Probes
 from relay_compat._fleet.usage.references import References
+from relay_compat._fleet.usage.rules import RULES
 from relay_compat._fleet.usage.starts import LOADERS, documents_given, path_endings
 from relay_compat._fleet.usage.uses import Use, find_uses
 from relay_compat._fleet.usage.written_for import WrittenFor
@@ -93,8 +94,24 @@ class Program:
 
     @property
     def lost(self) -> list[Lost]:
-        unknown = [node for node, said in self.declarations.items() if said is None]
-        return [*self.references.lost, *(Lost(node, "written_for has no line that the scan knows") for node in unknown)]
+        found = list(self.references.lost)
+        for call, said in self.declarations.items():
+            if said is None:
+                found.append(Lost(call, "written_for has no line that the scan knows"))
+            elif self._takes_a_name_before(call):
+                found.append(Lost(call, "written_for may raise, since a name was imported from Relay before it"))
+        return found
+
+    def _takes_a_name_before(self, call: ast.AST) -> bool:
+        module = self.code.module_of(call)
+        taken = [each for each in self.code.imports[module] if self._differs(self.references.named.get(each, ""))]
+        is_deferred = self.code.function_around(call) is not None
+        line = self.code.place(call)[1] or 0
+        return any(self.code.scopes[each] is module and (is_deferred or each.lineno < line) for each in taken)
+
+    @staticmethod
+    def _differs(name: str) -> bool:
+        return name.startswith("nemo_relay.") and name in RULES
 
     @property
     def scripts(self) -> list[ast.Module]:

@@ -60,7 +60,6 @@ class WrittenFor(NamedTuple):
 
     def line_of(self, path: str) -> Release | None:
         """For a file, by its path below the project."""
-        if path in self.bare_scripts:
-            return None
+        default = None if path in self.bare_scripts else self.line
         names = PurePath(path).with_suffix("").parts
-        return next((self.packages[name] for name in names if name in self.packages), self.line)
+        return next((self.packages[name] for name in names if name in self.packages), default)
