@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from adapters_v06 import credentials
 from relay_compat._registry import bind
-from relay_compat._runtime.session import GlobalSession
+from relay_compat._runtime.global_session import GlobalSession
 
 
 class Session(GlobalSession):

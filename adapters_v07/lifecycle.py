@@ -1,7 +1,7 @@
 """Starts and stops 0.7."""
 
 from relay_compat._registry import bind
-from relay_compat._runtime.session import GlobalSession
+from relay_compat._runtime.global_session import GlobalSession
 
 
 class Session(GlobalSession):

@@ -66,19 +66,14 @@ def choose(
 ) -> tuple[list[Route], list[Destination]]:
     """The routes to take, and the destinations that neither Relay nor the sender can serve."""
     needs = {route: _first_need(draft, route, surroundings) for route in possible}
-    unneeded = {id(route.destination): route for route, need in needs.items() if need is None}
-    forced = envelope.settings(files.forced_document)
-    for destination in dialect_of(draft.release).beyond_plugin(
-        [each.destination for each in unneeded.values()], forced
-    ):
-        needs[unneeded[id(destination)]] = _Need(f"this endpoint on Relay {draft.release}", is_essential=True)
-    # Code can hide a whole section of a file that Relay always merges, but not one of its entries.
-    forced_paths = files.forced_paths
-    hidden = {_section(route) for route in possible if needs[route] and _path(route) in forced_paths}
+    left = {id(route.destination): route for route, need in needs.items() if need is None}
+    forced, dialect = envelope.settings(files.forced_document), dialect_of(draft.release)
+    for destination in dialect.beyond_plugin([route.destination for route in left.values()], forced):
+        needs[left[id(destination)]] = _Need(f"this endpoint on Relay {draft.release}", is_essential=True)
+    if dialect.adds_to(envelope.KIND, "opentelemetry.endpoints"):
+        _get_around_forced_files(needs, files.forced_paths)
     chosen, lost = [], []
     for route, need in needs.items():
-        if need is None and _section(route) in hidden and _path(route) in forced_paths:
-            need = _Need("overriding this discovered file")
         if need and _is_possible(draft, route, need, surroundings):
             chosen.append(route)
         elif need and need.is_essential:
@@ -86,13 +81,16 @@ def choose(
     return chosen, lost
 
 
-def _section(route: Route) -> int:
-    return id(route.destination.sections[0])
-
-
-def _path(route: Route) -> str | None:
-    path: str | None = route.destination.table.origin.path
-    return path
+def _get_around_forced_files(needs: dict[Route, _Need | None], forced_paths: list[str]) -> None:
+    """Code can hide a whole section of a file that Relay always merges, but can't take one entry out of its list."""
+    forced = [route for route, need in needs.items() if need and route.destination.table.origin.path in forced_paths]
+    if any(route.signal != "events" for route in forced):
+        for route in needs:
+            if route.signal != "events":
+                needs[route] = needs[route] or _Need("overriding a discovered file")
+    for route in forced:
+        if route.signal == "events":  # its section may have files, which only Relay writes
+            needs[route] = None
 
 
 def _first_need(draft: Draft, route: Route, surroundings: Surroundings) -> _Need | None:

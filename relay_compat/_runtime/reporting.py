@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from relay_compat._document.destinations import Destination
 from relay_compat._document.envelope import KIND
-from relay_compat._document.hub import Otlp, Remote
-from relay_compat._findings import Delivery, Finding, Severity
+from relay_compat._document.hub import Otlp, Remote, Resource
+from relay_compat._findings import Delivery, Finding, Report, Severity, error, warning
 from relay_compat._prepare.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
 from relay_compat._secrets import mask_known
@@ -18,7 +18,14 @@ _FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "rel
 _DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "environment-exporters")
 # By a word in the code of a diagnostic from the run.
 _RUNTIME_CODES = {"dropped": "telemetry-dropped", "failed": "delivery-failed", "disabled": "delivery-failed"}
+_REPLACED = "other code replaced or cleared Relay's configuration, so ours stopped exporting; theirs is left running"
 _ALREADY_SAID = ("plugin.configuration_inherited", "plugin.component_reenabled", f"{OWN_KIND}.owner")
+
+
+def so_far(session: Session) -> list[Finding]:
+    diagnostics = [*session.diagnostics(), *(session.sending.diagnostics() if session.sending else ())]
+    findings = [*from_diagnostics(diagnostics, session.prepared), *session.findings()]
+    return [*findings, error("activation-replaced", _REPLACED)] if session.is_replaced() else findings
 
 
 def from_diagnostics(diagnostics: Iterable[Diagnostic], prepared: Prepared) -> Iterator[Finding]:
@@ -54,15 +61,22 @@ def has_failed(findings: Iterable[Finding]) -> bool:
     return any(finding.code in _FAILURES for finding in findings)
 
 
-def delivery(findings: Sequence[Finding], session: Session, *, is_final: bool = True) -> Delivery:
-    """After a flush or a close that ended in time."""
+def delivery(findings: Sequence[Finding], session: Session) -> Delivery:
+    """For a session whose destinations have all had their say."""
     if has_failed(findings):
         return "failed"
-    natives = session.prepared.outputs.natives
-    is_known = all(is_confirmed(each, session) for each in natives) and (
-        is_final or not natives or session.is_flushable
-    )
+    is_known = all(is_confirmed(each, session) for each in session.prepared.outputs.natives)
     return "ok" if is_known and not any(finding.code in _DOUBTS for finding in findings) else "unknown"
+
+
+def after_flush(findings: tuple[Finding, ...], session: Session) -> Report:
+    """The destinations of Relay's plugin can't be pushed, and some tell of a failure only at the close."""
+    unsettled = [] if session.is_flushable else session.prepared.outputs.natives
+    if batched := dict.fromkeys(each.target for each in unsettled if isinstance(each.table, Resource)):
+        message = f"Relay sends its batches for {', '.join(batched)} only in its own time"
+        findings += (warning("not-flushed", message, hint="activate with reliable=True"),)
+    verdict = delivery(findings, session)
+    return Report(findings, "unknown" if unsettled and verdict == "ok" else verdict)
 
 
 def is_confirmed(destination: Destination, session: Session) -> bool:

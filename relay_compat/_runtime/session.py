@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from relay_compat._deadline import Deadline
+from relay_compat._document.hub import Spans
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding
 from relay_compat._prepare.preparing import Prepared
+from relay_compat._runtime import unfinished
 
 if TYPE_CHECKING:
     from relay_compat._runtime.sending import Sending
@@ -21,7 +22,6 @@ OWN_KIND = "relay-compat"
 _UNDO_SECONDS = 2
 _WINDING_UP_SECONDS = 0.2
 _LEAST_SECONDS = 1
-_LOCKED = "mutation is in progress"
 
 
 class TakenError(RelayCompatError):
@@ -47,8 +47,7 @@ class Session(ABC):
     def __init__(self, prepared: Prepared, *, strip_credentials: bool) -> None:
         self.prepared = prepared
         self.strip_credentials = strip_credentials
-        self.is_unusable = self.is_closing = False
-        self.began = time.time()
+        self.is_unusable = False
         self._noted: list[Finding] = []
 
     def begin(self) -> None:
@@ -60,7 +59,7 @@ class Session(ABC):
 
                 self.sending = Sending(self.relay, routes, self.is_replaced)
                 undo.callback(self.sending.close)
-            self.began = time.time()
+            self._began = time.time()
             self.start()
             undo.callback(self.stop, _UNDO_SECONDS)
             if self.sending:
@@ -74,7 +73,6 @@ class Session(ABC):
 
     def expect_end(self, timeout: float) -> None:
         """For each caller who waits for `end`. The sender gives up early enough for its losses to be in the report."""
-        self.is_closing = True
         if self.sending:
             self.sending.begin_closing(Deadline(max(timeout * 0.9 - _WINDING_UP_SECONDS, timeout / 2)))
 
@@ -119,6 +117,11 @@ class Session(ABC):
         if finding not in self._noted:
             self._noted.append(finding)
 
+    def note_unfinished(self) -> None:
+        """Call this on the thread that closes."""
+        if any(isinstance(each.table, Spans) for each in self.prepared.destinations):
+            self._noted += unfinished.seen_from_here(self.relay, self._began, self.calls_left_behind)
+
     def calls_left_behind(self, loop: asyncio.AbstractEventLoop) -> int:
         """The managed calls in flight on the loop that a close won't wait for."""
         return 0
@@ -133,68 +136,3 @@ class Session(ABC):
 
 def listed(report: Mapping[str, Any]) -> list[Diagnostic]:
     return [*report.get("diagnostics", ()), *report.get("runtime_diagnostics", ())]
-
-
-class _Marker:
-    """A component that does nothing, but whose diagnostic shows that the active configuration is still ours."""
-
-    def validate(self, config: dict[str, str]) -> list[dict[str, str]]:
-        return [{"level": "warning", "code": f"{OWN_KIND}.owner", "message": config["token"]}]
-
-    def register(self, config: object, context: object) -> None:
-        pass
-
-
-class GlobalSession(Session):
-    """For the releases with one configuration a process, which anyone may replace or clear."""
-
-    _token = ""
-    _final: Mapping[str, Any] | None = None
-
-    @classmethod
-    def validate(cls, document: dict[str, Any]) -> list[Diagnostic]:
-        return list(cls.relay.plugin.validate(document)["diagnostics"])
-
-    def refuse_if_taken(self) -> None:
-        if self.relay.plugin.report() is not None:
-            raise TakenError
-
-    def start(self) -> None:
-        plugin, document = self.relay.plugin, self.prepared.document
-        if OWN_KIND not in plugin.list_kinds():  # it stays, so that Relay can roll back a host's failed replacement
-            plugin.register(OWN_KIND, _Marker())
-        self._token = f"activated by relay-compat ({uuid4().hex})"
-        marker = {"kind": OWN_KIND, "config": {"token": self._token}}
-        with ExitStack() as undo:
-            if policy := self.prepared.redaction:
-                from relay_compat._runtime import redaction
-
-                undo.callback(redaction.install(policy))
-            asyncio.run(plugin.initialize(document | {"components": [*document["components"], marker]}))
-            self._redacting = undo.pop_all()
-
-    def stop(self, timeout: float) -> None:
-        with self._redacting:  # until the last event has gone
-            if not self.is_replaced():
-                self._clear()
-
-    def _clear(self) -> None:
-        plugin = self.relay.plugin
-        self.relay.subscribers.flush()
-        self._final = plugin.report()
-        try:
-            plugin.clear()
-        except BaseException:
-            self._final = plugin.report() or self._final  # drops are counted only now
-            try:
-                plugin.clear()
-            except RuntimeError as again:
-                self.is_unusable = _LOCKED in str(again)
-            raise
-
-    def diagnostics(self) -> list[Diagnostic]:
-        return listed(self._final or ({} if self.is_replaced() else self.relay.plugin.report() or {}))
-
-    def is_replaced(self) -> bool:
-        report = self.relay.plugin.report() or {"diagnostics": ()}
-        return self._final is None and all(each["message"] != self._token for each in report["diagnostics"])

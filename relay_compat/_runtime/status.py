@@ -1,6 +1,7 @@
 """How each destination is doing: exactly for those that the sender serves, and by Relay's word for the rest."""
 
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,8 @@ from relay_compat._runtime.session import Diagnostic, Session
 
 State = Literal["ok", "failing", "unknown"]
 _STATES: dict[bool | None, State] = {True: "ok", False: "failing", None: "unknown"}
+_LOOK_SECONDS = 1
+_OTHER_KINDS = ("atof", "atif", *SIGNALS)  # than spans
 _RECENT_SECONDS = 60  # Relay tells of failures, and never of a recovery
 
 
@@ -46,12 +49,16 @@ class Watch:
         self._session, self._natives = session, session.prepared.outputs.natives
         self._counts: dict[tuple[str, str], int] = {}
         self._failures: dict[int, tuple[str, Deadline]] = {}  # by the destination's id
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._keep_looking, name="relay-compat-watch", daemon=True)
+        # A file's failure shows only at the close.
+        if {*map(reporting.sort_of, self._natives)} & (session.reports_failures - {"atof file"}):
+            self._thread.start()
 
-    @property
-    def has_news_to_expect(self) -> bool:
-        """A file's failure shows only at the close."""
-        sorts = {reporting.sort_of(each) for each in self._natives} - {"atof file"}
-        return bool(sorts & self._session.reports_failures)
+    def end(self, timeout: float) -> None:
+        self._ended.set()
+        if self._thread.is_alive():
+            self._thread.join(timeout)
 
     def look(self) -> None:
         """Logs each failure that Relay hasn't told of lately."""
@@ -62,7 +69,7 @@ class Watch:
                 continue
             self._counts[key] = diagnostic.get("count", 0)
             concerned = [*map(id, _concerned(diagnostic, self._natives))]
-            if not all(map(self._is_failing, concerned)) and not self._session.is_closing:
+            if not all(map(self._is_failing, concerned)) and not self._ended.is_set():
                 reporting.log.warning("%s", findings[0])
             self._failures.update(dict.fromkeys(concerned, (findings[0].message, Deadline(_RECENT_SECONDS))))
 
@@ -70,6 +77,10 @@ class Watch:
         self.look()
         routed = dict(self._routed())
         return [routed.get(id(each)) or self._native(each, final) for each in self._session.prepared.destinations]
+
+    def _keep_looking(self) -> None:
+        while not self._ended.wait(_LOOK_SECONDS):
+            self.look()
 
     def _is_failing(self, destination_id: int) -> bool:
         return destination_id in self._failures and not self._failures[destination_id][1].has_passed()
@@ -93,17 +104,14 @@ class Watch:
 
 def _concerned(diagnostic: Diagnostic, natives: Sequence[Destination]) -> list[Destination]:
     """Relay names the kind in its code, the origin in its message, and a place in its own list in its field."""
-    kind = next((kind for kind in ("atof", "atif", *SIGNALS) if kind in diagnostic["code"]), None)
-    alike = [
-        each for each in natives if each.kind == kind or (kind is None and each.kind not in ("atof", "atif", *SIGNALS))
-    ]
-    named = [
-        each for each in alike if (url := urls.split(each.url or "")) and _host(url.netloc) in diagnostic["message"]
-    ]
+    kind = next((kind for kind in _OTHER_KINDS if kind in diagnostic["code"]), None)
+    alike = [each for each in natives if (each.kind == kind if kind else each.kind not in _OTHER_KINDS)]
+    named = [each for each in alike if _is_named(each, diagnostic["message"])]
     place = re.search(r"\[(\d+)]", diagnostic.get("field") or "")
     at_place = alike[int(place[1]) :][:1] if place else []
-    return [each for each in at_place if any(each is other for other in named)] or named or at_place or alike
+    return [each for each in at_place if _is_named(each, diagnostic["message"])] or named or at_place or alike
 
 
-def _host(netloc: str) -> str:
-    return netloc.rpartition("@")[2].lower()
+def _is_named(destination: Destination, message: str) -> bool:
+    url = urls.split(destination.url or "")
+    return url is not None and url.netloc.rpartition("@")[2].lower() in message

@@ -1,5 +1,6 @@
 """One destination's bounded queue. An item stays in it until its fate is known."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ class Outbox:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         # The batch that is on its way takes no room in Relay's own queues either.
-        self._most_items = limits.queue_size + limits.batch_size if limits.queue_size else QUEUE_BYTES
+        self._most_items = limits.queue_size + limits.batch_size if limits.queue_size else math.inf
         self._changed = threading.Condition()  # guards all below
         self._items: deque[Item] = deque()
         self._bytes = 0

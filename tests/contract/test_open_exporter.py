@@ -151,7 +151,7 @@ def test_settings_are_honoured_or_named(relay, receiver):
         [["unwritable-folder", "output_directory"]],
     ]
     no_tls = [["plain-http", "endpoint"]] if relay.since("0.9") else None
-    assert plain_http == [no_tls, None if relay.since("0.11") else no_tls]
+    assert plain_http == [no_tls, None]
     assert (label["code"], label["field"]) == ("setting-dropped", "name")
     assert lean == [True, False, False] if relay.since("0.11") else "unsupported-by-release" in lean
     assert grpc.span_names == ["agent"]

@@ -8,7 +8,7 @@ import pytest
 
 from relay_compat._verify import otlp
 from support.collectors import Certificates
-from support.documents import atof, document, endpoint, save, traces
+from support.documents import atof, document, endpoint, events, file_sink, save, traces
 
 TRANSPORTS = ("http_binary", "grpc")
 
@@ -113,10 +113,12 @@ def test_without_grpcio_what_delivered_still_starts_and_nothing_goes_in_clear(re
 def test_an_endpoint_in_a_file_that_relay_always_merges_is_sent_to_once(relay, receiver):
     if relay.since("0.8"):
         pytest.skip("the project's file is no longer read")
-    first, second = receiver(), receiver()
+    first, second, stream = receiver(), receiver(), receiver()
     endpoints = traces(endpoint(first.url), endpoint(second.url, "openinference", header_file={"a": "token"}))
     Path("token").write_text("one")
-    save(".nemo-relay/plugins.toml", document(3, opentelemetry=endpoints))
+    sinks = atof(file_sink(), {"type": "stream", "url": stream.url})
+    save(".nemo-relay/plugins.toml", document(3, opentelemetry=endpoints, atof=sinks))
     relay.run("for reliable in (False, True):\n    with relay_compat.activate(reliable=reliable): emit()")
 
     assert first.span_names == second.span_names == ["agent"] * 2
+    assert len(stream.events) == len(events()) == 4

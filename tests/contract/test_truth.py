@@ -126,3 +126,15 @@ def test_nothing_more_is_sent_once_other_code_has_replaced_the_configuration(rel
     """
     assert relay.run(script, whole=to(collector.url)).answer == ["activation-replaced"]
     assert collector.span_names == ["before"]
+
+
+def test_a_sync_close_on_a_loop_waits_for_a_relay_that_is_only_busy(relay, receiver):
+    script = """
+    async def main():
+        nemo_relay.subscribers.register("slow", lambda event: time.sleep(0.1))
+        with relay_compat.activate(given["whole"], close_timeout=60) as activation:
+            emit(children=6)
+        answer(codes(activation.report))
+    asyncio.run(main())
+    """
+    assert relay.run(script, whole=to(receiver().url)).answer == []
