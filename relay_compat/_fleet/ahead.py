@@ -11,8 +11,9 @@ from relay_compat._fleet.doubts import doubt, is_doubt
 from relay_compat._fleet.holdings import OURSELVES, Holdings
 from relay_compat._fleet.loading import Loading
 from relay_compat._fleet.other_code import unread_code
-from relay_compat._fleet.usage.exporters import skipped_exporter
+from relay_compat._fleet.usage.exporters import skipped_telemetry
 from relay_compat._fleet.usage.judging import Judge
+from relay_compat._fleet.usage.refusals import refusals
 from relay_compat._releases import Release, known_releases
 
 
@@ -32,9 +33,11 @@ def of_the_program(held: Holdings, target: Release, loading: Loading) -> Iterato
     so_far = held.detection.releases or known_releases()
     judge = Judge(held.program, target, loading.written_for)
     yield from judge.findings(so_far, bool(held.documents))
-    yield from skipped_exporter(judge)
+    yield from refusals(judge)
+    yield from skipped_telemetry(judge)
     for name, program in held.dependents_code.items():
-        for found in Judge(program, target, loading.written_for).findings(so_far, bool(held.documents)):
+        judge = Judge(program, target, loading.written_for)
+        for found in (*judge.findings(so_far, bool(held.documents)), *refusals(judge), *skipped_telemetry(judge)):
             # There is no telling which parts of a dependency the project runs.
             message = f"in {name}: {found.message}" + ("" if is_doubt(found) else ", if the project runs this")
             yield doubt(message, str(found.path), found.line)

@@ -3,7 +3,8 @@
 CODES = frozenset(
     """
     activation-replaced api-removed api-too-new awaited-guardrail bad-usage blocking-in-async canaries-removed
-    canary-not-removed cannot-redirect close-timeout comment-orphaned component-not-started component-unchecked
+    canary-not-removed cannot-redirect close-timeout code-excludes-target
+    comment-orphaned component-not-started component-unchecked
     content-added content-changes content-leaked content-not-filtered content-variable-ignored credential-unavailable
     default-written delivery-failed dependency-excludes-target destination-collision destination-overridden
     discarded-activation discovered-file-conflict duplicate-component duplicate-destination dynamic-plugins

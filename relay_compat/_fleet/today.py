@@ -7,7 +7,7 @@ from dataclasses import replace
 from relay_compat._findings import Finding, warning
 from relay_compat._fleet.doubts import UNCHECKED
 from relay_compat._fleet.holdings import ABOUT_THE_RELEASE, OURSELVES, Holdings
-from relay_compat._fleet.usage.exporters import skipped_exporter, unheard_emitter
+from relay_compat._fleet.usage.exporters import skipped_telemetry, unheard_emitter
 from relay_compat._fleet.usage.judging import Judge
 from relay_compat._fleet.usage.mixtures import mixtures
 from relay_compat._releases import Release
@@ -45,7 +45,7 @@ def _faults(held: Holdings, release: Release) -> Iterator[Finding]:
     if held.has_python_release:
         judge = Judge(held.program, release, held.loading.written_for)
         yield from (each for each in judge.findings([release], bool(held.documents)) if each.code != UNCHECKED)
-        yield from (replace(finding, severity="warning") for finding in skipped_exporter(judge))
+        yield from (replace(finding, severity="warning") for finding in skipped_telemetry(judge))
 
 
 def _unheard(held: Holdings) -> Iterator[Finding]:

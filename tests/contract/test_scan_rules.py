@@ -48,6 +48,26 @@ for _ in range(40):  # Relay lets go of the result, and closes, on threads of it
     nemo_relay.subscribers.flush()
     assert os.path.getsize("kept.jsonl") > size
 """
+FLUSHED_IN_A_SANITIZER = """
+flushed = []
+def finish(): flushed.append(nemo_relay.subscribers.flush())
+async def clean(name, args): return finish() or args
+async def main():
+    nemo_relay.guardrails.register_tool_sanitize_request("g", 1, clean)
+    nemo_relay.tools.call("t", {})
+    await asyncio.to_thread(nemo_relay.subscribers.flush)
+nemo_relay.subscribers.register("s", lambda event: None)
+asyncio.run(main())
+nemo_relay.guardrails.deregister_tool_sanitize_request("g"), nemo_relay.subscribers.deregister("s")
+assert flushed
+"""
+STARTED = """
+plugin = nemo_relay.plugin
+start = plugin.activate if hasattr(plugin, "activate") else plugin.plugin
+async def main():
+    async with start({{"components": [{{"kind": "observability", "config": {{"version": {version}}}}}]}}): pass
+asyncio.run(main())
+"""
 INTERCEPTED = """
 called = []
 async def around({parameters}):
@@ -94,6 +114,16 @@ PIECES = [
         for kind, (call, *signatures) in CALLS.items()
         for letters in signatures
     ),
+    "def finish(): nemo_relay.subscribers.flush()\nasync def main(): finish()\nasyncio.run(main())",
+    FLUSHED_IN_A_SANITIZER,
+    "async def main(): assert nemo_relay.tools.request_intercepts('t', {}) == {}\nasyncio.run(main())",
+    "async def main(): await nemo_relay.llm.request_intercepts('m', " + LLM + ")\nasyncio.run(main())",
+    "nemo_relay.plugin.validate({})['diagnostics']",
+    "nemo_relay.plugin.validate({})['config']",
+    "nemo_relay.scope.event('mark', severity=None)",
+    "nemo_relay.observability.ObservabilityConfig(openinference=None)",
+    *(STARTED.format(version=version) for version in (2, 3, 4)),
+    "async def main(): await (await nemo_relay.plugin.initialize({})).close()\nasyncio.run(main())",
     DISCARDED,
     "report = asyncio.run(nemo_relay.plugin.initialize({}))\nreport['diagnostics']",
     "nemo_relay.tools.call_end(nemo_relay.tools.call('t', {}), {'a': 1})",

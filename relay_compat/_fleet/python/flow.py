@@ -22,8 +22,12 @@ class Step(NamedTuple):
     trail: tuple[ast.AST, ...] = ()  # the nodes that led here
     entered: tuple[tuple[Function, ast.Call], ...] = ()  # so that a result goes back to the call that it came by
 
+    @property
+    def way(self) -> tuple[ast.AST, ...]:
+        return (*self.trail, self.node)
+
     def to(self, node: ast.AST, is_certain: bool = True) -> "Step":
-        return Step(node, self.is_certain and is_certain, (*self.trail, self.node), self.entered)
+        return Step(node, self.is_certain and is_certain, self.way, self.entered)
 
 
 class Flow:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from relay_compat._fleet.python.codebase import module_parts
 from relay_compat._fleet.python.names import Names
-from relay_compat._fleet.python.syntax import Variable, last_name
+from relay_compat._fleet.python.syntax import Function, Variable, last_name
 
 
 class Readers(NamedTuple):
@@ -69,3 +69,14 @@ def _of_attribute(name: str, owners: list[ast.ClassDef], names: Names) -> Reader
 
 def _are_related(one: ast.ClassDef, other: ast.ClassDef, names: Names) -> bool:
     return one in names.lineage(other) or other in names.lineage(one)
+
+
+def overrides_of(method: Function, names: Names) -> list[ast.AST]:
+    """What the project's subclasses have in its place."""
+    code, owner, name = names.code, names.code.scopes[method], getattr(method, "name", "")
+    if not isinstance(owner, ast.ClassDef):
+        return []
+    code.read_mentions(f"def {name}(", r"(?m)^\s*class \w+\(")
+    others = [each for each in code.bindings if each.name == name and each.scope is not owner]
+    heirs = [each for each in others if isinstance(each.scope, ast.ClassDef) and owner in names.lineage(each.scope)]
+    return [binding for each in heirs for binding in code.bindings[each]]

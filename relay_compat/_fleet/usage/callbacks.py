@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from relay_compat._fleet.python.flow import Step, decorators
 from relay_compat._fleet.python.origins import origins
+from relay_compat._fleet.python.readers import overrides_of
 from relay_compat._fleet.python.syntax import Function, is_spread, last_name, positional
 from relay_compat._fleet.usage.calls import Call, Sign
 
@@ -36,7 +37,9 @@ class Callback(NamedTuple):
 def callbacks(call: Call) -> Iterator[Callback]:
     position = 2 if call.name.endswith("execute") else -1
     for origin in call.origins(position, *_KEYWORDS):
-        yield from _callbacks_at(origin, call)
+        heirs = overrides_of(origin.node, call.flow.names) if isinstance(origin.node, Function) else []
+        for step in (origin, *(origin.to(heir, is_certain=False) for heir in heirs)):
+            yield from _callbacks_at(step, call)
 
 
 def _callbacks_at(origin: Step, call: Call, given: int = 0) -> Iterator[Callback]:
@@ -84,17 +87,27 @@ def gives_a_plain_result(call: Call) -> Iterator[Sign]:
                 yield Sign.at(step, "its intercept may take the wrapper that `next` gives for the result itself")
         elif results := call.flow.code.results[function]:
             yield from _plain([origin for result in results for origin in origins(step.to(result), call.flow)], call)
+        elif _is_a_stub(function):
+            yield Sign.at(step, "its callback is left to a subclass")
         elif not isinstance(function, ast.Lambda) and not isinstance(function.body[-1], ast.Raise):
             yield Sign.at(step)  # it gives None
 
 
 def _plain(values: list[Step], call: Call) -> Iterator[Sign]:
-    are_all_plain = all(_is_plain(value.node) for value in values)
+    are_all_plain = all(_is_plain(value.node) for value in values)  # then it doesn't matter which
     for value in values:
         if _is_plain(value.node):
             yield Sign.at(value._replace(is_certain=value.is_certain or are_all_plain))
         elif call.relay_name(value.node) not in ("ToolExecutionResult", "tools.execute"):
             yield Sign.at(value, "the scan can't see whether the tool's result is wrapped")
+
+
+def _is_a_stub(function: Function) -> bool:
+    match function:
+        case ast.FunctionDef(body=[*_, last]) | ast.AsyncFunctionDef(body=[*_, last]):
+            is_empty = isinstance(getattr(last, "value", None), ast.Constant)  # a docstring, or `...`
+            return is_empty or last_name(getattr(last, "exc", None)) == "NotImplementedError"
+    return False
 
 
 def _is_plain(node: ast.AST) -> bool:

@@ -21,7 +21,7 @@ class Sign(NamedTuple):
     def at(cls, step: Step, doubt: str | None = None) -> "Sign":
         if not step.is_certain:
             doubt = doubt or "it depends on a name that may stand for several things"
-        return cls(doubt, (*step.trail, step.node))
+        return cls(doubt, step.way)
 
 
 class Call(NamedTuple):

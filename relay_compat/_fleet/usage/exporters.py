@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from relay_compat._findings import Finding, error
 from relay_compat._fleet.usage.answers import Answer
 from relay_compat._fleet.usage.api import EMITTERS, STARTERS
-from relay_compat._fleet.usage.forms import ACTIVATE
 from relay_compat._fleet.usage.judging import Judge
 from relay_compat._fleet.usage.program import Program
 
@@ -30,13 +29,14 @@ def unheard_emitter(program: Program) -> ast.AST | None:
     return next((node for node in emitters if not program.is_test(node)), None)
 
 
-def skipped_exporter(judge: Judge) -> Iterator[Finding]:
-    """Guards that keep a release from every exporter spare the program a crash, and cost it its telemetry."""
-    places = _places(judge.program, _EXPORTERS)
-    if places and all(judge.runs(place) is Answer.NO or judge.fails_quietly(place) for place in places):
-        path, line = judge.program.code.place(places[0])
-        message = "the release skips each place where the project starts to export"
-        yield error("no-exporter", message, path=path, line=line, hint=ACTIVATE)
+def skipped_telemetry(judge: Judge) -> Iterator[Finding]:
+    """Guards that keep a release from all of either spare the program a crash, and cost it its telemetry."""
+    for names, what in ((_EXPORTERS, "starts to export"), (EMITTERS, "emits events")):
+        places = _places(judge.program, names)
+        if places and all(judge.runs(place) is Answer.NO or judge.fails_quietly(place) for place in places):
+            path, line = judge.program.code.place(places[0])
+            message = f"its guards make the release skip each place where the project {what}"
+            yield error("no-exporter", message, path=path, line=line, hint="add a branch for that release")
 
 
 def _places(program: Program, names: Collection[str]) -> list[ast.AST]:

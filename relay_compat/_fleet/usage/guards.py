@@ -21,16 +21,13 @@ class Guards:
         self._flow, self._code, self._seen = program.flow, program.code, setting.seen
         self._guarded_modules = program.probes.modules
         self._depth = 0
-        self._conditions = Conditions(setting, program, self.runs)
+        self.conditions = Conditions(setting, program, self.runs)
         self._answers: dict[ast.AST, Answer] = {}
         self._attempts: dict[ast.AST, list[Use]] = defaultdict(list)  # by `try`, and by each statement of its body
         for use in program.uses:
-            if caught := self._catcher(use):
+            if caught := self.catcher(use):
                 for node in caught:
                     self._attempts[node].append(use)
-
-    def is_caught(self, use: Use) -> bool:
-        return self._catcher(use) is not None
 
     def runs(self, node: ast.AST) -> Answer:
         """NO also for an import that fails, since it binds nothing."""
@@ -45,7 +42,7 @@ class Guards:
         return self._answers[node]
 
     def _enters(self, parent: ast.AST, child: ast.AST) -> Iterator[Answer]:
-        holds = self._conditions.holds
+        holds = self.conditions.holds
         match parent:
             case ast.If(test) | ast.IfExp(test) if child is not test:
                 is_in_body = child in parent.body if isinstance(parent, ast.If) else child is parent.body
@@ -85,7 +82,7 @@ class Guards:
             yield self._fails(statement).negated()
 
     def _either(self, test: ast.expr, body: Answer, orelse: Answer) -> Answer:
-        return body if body is orelse else self._choose(self._conditions.holds(test), body, orelse)
+        return body if body is orelse else self._choose(self.conditions.holds(test), body, orelse)
 
     @staticmethod
     def _choose(test: Answer, if_so: Answer, if_not: Answer) -> Answer:
@@ -122,14 +119,14 @@ class Guards:
         is_read = any(Variable(module, name) in self._code.reads for module in self._guarded_modules)
         return is_read or not self._guarded_modules.isdisjoint(modules)
 
-    def _catcher(self, use: Use) -> tuple[ast.AST, ast.AST] | None:
+    def catcher(self, use: Use) -> tuple[ast.AST, ast.AST] | None:
         """The `try` or `suppress` that takes the use's failure and goes on, and its statement that has the use."""
         for parent, child in self._code.above(use.node):
             caught: list[ast.expr | None] = []
             if isinstance(parent, Function):
                 break
             if isinstance(parent, ast.Try) and child in parent.body:
-                caught = [each.type for each in parent.handlers if not _gives_up(each)]
+                caught = [each.type for each in parent.handlers if not gives_up(each.body)]
             elif isinstance(parent, ast.With) and child in parent.body:
                 caught = [item.context_expr for item in parent.items if last_name(item.context_expr) in _SWALLOWERS]
             if any(_names_in(each).intersection(use.raises) for each in caught):
@@ -144,6 +141,6 @@ def _names_in(errors: ast.expr | None) -> set[str]:
     return set(map(last_name, ast.walk(errors))) if errors else {"BaseException"}
 
 
-def _gives_up(handler: ast.ExceptHandler) -> bool:
-    last = handler.body[-1]
+def gives_up(block: list[ast.stmt]) -> bool:
+    last = block[-1] if block else None
     return isinstance(last, ast.Raise) or last_name(getattr(last, "value", None)) in ("exit", "_exit")

@@ -59,33 +59,46 @@ class Judge:
 
     def _unless_guarded(self, use: Use, message: str) -> Finding | None:
         form, place = use.rule.form, self.program.code.place(use.node)
-        guards, runs = self._guards_of(use.node), self.runs(use.node, use.sign)
+        guards, runs = self.guards_of(use.node), self.runs(use.node, use.sign)
         is_missing = form.signs and not exists(use.name, self._line_of(use.node) or self._release)
-        if runs is Answer.NO or is_missing or guards.is_caught(use):
+        if runs is Answer.NO or is_missing:
             return None
+        if catcher := guards.catcher(use):
+            # A name that is missing may be optional; a call that is refused was meant to do something.
+            is_made_good = not form.signs or self._has_fallback(catcher[0])
+            return (
+                None if is_made_good else doubt(f"{message}; that is caught, and nothing is done in its place", *place)
+            )
         if form.side == "same":
             return doubt(message, *place, hint=use.rule.change.summary)
         if reason := use.sign.doubt or (runs is Answer.UNKNOWN and _UNKNOWN_GUARD):
             return doubt(f"{message}; {reason}", *place)
         return error(form.code, message, path=place[0], line=place[1], hint=form.hint)
 
+    def _has_fallback(self, attempt: ast.AST) -> bool:
+        handlers = getattr(attempt, "handlers", ())
+        return any(node in self.program.references.named for handler in handlers for node in ast.walk(handler))
+
     def _of_document(self, given: Given, has_documents: bool) -> Iterator[Finding]:
         node = given.call.node
         path, line = self.program.code.place(node)
         is_converted = not given.goes_to_relay or self._written_for.is_used
-        if given.data is None:
-            is_checked = is_converted or (given.is_from_a_file and has_documents)
-            if not is_checked and self.runs(node, given.sign) is not Answer.NO:
-                yield doubt(f"{given.call.name}: {given.sign.doubt}", path, line)
-        elif given.data and (runs := self.runs(node, given.sign)) is not Answer.NO:
+        runs = self.runs(node, given.sign)
+        if runs is Answer.NO:
+            return
+        if given.sign.doubt and not is_converted and not (given.is_from_a_file and has_documents):
+            yield doubt(f"{given.call.name}: {given.sign.doubt}", path, line)
+        if given.data:
             from relay_compat._fleet.in_code import faults_in_code  # pydantic is slow to load
 
-            for fault in faults_in_code(given.data, given.left_out, self._release, is_converted):
-                located = replace(fault, path=path, line=line)
-                yield doubt(f"{fault.message}; {_UNKNOWN_GUARD}", path, line) if runs is Answer.UNKNOWN else located
+            for fault in faults_in_code(given, self._release, is_converted):
+                if runs is Answer.UNKNOWN:
+                    yield doubt(f"{fault.message}; {_UNKNOWN_GUARD}", path, line)
+                else:
+                    yield replace(fault, path=path, line=line)
 
     def runs(self, node: ast.AST, sign: Sign | None = None) -> Answer:
-        guards = self._guards_of(node)
+        guards = self.guards_of(node)
         needed = [each for each in sign.needs if each is not node] if sign else []
         return all_of([guards.reaches(node), *map(guards.runs, needed)])
 
@@ -93,12 +106,12 @@ class Judge:
         """Whether the release lacks it, or refuses the call, and the program goes on."""
         seen, nodes = self._line_of(function) or self._release, (function, self.program.code.call_of(function))
         own = [use for use in self.program.uses if use.node in nodes and use.rule.breaks(seen)]
-        return any(map(self._guards_of(function).is_caught, own))
+        return any(map(self.guards_of(function).catcher, own))
 
     def _line_of(self, node: ast.AST) -> Release | None:
         return self._written_for.line_of(self.program.own_path(node)) if self._written_for.is_used else None
 
-    def _guards_of(self, node: ast.AST) -> Guards:
+    def guards_of(self, node: ast.AST) -> Guards:
         seen = self._line_of(node) or self._release
         if seen not in self._guards:
             self._guards[seen] = Guards(Setting(self._release, seen), self.program)

@@ -34,15 +34,12 @@ _MOST_VALUES = 5000
 _UNKNOWN = object()
 
 
-class NotLiteralError(Exception):
-    """Says which part of the document is computed."""
-
-
 class Literal:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._count = 0
         self.left_out: set[str] = set()  # the keys whose values are computed
+        self.doubt: str | None = None  # why what has been worked out isn't all that matters
 
     def is_table(self, node: ast.AST) -> bool:
         name = self._call.relay_name(node)
@@ -54,31 +51,33 @@ class Literal:
         found = origins(step, self._call.flow) if self._count < _MOST_VALUES else []
         value = self._made_by(found[0], key) if len(found) == 1 else _UNKNOWN
         if value is _UNKNOWN and key in _SHAPING:
-            raise NotLiteralError(f"its document's {key} is computed")
+            self.doubt = f"a part of its document's `{key}` is computed, changed later, or made by a component's class"
         return value
 
     def _made_by(self, step: Step, key: str) -> Any:
         node = step.node
         if isinstance(node, ast.Constant):
             return node.value
-        if key in _SHAPING and is_changed(node, self._call):
-            raise NotLiteralError("its document is changed after it is made")
+        if self._call.references.named.get(node, "").endswith("OBSERVABILITY_PLUGIN_KIND"):
+            return "observability"
+        if is_changed(node, self._call):
+            return _UNKNOWN
         if isinstance(node, ast.List | ast.Tuple):
             items = [self.value(step.to(item), key) for item in node.elts]
-            return _UNKNOWN if _UNKNOWN in items else items
+            return [item for item in items if item is not _UNKNOWN]
         if isinstance(node, ast.Dict):
             keys = map(self._call.flow.names.text, node.keys)  # None for `**table`, and for one that is computed
             return self._table(step, list(zip(keys, node.values, strict=True)), key)
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "to_dict":
-            return self.value(step.to(node.func.value), key)
-        if isinstance(node, ast.Call) and self.is_table(node) and not is_spread(node):
-            first, added = _CLASSES.get(self._call.relay_name(node), ((), {}))
-            entries = [*zip(first, node.args, strict=False), *((each.arg, each.value) for each in node.keywords)]
-            return added | self._table(step, entries, key) if len(node.args) <= len(first) else _UNKNOWN
-        if self._call.relay_name(node).endswith(".ComponentSpec"):  # each release writes its own
-            return {"kind": self._call.relay_name(node).partition(".")[0], "enabled": False}
-        is_kind = self._call.references.named.get(node, "").endswith("OBSERVABILITY_PLUGIN_KIND")
-        return "observability" if is_kind else _UNKNOWN
+        return self._made_by_call(step, node, key) if isinstance(node, ast.Call) and self.is_table(node) else _UNKNOWN
+
+    def _made_by_call(self, step: Step, call: ast.Call, key: str) -> Any:
+        if isinstance(call.func, ast.Attribute) and call.func.attr == "to_dict":
+            return self.value(step.to(call.func.value), key)
+        first, added = _CLASSES.get(self._call.relay_name(call), ((), {}))
+        if is_spread(call) or len(call.args) > len(first):
+            return _UNKNOWN
+        entries = [*zip(first, call.args, strict=False), *((each.arg, each.value) for each in call.keywords)]
+        return added | self._table(step, entries, key)
 
     def _table(self, step: Step, entries: list[tuple[str | None, ast.expr]], own_key: str) -> dict[str, Any]:
         table: dict[str, Any] = {}

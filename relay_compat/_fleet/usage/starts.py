@@ -1,26 +1,32 @@
 """The documents that code gives to Relay or to relay-compat: written in place, named by a path, or out of sight."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from relay_compat._document.files import parse_json, parse_toml
+from relay_compat._errors import UnreadableError
 from relay_compat._fleet.python.flow import Step, decorators
+from relay_compat._fleet.python.origins import origins
 from relay_compat._fleet.python.syntax import Function, argument, is_spread, last_name
 from relay_compat._fleet.usage.api import STARTERS
 from relay_compat._fleet.usage.calls import Call, Sign
-from relay_compat._fleet.usage.literals import Literal, NotLiteralError, is_changed
+from relay_compat._fleet.usage.literals import Literal, is_changed
 
 ANY_DOCUMENT = ""  # every path ends with it
 LOADERS = ("activate", "load", "convert")  # of relay-compat
 _SUFFIXES = (".toml", ".json", ".yaml", ".yml")
 _PARSERS = ("load", "loads", "safe_load")
+_TEXT_IN_CODE = (ast.Constant, ast.JoinedStr, ast.BinOp)
+_TEXT_MAKERS = ("format", "substitute", "dedent", "replace", "render", "dumps")
 
 
 class Given(NamedTuple):
     call: Call
-    sign: Sign  # its doubt says why there is no data
-    data: dict[str, Any] | None = None
-    left_out: frozenset[str] = frozenset()
+    sign: Sign  # its doubt says why the data isn't the whole document
+    data: dict[str, Any]
+    left_out: Collection[str] = ()
     is_from_a_file: bool = False
 
     @property
@@ -36,18 +42,20 @@ def documents_given(call: Call) -> Iterator[Given]:
 
 
 def _given(origin: Step, call: Call) -> Given:
-    literal = Literal(call)
-    if literal.is_table(origin.node):
-        try:
-            return Given(
-                call, Sign(None, (*origin.trail, origin.node)), literal.value(origin), frozenset(literal.left_out)
-            )
-        except NotLiteralError as problem:
-            return Given(call, Sign.at(origin, str(problem)))
-    if isinstance(origin.node, ast.Call) and last_name(origin.node) in _PARSERS and not is_changed(origin.node, call):
-        doubt = "its document is read from a file that isn't in the project"
-        return Given(call, Sign.at(origin, doubt), is_from_a_file=True)
-    return Given(call, Sign.at(origin, "its document is computed"))
+    node, literal = origin.node, Literal(call)
+    if literal.is_table(node):
+        data = literal.value(origin)
+        return Given(call, Sign(literal.doubt, origin.way), data if isinstance(data, dict) else {}, literal.left_out)
+    if isinstance(node, ast.Call) and last_name(node) in _PARSERS and node.args and not is_changed(node, call):
+        sources = [each.node for each in origins(node.args[0], call.flow)]
+        if text := call.flow.names.text(node.args[0]):
+            with suppress(UnreadableError):
+                data = (parse_json if text.lstrip().startswith("{") else parse_toml)(text, "")
+                return Given(call, Sign(None, origin.way), data)
+        elif not any(isinstance(each, _TEXT_IN_CODE) or last_name(each) in _TEXT_MAKERS for each in sources):
+            doubt = "its document is read from a file that isn't in the project"
+            return Given(call, Sign.at(origin, doubt), {}, is_from_a_file=True)
+    return Given(call, Sign.at(origin, "its document is computed"), {})
 
 
 def _needs_no_check(origin: Step, call: Call) -> bool:

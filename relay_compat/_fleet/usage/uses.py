@@ -48,7 +48,7 @@ def _of_names(references: References, flow: Flow) -> Iterator[Use]:
     defaulted = {step.node for _, step in references.optional}
     for name, step in references.calls:
         has_other = any(isinstance(node, ast.BoolOp | ast.IfExp) for node in step.trail)
-        if not defaulted.isdisjoint((*step.trail, step.node)) and not has_other:
+        if not defaulted.isdisjoint(step.way) and not has_other:
             sign = Sign.at(step, "getattr's default is called in its place")
             yield from (Use(name, rule, step.node, sign) for rule in RULES.get(name, ()) if not rule.form.signs)
 

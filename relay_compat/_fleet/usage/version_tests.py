@@ -33,6 +33,8 @@ def compare(test: ast.AST, release: Release, versions: Container[ast.AST], names
                 answers = {holds(bound, own) for own, bound in _pairs(left, release, names)}
         case ast.Call(ast.Attribute(attr="startswith"), [ast.Constant(str(start))]):
             answers = {release.version.startswith(start)}
+        case ast.Call(function) if names.dotted(function).endswith("metadata.version"):  # only that there is one
+            answers = {True}
     return Answer.of(answers.pop()) if len(answers) == 1 else Answer.UNKNOWN
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from relay_compat._fleet.usage.api import CHANGES
 from relay_compat._fleet.usage.forms import FORMS
+from support.projects import plugins
 
 OPEN = {"requirements.txt": "nemo-relay>=0.6,<1"}
 HEAD = (
@@ -59,13 +60,17 @@ CASES = {
         "DEBUG = False\nif DEBUG: plugin.clear()",
         "if RELAY_VERSION >= (0, 7): plugin.clear()",
         "if version('nemo-relay') < '0.9': plugin.clear()",
-        "def f():\n    if not hasattr(plugin, 'clear'): raise RuntimeError\n    plugin.clear()",
         "try: from nemo_relay.plugin import clear\nexcept ImportError: raise SystemExit('install Relay')",
         "try: subscribers.flush_async\nexcept AttributeError: pass\nexcept ValueError: plugin.clear()",
         "try:\n    def f(): plugin.clear()\nexcept AttributeError: pass",
         "def old(): plugin.clear()\nif hasattr(plugin, 'clear'): old()\nelse: old()",
     ],
     "plain-tool-result": [
+        {
+            "a.py": "class A:\n    def run(self, args): return Wrapped(1)\n"
+            "    def go(self): return tools.execute('t', {}, self.run)",
+            "b.py": "from a import A\nclass B(A):\n    def run(self, args): return 1",
+        },
         "class A:\n    def look(self, args): return {}\n    def go(self): return tools.execute('t', {}, self.look)",
         "def look(args): print(args)\ntools.execute('t', {}, func=look)",
         "result = {'rows': 1}\ntools.call_end(handle, result)",
@@ -113,6 +118,8 @@ CASES = {
         "def faults(report): return 'diagnostics' in report\nfaults(plugin.validate({}))",
     ],
     "wrong-config-version": [
+        started(document("'version': 2, 'atof': library.settings()")),
+        started("""tomllib.loads('[[components]]\\nkind = "observability"\\nconfig.version = 2')"""),
         f"def config(): return {V2}\n" + started("config()"),
         started(document("'version': 3, 'atif': {'enabled': True, 'output_directory': os.environ['A']}")),
         started("plugin.PluginConfig(components=[plugin.ComponentSpec('observability', config=dict(version=2))])"),
@@ -120,16 +127,25 @@ CASES = {
         + started("plugin.PluginConfig(components=[ComponentSpec(ObservabilityConfig(version=3))]).to_dict()"),
         {"a.py": "import b\n" + started("b.CONFIG"), "b.py": f"CONFIG = {V2}"},
     ],
+    "plain-http": [started(endpoint("'endpoint': 'http://collector.invalid', 'service_name': 'a'"))],
     "plain-http-refused": [
         "nemo_relay.OpenTelemetryConfig('full', 'http://collector.invalid')",
         "c = nemo_relay.OpenTelemetryConfig('full', url)\nc.endpoint = 'http://collector.invalid'",
     ],
     "no-exporter": [
+        "try: from nemo_relay import OpenInferenceConfig, scope\nexcept ImportError: scope = None\n"
+        "if scope: scope.event('a')",
         "if hasattr(plugin, 'plugin'): plugin.plugin({})",
         "try: nemo_relay.OpenInferenceSubscriber(config)\nexcept AttributeError: pass",
         "try: from nemo_relay import OpenInferenceSubscriber as S\nexcept ImportError: S = None\nif S: S(config)",
     ],
+    "code-excludes-target": [
+        "if not hasattr(plugin, 'clear'): raise RuntimeError",
+        "if Version(version('nemo-relay')) >= Version('0.9'): sys.exit('too new')",
+        "assert RELAY_VERSION < (0, 9)",
+    ],
     "unchecked": [
+        "def is_supported(): return version('nemo-relay') in SpecifierSet(RANGE)\nif not is_supported(): complain()",
         "framework.setup(nemo_relay)",
         "BACKENDS = {'relay': plugin}",
         "@dataclass\nclass A:\n    relay: object\nA(nemo_relay)",
@@ -149,6 +165,10 @@ CASES = {
         "result = database.query()\ntools.call_end(handle, result)",
         "result = {}\nif os.environ: result = Wrapped(result)\ntools.call_end(handle, result)",
         "tools.call_end(*arguments)",
+        "class A:\n    def run(self, args): raise NotImplementedError\ntools.execute('t', {}, A().run)",
+        "try: guardrails.register_llm_sanitize_request('a', 1, lambda request: 1)\nexcept TypeError: pass",
+        started("plugin.PluginConfig(components=[nemo_relay.pii_redaction.ComponentSpec(policy)])"),
+        {"a.py": started("json.loads(TEMPLATE.format(url))"), "plugins.toml": plugins(4)},
         "intercepts.register_llm_execution('a', 1, lambda *arguments: arguments[2](arguments[1]))",
         "library.check(plugin.validate({}))",
         "async def start():\n    handle = await plugin.initialize({})\n    await warm_up()",
@@ -203,9 +223,12 @@ CASES = {
         + started("plugin.PluginConfig(components=[o.ComponentSpec(settings)])"),
         f"import relay_compat\nrelay_compat.activate({V2})",
         f"plugin.validate({V2})",
+        {"a.py": started("tomllib.loads(Path('plugins.toml').read_text())"), "plugins.toml": plugins(4)},
+        "async def f():\n    try: subscribers.flush()\n    except RuntimeError: await subscribers.flush_async()",
         "nemo_relay.OpenTelemetryConfig('full', 'http://localhost:1')",
         "import nemo_relay.integrations.langchain",
         {"index.js": "// import 'nemo-relay-node'\nimport 'other'", "LICENSE": "nemo_relay is NVIDIA's"},
+        "if not hasattr(plugin, 'activate'): raise RuntimeError",
         # A guard of that very use.
         "start = plugin.activate if hasattr(plugin, 'activate') else plugin.plugin\nstart({})",
         "start = getattr(plugin, 'activate', None) or plugin.plugin\nstart({})",
