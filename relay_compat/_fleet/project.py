@@ -48,8 +48,8 @@ def sort_files(listing: Listing, project: Project) -> Iterator[Project]:
         try:
             if not name.endswith(".py"):
                 _sort_other_file(name, path, project)
-            elif script := _sort_python(path, project):
-                scripts.append(script)
+            elif found := _sort_python(path, project):
+                scripts.append(found)
         except UnreadableError as problem:
             project.clues += problem.findings
     for script, source in scripts:

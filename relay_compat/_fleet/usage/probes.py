@@ -33,9 +33,8 @@ class Probes:
             for call in filter(None, (code.call_given(end.node) for end in self._flow.ends(Step(node)))):
                 if last_name(call) in _VERSION_LOOKUPS or "metadata" in names.dotted(call.func):
                     yield call
-        for name, nodes in [*((key.name, reads) for key, reads in code.reads.items()), *code.attributes.items()]:
-            if _NAMED_AS_A_VERSION.search(name):
-                yield from nodes
+        yield from (node for key, nodes in code.reads.items() if _NAMED_AS_A_VERSION.search(key.name) for node in nodes)
+        yield from (node for key, nodes in code.attributes.items() if _NAMED_AS_A_VERSION.search(key) for node in nodes)
 
     def _questions(self, references: References) -> Iterator[ast.AST]:
         for node, name in references.named.items():
