@@ -4,6 +4,8 @@ The time is that of all threads, from the first event until the last span is del
 """
 
 import asyncio
+import json
+import logging
 import sys
 import time
 from contextlib import closing
@@ -12,10 +14,9 @@ from typing import NamedTuple
 import relay_compat
 from benchmarks.figures import Figure, typical
 from benchmarks.on_release import measured
-from relay_compat._verify import otlp
-from relay_compat._verify.receivers import HttpReceiver
+from benchmarks.sender import Collector
 
-TURNS, ROUNDS = 1500, 9
+TURNS, ROUNDS = 500, 15
 SPANS_A_TURN = {"an agent turn": 2, "LLM calls without a codec": 1}
 REQUEST = {
     "model": "gpt-4o-mini",
@@ -40,6 +41,10 @@ class Case(NamedTuple):
     work: str = "an agent turn"
     is_made: bool = False  # from events, and so set beside native `full`
 
+    @property
+    def native(self) -> "Case":
+        return Case(self.release, "full" if self.is_made else self.projection, "native", self.work)
+
 
 CASES = (
     Case("0.6.0", "full", "spans_as"),
@@ -60,41 +65,38 @@ def measure() -> list[Figure]:
 
 
 def _figure(case: Case) -> Figure:
-    native = Case(case.release, "full" if case.is_made else case.projection, "native", case.work)
-    ours, theirs = typical([[_microseconds(case), _microseconds(native)] for _ in range(ROUNDS)])
+    with closing(Collector(200)) as collector:
+        ours, theirs = typical(measured(case.release, __name__, str(CASES.index(case)), collector.url))
+    if collector.spans != (wanted := (ROUNDS + 1) * 2 * TURNS * SPANS_A_TURN[case.work]):
+        raise RuntimeError(f"{case} delivered {collector.spans} of {wanted} spans")
     treatment = "as supplied" if case.treatment == "native" else case.treatment
     name = f"{case.projection} on {case.release}, {treatment}: CPU of {case.work}"
-    target = 2 if case.is_made else 1.15
-    return Figure(name, ours, "µs", f"native {native.projection}", theirs, most_ratio=target)
+    return Figure(name, ours, "µs", f"native {case.native.projection}", theirs, most_ratio=2 if case.is_made else 1.15)
 
 
-def _microseconds(case: Case) -> float:
-    with closing(HttpReceiver()) as receiver:
-        seconds = measured(case.release, __name__, case.projection, case.treatment, case.work, receiver.url)
-    spans, wanted = len(otlp.spans(request.body for request in receiver.requests)), TURNS * SPANS_A_TURN[case.work]
-    if spans != wanted:
-        raise RuntimeError(f"{case} delivered {spans} of {wanted} spans")
-    return seconds / TURNS * 1e6
-
-
-async def _cpu_seconds(projection: str, treatment: str, work: str, url: str) -> float:
+async def _microseconds(case: Case, url: str) -> float:
     from nemo_relay import LLMRequest, ScopeType, codecs, llm, scope
 
-    endpoint = {"type": projection, "endpoint": url, "max_queue_size": 32768}
-    endpoint["capture_content"] = treatment != "no content"
+    endpoint = {"type": case.projection, "endpoint": url, "capture_content": case.treatment != "no content"}
     document = {"version": 4, "opentelemetry": {"enabled": True, "endpoints": [endpoint]}}
-    spans_as, codec = "0.11" if treatment == "spans_as" else None, codecs.OpenAIChatCodec()
+    spans_as, codec = "0.11" if case.treatment == "spans_as" else None, codecs.OpenAIChatCodec()
     async with relay_compat.activate(document, spans_as=spans_as, strip_credentials=False):
         started = time.process_time()
         for _ in range(TURNS):
             request = LLMRequest({}, REQUEST)
-            if work == "an agent turn":
+            if case.work == "an agent turn":
                 with scope.scope("agent", ScopeType.Agent):
                     await llm.execute("openai", request, lambda _: RESPONSE, codec=codec, response_codec=codec)
             else:
                 await llm.execute("openai", request, lambda _: RESPONSE)
-    return time.process_time() - started
+    return (time.process_time() - started) / TURNS * 1e6
+
+
+def _pairs(case: Case, url: str) -> list[list[float]]:
+    """In alternating turns. The first pair pays for imports."""
+    return [[asyncio.run(_microseconds(each, url)) for each in (case, case.native)] for _ in range(ROUNDS + 1)][1:]
 
 
 if __name__ == "__main__":
-    print(asyncio.run(_cpu_seconds(*sys.argv[1:])))
+    logging.disable(logging.WARNING)  # each activation would say what content it adds
+    print(json.dumps(_pairs(CASES[int(sys.argv[1])], sys.argv[2])))
