@@ -18,7 +18,7 @@ from relay_compat._prepare.options import Surroundings
 from relay_compat._prepare.shaping import Shaping
 
 # By transport: the module that the sender needs for it, and what to install.
-EXTRAS = {"grpc": ("grpc", "relay-compat[grpc]"), "websocket": ("websockets", "websockets")}
+_EXTRAS = {"grpc": ("grpc", "relay-compat[grpc]"), "websocket": ("websockets", "websockets")}
 
 
 @dataclass(eq=False, repr=False)
@@ -57,7 +57,7 @@ def route_to(
 
 
 def missing_extra(destination: Destination) -> str | None:
-    module, package = EXTRAS.get(getattr(destination.table, "transport", ""), (None, None))
+    module, package = _EXTRAS.get(getattr(destination.table, "transport", ""), (None, None))
     return package if module and find_spec(module) is None else None
 
 

@@ -29,11 +29,11 @@ class Sending:
         self._relay, self._is_replaced = relay, is_replaced
         self.pipelines: list[Pipeline] = []
         self._feeds: list[Feed] = []
-        self._takers: list[Callable[[Any], None]] = []
+        self._takers: list[tuple[Pipeline, Callable[[Any], None]]] = []
         self._subscriptions = ExitStack()
         self._events_seen = 0
-        self._closing_by: Deadline | None = None
-        self._is_abandoned = self._is_closed = False
+        self._closing_by = Deadline(0)
+        self._is_closing = self._is_abandoned = self._is_closed = False
         try:
             for route in routes:
                 self._add(route)
@@ -58,12 +58,11 @@ class Sending:
         """Whether all that Relay's subscribers have been handed was dealt with in time. A close cuts the wait short."""
         for feed in self._feeds:
             feed.flush()
-        return self._drain(deadline, lambda: deadline.has_passed() or self._closing_by is not None)
+        return self._drain(deadline, lambda: deadline.has_passed() or self._is_closing)
 
     def begin_closing(self, deadline: Deadline) -> None:
         """From now on nothing waits for a full batch, even if Relay is slow to close. A later deadline counts."""
-        if self._closing_by is None or deadline.left() > self._closing_by.left():
-            self._closing_by = deadline
+        self._is_closing, self._closing_by = True, max(self._closing_by, deadline, key=Deadline.left)
         for pipeline in self.pipelines:
             pipeline.ledger.is_quiet = True  # the final report follows
             pipeline.courier.hurry(self._closing_by, from_now_on=True)
@@ -80,10 +79,7 @@ class Sending:
 
     def finish(self) -> None:
         """Delivers what it can by the deadline."""
-        assert self._closing_by is not None
-        self._drain(
-            self._closing_by, lambda: self._is_abandoned or not self._closing_by or self._closing_by.has_passed()
-        )
+        self._drain(self._closing_by, lambda: self._is_abandoned or self._closing_by.has_passed())
 
     def close(self) -> None:
         """Counts what is left as lost."""
@@ -118,7 +114,7 @@ class Sending:
         try:
             self.pipelines.append(pipeline := Pipeline(route, self._is_replaced))
             if pipeline.take_event:
-                self._takers.append(pipeline.take_event)
+                self._takers.append((pipeline, pipeline.take_event))
             if route.signal != "events" and not (route.shaping and route.shaping.from_events):
                 self._feeds.append(Feed(self._relay, pipeline))
         except (ImportError, OSError, RuntimeError, ValueError) as problem:
@@ -132,8 +128,10 @@ class Sending:
     def _take(self, event: Any) -> None:
         _keep_thread_state()
         self._events_seen += 1
-        if not self._is_abandoned:
-            for take in self._takers:
+        for pipeline, take in self._takers:
+            if self._is_abandoned:
+                pipeline.ledger.drop("at most: the process ended before their events were read")
+            else:
                 take(event)
 
     def _drain(self, deadline: Deadline, is_over: Callable[[], bool]) -> bool:

@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping
 from uuid import uuid4
 
+from relay_compat._document.hub import SpanFile
 from relay_compat._errors import RelayCompatError
 from relay_compat._prepare.options import DEFAULT_OPTIONS, Options
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual.exporter import Exporter
 from relay_compat._runtime.manual.native import AtofSession, SpanSession
-from relay_compat._runtime.manual.reading import Described, prepare_alone
+from relay_compat._runtime.manual.reading import Described, check_sort, prepare_alone
 from relay_compat._runtime.manual.session import RoutedSession
 from relay_compat._runtime.manual.trajectory import AtifSession
 
@@ -18,11 +19,12 @@ _SESSIONS: dict[str, Callback] = {"atof": AtofSession, "atif": AtifSession}
 
 def open_exporter(destination: Described, *, name: str | None = None) -> Exporter:
     """Exports every event from now until it is closed to one destination, beside any activation."""
+    check_sort(destination)
     return open_with(destination, DEFAULT_OPTIONS, os.environ, name)
 
 
 def open_with(
-    destination: Described, options: Options, environ: Mapping[str, str], name: str | None = None
+    destination: Described | SpanFile, options: Options, environ: Mapping[str, str], name: str | None = None
 ) -> Exporter:
     calls()  # refuses in a forked child
     if name is not None and not (isinstance(name, str) and name.strip()):

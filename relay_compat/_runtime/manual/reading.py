@@ -18,7 +18,7 @@ from relay_compat._registry import installed
 from relay_compat._releases import HUB_VERSION
 from relay_compat._runtime.manual_exporters import manual
 
-Described = Endpoint | SpanFile | AtofFile | AtofStream | Atif | Mapping[str, Any]
+Described = Endpoint | AtofFile | AtofStream | Atif | Mapping[str, Any]
 
 _SINK_TYPES = ("file", "stream")
 _TYPED_KEYS = {key for model in (Endpoint, AtofFile, AtofStream) for key in model.model_fields} - {*Atif.model_fields}
@@ -27,7 +27,13 @@ _PLACE_IN_DOCUMENT = re.compile(r"^(opentelemetry\.endpoints\[0]|atof\.sinks\[0]
 _ADVICE_FOR_DOCUMENTS = re.compile(r"(; or )?allow the loss .*| under \[components\.config]")
 
 
-def prepare_alone(destination: Described, options: Options, environ: Mapping[str, str]) -> Prepared:
+def check_sort(destination: object) -> None:
+    if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
+        message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
+        raise ConfigError([error("invalid-value", message, field="destination")])
+
+
+def prepare_alone(destination: Described | SpanFile, options: Options, environ: Mapping[str, str]) -> Prepared:
     """No discovered file plays a part. The result has exactly one destination."""
     settings = _settings(destination)
     is_disabled = otel_variables.is_disabled(environ)
@@ -64,12 +70,9 @@ def _is_beyond_manual_exporters(destination: Destination) -> bool:
     )
 
 
-def _settings(destination: Described) -> dict[str, Any]:
+def _settings(destination: Described | SpanFile) -> dict[str, Any]:
     if isinstance(destination, SpanFile):
         return {"version": HUB_VERSION, "opentelemetry": {"enabled": True, "file_sinks": [destination.written()]}}
-    if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
-        message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
-        raise ConfigError([error("invalid-value", message, field="destination")])
     table = destination.written() if isinstance(destination, Table) else dict(destination)
     settings: dict[str, Any] = {"version": HUB_VERSION}
     if _ALLOWED_HOSTS in table:  # a document has it at the top
