@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 OLD_LIB = """
 import importlib, nemo_relay
 from nemo_relay import ToolExecutionInterceptOutcome
@@ -257,3 +259,45 @@ def test_a_program_for_0_11_gets_its_lines_behaviour_or_an_error_that_names_the_
         "removed": False,
     }
     assert ("can't record the severity of scope.event" in done.err) == (not relay.since("0.8"))
+
+
+NEIGHBOURS = """
+relay_compat.written_for("0.9", packages={"lib_0_7": "0.7", "lib_0_8": "0.8"})
+import lib_0_7, lib_0_8
+
+async def main():
+    result = await nemo_relay.tools.execute("tool", {}, lambda args: nemo_relay.ToolExecutionResult(1, {"cost": 2}))
+    return [result.result, result.annotation]
+
+with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent) as agent:
+    roots = [lib_0_8.capture().root_uuid, nemo_relay.capture_rootless_propagation_context().root_uuid]
+    answer([roots, nemo_relay.capture_propagation_context().root_uuid == agent.uuid])
+answer(asyncio.run(main()))
+answer(lib_0_8.can_send_plain_http())
+"""
+LIB_0_7 = """
+from nemo_relay import ToolExecutionInterceptOutcome, intercepts
+async def adding(name, args, next_call):
+    return ToolExecutionInterceptOutcome(await next_call(args) + 1)
+intercepts.register_tool_execution("add", 1, adding)
+"""
+LIB_0_8 = """
+from nemo_relay import OpenTelemetryConfig, OpenTelemetrySubscriber, capture_propagation_context as capture
+def can_send_plain_http():
+    try:  # never registered, so it sends nothing
+        OpenTelemetrySubscriber(OpenTelemetryConfig("full", "http://collector.invalid:4318")).shutdown()
+    except Exception:
+        return False
+    return True
+"""
+
+
+def test_roots_annotations_and_plain_http_are_each_lines_own(relay):
+    if not relay.since("0.8"):
+        pytest.skip("they need 0.8")
+    (Path.home() / "lib_0_7.py").write_text(LIB_0_7)
+    (Path.home() / "lib_0_8.py").write_text(LIB_0_8)
+    roots, annotated, can_send = relay.run(NEIGHBOURS).answers
+    assert roots == [[None, None], True]
+    assert annotated == [2, {"cost": 2}]
+    assert can_send == (relay.since("0.11") or not relay.since("0.9"))
