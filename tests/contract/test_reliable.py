@@ -184,19 +184,26 @@ def test_exit_and_sigterm_deliver_and_a_forked_child_sends_nothing(relay, receiv
     assert (ends, collector.span_names, proxy.requests) == ([0, -signal.SIGTERM], ["exit", "sigterm"], [])
 
 
-def test_freeing_a_closed_exporter_waits_for_no_call_in_flight(relay, receiver):
+def test_closed_exporters_are_freed_though_events_keep_coming(relay, receiver):
     script = """
-    import gc
-    async def tool(arguments):
-        gc.collect()
-        return len(os.listdir("/proc/self/task"))
-    async def main():
-        for _ in range(4):
-            await relay_compat.open_exporter(given["endpoint"]).aclose()
-            answer(await relay_compat.tools.execute("collect", {}, tool))
-            await relay_compat.subscribers.flush_async()
-    asyncio.run(main())
+    import threading
+    def keep_one_event_queued(event):
+        time.sleep(0.002)
+        if not stop.is_set():
+            emitter.submit(nemo_relay.scope.event, "tick")
+        ticked.set()
+    from concurrent.futures import ThreadPoolExecutor
+    stop, ticked, emitter = threading.Event(), threading.Event(), ThreadPoolExecutor(1)
+    nemo_relay.subscribers.register("slow", keep_one_event_queued)
+    nemo_relay.scope.event("tick"), nemo_relay.scope.event("tick")
+    for _ in range(6):
+        relay_compat.open_exporter(given["endpoint"]).close()
+        for _ in range(5):
+            ticked.clear(), ticked.wait()
+        answer(len(os.listdir("/proc/self/task")))
+    stop.set()
+    nemo_relay.subscribers.flush()
     """
     threads = relay.run(script, endpoint=endpoint(receiver().url), timeout=30).answers
 
-    assert threads[-1] <= threads[1] + 3
+    assert threads[-1] <= threads[0] + 4

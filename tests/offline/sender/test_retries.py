@@ -175,3 +175,13 @@ def test_a_request_survives_being_taken_apart():
     items = wire.unpack(request.SerializeToString())
 
     assert (len(items), ExportLogsServiceRequest.FromString(wire.pack(items))) == (4, request)
+
+
+def test_a_destination_that_cannot_keep_up_has_not_recovered(fed, receiver):
+    ledger = fed(receiver("down").url).ledger
+    ledger.drop("the queue was full")
+    ledger.deliver(1, 0, has_caught_up=False)
+    while_behind = ledger.is_working
+    ledger.deliver(1, 0, has_caught_up=True)
+
+    assert (while_behind, ledger.is_working) == (False, True)
