@@ -74,8 +74,14 @@ class Conditions:
         if Answer.UNKNOWN in runs.values():
             return Answer.UNKNOWN
         if len(live) == len(sources):
-            return one_of(map(self.holds, live))
+            usual = [source for source in live if not self._is_for_a_mishap(source)]
+            return one_of(map(self.holds, usual or live))
         return one_of(map(self._of_chosen, live))
+
+    def _is_for_a_mishap(self, source: ast.AST) -> bool:
+        """As in `except PackageNotFoundError: return None`, which has no bearing on a Relay that is there."""
+        is_handling = any(isinstance(parent, ast.ExceptHandler) for parent, _ in self._flow.code.above(source))
+        return is_handling and source not in self._probes.dependent
 
     def _of_chosen(self, source: ast.AST) -> Answer:
         match self._flow.names.meanings(source):

@@ -18,10 +18,11 @@ def refusals(judge: Judge) -> Iterator[Finding]:
             continue
         path, line = program.code.place(test)
         holds = judge.guards_of(test).conditions.holds(test)
-        if _ends_the_run(statement, holds) is Answer.YES:
+        ends = _ends_the_run(statement, holds)
+        if ends is Answer.YES:
             message = "tests Relay, and gives up on the target"
             yield error("code-excludes-target", message, path=path, line=line, hint="add a branch for that release")
-        elif holds is Answer.UNKNOWN and test in program.probes.versions:
+        elif (holds is Answer.UNKNOWN or ends is not Answer.NO) and test in program.probes.versions:
             yield doubt("goes by Relay's version, in a way that the scan can't work out", path, line)
 
 

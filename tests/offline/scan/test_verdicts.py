@@ -143,6 +143,8 @@ CASES = {
         "if not hasattr(plugin, 'clear'): raise RuntimeError",
         "if Version(version('nemo-relay')) >= Version('0.9'): sys.exit('too new')",
         "assert RELAY_VERSION < (0, 9)",
+        "def fits(text):\n    try: return tuple(map(int, text.split('.')[:2])) < (0, 9)\n"
+        "    except ValueError: return False\nif not fits(version('nemo-relay')): raise RuntimeError",
     ],
     "unchecked": [
         "def is_supported(): return version('nemo-relay') in SpecifierSet(RANGE)\nif not is_supported(): complain()",
@@ -165,6 +167,7 @@ CASES = {
         "result = database.query()\ntools.call_end(handle, result)",
         "result = {}\nif os.environ: result = Wrapped(result)\ntools.call_end(handle, result)",
         "tools.call_end(*arguments)",
+        "if RELAY_VERSION >= (0, 9) and strict: raise RuntimeError",
         "class A:\n    def run(self, args): raise NotImplementedError\ntools.execute('t', {}, A().run)",
         "try: guardrails.register_llm_sanitize_request('a', 1, lambda request: 1)\nexcept TypeError: pass",
         started("plugin.PluginConfig(components=[nemo_relay.pii_redaction.ComponentSpec(policy)])"),
