@@ -95,16 +95,19 @@ def test_a_change_of_behaviour_counts_only_for_a_move_across_it(scan):
 
 CAPPED = ["dependency-excludes-target"]
 VENV = environment("0.7.3")
+CAPPER = installed("host", "Nemo_Relay (>=0.7,<0.8)")
 UNDER_EXTRA = installed("host", 'nemo-relay<0.8; extra == "tracing"')
 
 
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        (VENV | installed("host", "Nemo_Relay (>=0.7,<0.8)"), CAPPED),
+        (VENV | CAPPER, CAPPED),
         (VENV | installed("host", "nemo-relay>=0.7", "nemo-relay-plugin<0.3", code=EMITS), "ready"),
         (VENV | installed("host", "nemo-relay>=0.5,<1", code=OLD), "unchecked"),
         (VENV | UNDER_EXTRA, "ready"),
+        (VENV | CAPPER | {"pyproject.toml": '[tool.uv]\noverride-dependencies = ["nemo-relay>=0.7"]'}, "ready"),
+        (VENV | CAPPER | {f"{SITE}/host-1.0.dist-info/direct_url.json": '{"dir_info": {"editable": true}}'}, "ready"),
         (VENV | UNDER_EXTRA | {"requirements-a.txt": "Host[a, tracing]"}, CAPPED),
         (VENV | UNDER_EXTRA | installed("app", "host[tracing]"), CAPPED),
         (VENV | UNDER_EXTRA | installed("app", 'host[tracing]; extra == "all"'), "ready"),
@@ -157,6 +160,11 @@ def test_the_gateway_must_take_the_document_too(scan, pins, codes):
     assert scan({"requirements.txt": pins, "plugins.toml": plugins(2)})["."]["codes"] == codes
 
 
+def test_a_document_that_the_program_converts_is_not_the_gateway_s(scan):
+    files = {"plugins.toml": plugins(2), "a.py": "import relay_compat\nrelay_compat.activate('plugins.toml')"}
+    assert scan({"requirements.txt": "nemo-relay==0.6.0\nnemo-relay-cli-bin==0.7.0"} | files)["."]["codes"] == []
+
+
 def test_migrate_is_no_fix_if_the_gateway_would_refuse_the_result(scan):
     files = {"requirements.txt": "nemo-relay>=0.6\nnemo-relay-cli-bin==0.6.0", "plugins.toml": plugins(2)}
     assert outcome(scan(files, "--to", "0.11")["."]) == ["gateway-mismatch"]
@@ -201,6 +209,17 @@ def test_a_script_with_its_own_header_is_its_own_project(scan):
         ".": ("0.9", []),
         "tools/job.py": ("0.6", []),
     }
+
+
+def test_a_script_has_the_documents_that_it_names(scan):
+    script = '# /// script\n# dependencies = ["nemo-relay==0.7.3"]\n# ///\nopen("job.toml")'
+    assert scan({"job.py": script, "job.toml": plugins(2)})["job.py"]["codes"] == ["wrong-config-version"]
+
+
+def test_files_that_are_too_much_to_follow_leave_it_unchecked(scan):
+    holder = "import nemo_relay\nclass A:\n    relay = nemo_relay"
+    large = "def stop(host): host.relay.plugin.clear()\n" + "#" * 600_000
+    assert outcome(scan(OPEN | {"a.py": holder, "b.py": large}, "--to", "0.11")["."]) == "unchecked"
 
 
 def test_a_module_named_setup_makes_no_project(scan):
