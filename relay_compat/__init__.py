@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
     from relay_compat._findings import Finding, Report
     from relay_compat._runtime.activation import activate
-    from relay_compat._runtime.handle import Activation
+    from relay_compat._runtime.base_handle import Activation
     from relay_compat._runtime.manual import open_exporter
     from relay_compat._runtime.manual.exporter import Exporter
     from relay_compat._runtime.status import DestinationStatus
@@ -47,7 +47,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Activation": "_runtime.handle",
+    "Activation": "_runtime.base_handle",
     "ConfigError": "_errors",
     "Conversion": "_convert.conversion",
     "DestinationStatus": "_runtime.status",

@@ -5,7 +5,6 @@ import os
 import re
 import stat
 from collections import Counter
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import tomli
@@ -44,12 +43,12 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     name = os.fspath(path)
     try:
         # Opening a pipe or a device could block for good.
-        status = Path(name).stat()
+        status = os.stat(name)  # noqa: PTH116 - pathlib would be a third of a scan
         mode = status.st_mode
         if not stat.S_ISREG(mode):
             cause = "is a directory, not a file" if stat.S_ISDIR(mode) else "is not a regular file"
             raise UnreadableError([error("unreadable-file", cause, path=name)])
-        with Path(name).open("rb") as stream:
+        with open(name, "rb") as stream:  # noqa: PTH123
             # A read of the limit's size would first allocate that much.
             return stream.read() if 0 < status.st_size <= limit else read_stream(stream, name, limit)
     except (OSError, ValueError) as problem:

@@ -16,6 +16,7 @@ from relay_compat._runtime.worker import Worker, finished, is_on_a_loop
 
 DEFAULT_TIMEOUT = 10.0
 _SHORT_TIMEOUT = 1.0
+_GLANCE = 0.05
 _STILL_QUEUED = "events are still queued"
 _BUSY = f"{_STILL_QUEUED}: a subscriber, a sanitizer or a managed call hasn't returned"
 _BLOCKED = f"{_STILL_QUEUED}: Relay may be waiting for the event loop that this call blocks; await the async form"
@@ -47,7 +48,10 @@ def worth_blocking(timeout: float) -> float:
     if not _may_block_relay():
         return timeout
     deadline = Deadline(timeout)
-    return 0 if wait(timeout) else round(deadline.left(), 2)
+    while wait(deadline.left()):
+        if deadline.has_passed() or exits.relay_goes_idle(min(deadline.left(), _GLANCE)):  # rather than being only busy
+            return 0
+    return round(deadline.left(), 2)
 
 
 @cache

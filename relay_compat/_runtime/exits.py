@@ -46,14 +46,19 @@ def _finish() -> None:
     while _closers:
         _closers.pop()()
     # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
-    # One that is waiting for it looks idle, but not twice in a row, since looking lets go of the GIL.
-    deadline, quiet_looks = Deadline(_SETTLE_SECONDS), 0
+    relay_goes_idle(_SETTLE_SECONDS)
+
+
+def relay_goes_idle(timeout: float) -> bool:
+    """A thread that is waiting for the GIL looks idle, but not twice in a row, since looking lets go of the GIL."""
+    deadline, quiet_looks = Deadline(timeout), 0
     while quiet_looks < 2 and not deadline.has_passed():
         if threads.are_running() or _a_thread_is_calling_back():
             quiet_looks = 0
             time.sleep(0.001)
         else:
             quiet_looks += 1
+    return quiet_looks == 2
 
 
 def _a_thread_is_calling_back() -> bool:
