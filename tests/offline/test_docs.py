@@ -103,7 +103,7 @@ def test_every_finding_code_is_documented():
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     codes = {text for text in texts if re.fullmatch(r"[a-z]+(-[a-z]+)+", text)}
     names = r"^(relay-compat|nemo-relay|verify-|conda-)|-(packages|dependencies|groups|markers)$"
-    headers = r"^(sec-|x-)|-(key|type|length|encoding|agent|authorization)$"
+    headers = r"^(sec-|x-)|-(key|type|length|encoding|agent|authorization|after|bin)$"
     not_codes = re.compile(f"{names}|{headers}")
     tables = "\n".join(line for page in PAGES.values() for line in page.splitlines() if line.startswith("|"))
     assert "exports-nothing" in codes
