@@ -185,14 +185,16 @@ def test_exit_and_sigterm_deliver_and_a_forked_child_sends_nothing(relay, receiv
 
 
 def test_closed_exporters_are_freed_though_events_keep_coming(relay, receiver):
+    if not relay.since("0.9"):
+        pytest.skip("freeing one waits for nothing")
     script = """
     import threading
+    from concurrent.futures import ThreadPoolExecutor
     def keep_one_event_queued(event):
         time.sleep(0.002)
         if not stop.is_set():
             emitter.submit(nemo_relay.scope.event, "tick")
         ticked.set()
-    from concurrent.futures import ThreadPoolExecutor
     stop, ticked, emitter = threading.Event(), threading.Event(), ThreadPoolExecutor(1)
     nemo_relay.subscribers.register("slow", keep_one_event_queued)
     nemo_relay.scope.event("tick"), nemo_relay.scope.event("tick")
