@@ -89,7 +89,7 @@ class Judge:
         if given.sign.doubt and not is_converted and not (given.is_from_a_file and has_documents):
             yield doubt(f"{given.call.name}: {given.sign.doubt}", path, line)
         if given.data:
-            from relay_compat._fleet.in_code import faults_in_code  # pydantic is slow to load
+            from relay_compat._fleet.usage.given_documents import faults_in_code  # pydantic is slow to load
 
             for fault in faults_in_code(given, self._release, is_converted):
                 if runs is Answer.UNKNOWN:
