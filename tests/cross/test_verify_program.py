@@ -308,9 +308,29 @@ def test_a_python_that_would_escape_is_not_started(verify):
     assert (child.code, codes(child), written_files()) == (1, ["cannot-redirect", "run-failed"], [])
 
 
-def test_another_relay_than_the_one_asked_for_is_an_error(verify, release):
-    other = f"import sys; sys.path.insert(0, {str(release('0.6.0').folder)!r}); import nemo_relay"
-    assert codes(verify([sys.executable, "-c", other], "0.7.3"))[0] == "cannot-redirect"
+def test_the_release_wins_over_one_that_the_program_puts_first(verify, release):
+    source = f"""
+        import sys
+        sys.path.insert(0, {str(release("0.6.0").folder)!r})
+        import importlib.metadata, nemo_relay
+        with nemo_relay.scope.scope(importlib.metadata.version("nemo-relay"), nemo_relay.ScopeType.Agent):
+            assert nemo_relay.subscribers.flush_async
+    """
+    outcome = verify([sys.executable, "-c", textwrap.dedent(source)], "0.7.3")
+    assert (outcome.code, outcome.json["runs"][0]["destinations"][0]["tree"][0]["path"]) == (0, ["0.7.3"])
+
+
+def test_a_relay_that_the_program_loads_by_its_own_finder_is_an_error(verify, release):
+    source = f"""
+        import sys
+        from importlib.machinery import PathFinder
+        class Vendored:
+            def find_spec(name, *_):
+                return PathFinder.find_spec(name, [{str(release("0.6.0").folder)!r}]) if name == "nemo_relay" else None
+        sys.meta_path.insert(1, Vendored)
+        import nemo_relay
+    """
+    assert codes(verify([sys.executable, "-c", textwrap.dedent(source)], "0.7.3"))[0] == "cannot-redirect"
 
 
 def test_a_crash_is_named_by_its_type_and_place_only(verify):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat._diversion import ask
+from relay_compat._verify.inside.pinning import RELEASE_VARIABLE, pin
 
 PATH_VARIABLE = "RELAY_COMPAT_VERIFY_PATH"  # the part of PYTHONPATH that is verify's
 _KEPT = {
@@ -30,6 +31,8 @@ _SCRIPT_BYTES = 65536
 
 
 def watch() -> None:
+    """Called as each interpreter starts."""
+    pin(_KEPT[RELEASE_VARIABLE])
     sys.addaudithook(_on_event)
 
 

@@ -13,6 +13,7 @@ from relay_compat._prepare.options import Options
 from relay_compat._releases import LINES
 from relay_compat._surface import children, launch
 from relay_compat._verify.inside import importing
+from relay_compat._verify.inside.pinning import RELEASE_VARIABLE
 from relay_compat._verify.inside.spawning import PATH_VARIABLE, escape
 from relay_compat._verify.places import DUMMY, DUMMY_VARIABLE, without_proxy
 
@@ -43,6 +44,7 @@ def check_reach(command: list[str]) -> None:
 
 def environment(program: Program, release_folder: Path, scratch: Path) -> dict[str, str]:
     environ = os.environ | without_proxy(os.environ) | {_diversion.VARIABLE: str(scratch), DUMMY_VARIABLE: DUMMY}
+    environ[RELEASE_VARIABLE] = str(release_folder)
     environ["PYTHONPATH"] = os.pathsep.join([str(release_folder), str(_only_our_packages(scratch))])
     lent_path = []
     if program.is_adapted or program.document:
