@@ -9,7 +9,7 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import has_errors
 from relay_compat._prepare.options import DEFAULT_OPTIONS
 from relay_compat._runtime.activation import Layers, prepare_here
-from relay_compat._surface.api import Api
+from relay_compat._surface.api import INSTALLED, Api
 from relay_compat._surface.exporters import SpanConfig, SpanSubscriber
 
 
@@ -17,6 +17,9 @@ from relay_compat._surface.exporters import SpanConfig, SpanSubscriber
 class _UntypedConfig(SpanConfig):
     _section: ClassVar[str]
     service_name: str = "nemo-relay"
+
+    def _installed_config(self) -> Any:
+        return INSTALLED["OpenTelemetryConfig"]("full", "")
 
     def _destination(self) -> dict[str, Any]:
         """It means what that section of a version 2 document does, the environment's part and plain HTTP included."""
@@ -51,6 +54,9 @@ class TypedOpenTelemetryConfig(SpanConfig):
 
     def set_header_from_env(self, key: str, variable: str) -> None:
         self.header_env[key] = variable
+
+    def _installed_config(self) -> Any:
+        return INSTALLED["OpenTelemetryConfig"]()
 
     def _destination(self) -> dict[str, Any]:
         return {key: value for key, value in self._settings().items() if key != "allow_insecure"}  # 0.6 allows all

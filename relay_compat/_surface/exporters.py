@@ -10,6 +10,8 @@ from relay_compat._runtime.manual.exporter import Exporter
 from relay_compat._runtime.manual.reading import prepare_alone
 from relay_compat._surface.host.documents import RefusedDocumentError, in_relays_terms, options
 
+_CHECKED_WHEN_SET = ("headers", "resource_attributes", "attribute_mappings")
+
 
 @dataclass(kw_only=True, repr=False)
 class SpanConfig:
@@ -25,10 +27,13 @@ class SpanConfig:
     attribute_mappings: list[dict[str, str]] = field(default_factory=list)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        is_texts = isinstance(value, dict) and all(isinstance(each, str) for item in value.items() for each in item)
-        if name in ("headers", "resource_attributes") and not is_texts:
-            raise ValueError(f"{name} should be a dict[str, str]")
+        if name in _CHECKED_WHEN_SET:
+            setattr(self._installed_config(), name, value)
         super().__setattr__(name, value)
+
+    def _installed_config(self) -> Any:
+        """One of the installed release's own, which checks a value as every line's does."""
+        raise NotImplementedError
 
     def set_header(self, key: str, value: str) -> None:
         self.headers[key] = value
