@@ -7,7 +7,7 @@ import pytest
 
 import support
 from relay_compat._prepare.differences import SPANS
-from relay_compat._releases import known_releases
+from relay_compat._releases import known_releases, resolve
 from support.documents import document, endpoint, traces
 from support.span_facts import facts, share_equal
 
@@ -43,18 +43,21 @@ def real(facts_on):
     return run
 
 
-def assert_alike(ours, theirs):
+def assert_alike(ours, theirs, excused=("what_remains",)):
     for kind in SPANS:
         assert len(theirs[kind]) > 1500
         assert share_equal(ours[kind], theirs[kind]) >= 0.99, kind
         # The share alone would let a whole row go unnoticed, so all that differs must be in the cases set aside for it.
-        unequal = [fact for fact in ours[kind] ^ theirs[kind] if not fact[0][0].endswith("what_remains")]
+        unequal = [fact for fact in ours[kind] ^ theirs[kind] if not fact[0][0].endswith(excused)]
         assert sorted(unequal) == [], kind
 
 
 @pytest.mark.parametrize("version", RELEASES)
 def test_at_least_99_percent_of_facts_equal_those_of_0_11_2(facts_on, real, version):
-    assert_alike(facts_on(version, AS_0_11), real())
+    excused = ["what_remains"]
+    if resolve(version).since("0.9.1"):
+        excused.append("invoke_agent beyond_rewriting")
+    assert_alike(facts_on(version, AS_0_11), real(), tuple(excused))
 
 
 @pytest.mark.parametrize("version", ["0.6.0", pytest.param("0.7.3", marks=pytest.mark.long)])

@@ -69,11 +69,15 @@ async def refusals():
         await tools.execute("forecast", {"city": "Oslo"}, narrow.fail, data={"kept": 1}, metadata=SESSION)
 
 
-async def what_remains():
-    """Each of these is known to differ on some release."""
+async def beyond_rewriting():
+    """A finished gen_ai span doesn't hold enough to mend these."""
     await call(payloads.CHAT_ROUND, payloads.CHAT_REPLY, "azure")
     await call(payloads.RESPONSES_ROUND, payloads.CUSTOM_TOOL_REPLY)
     await call(payloads.ANTHROPIC_ROUND, payloads.COMPACTED_REPLY)
+
+
+async def what_remains():
+    """Neither spans nor events hold enough to mend these."""
     history = [{"role": role, "content": "Hi"} for role in ("developer", "user", "assistant", "user")]
     await call({"messages": history}, payloads.CHAT_REPLY, codec=codecs.OpenAIChatCodec())
     with suppress(TimeoutError):
@@ -103,7 +107,8 @@ def roots_of_other_kinds():
 async def main(document, keywords):
     cases = {case.__name__: case() for case in (narrow.scopes, narrow.guesses, narrow.failures)}
     cases |= narrow.conversations()
-    cases |= {case.__name__: case() for case in (tool_rounds, rare_replies, other_scopes, refusals, what_remains)}
+    cases |= {case.__name__: case() for case in (tool_rounds, rare_replies, other_scopes, refusals)}
+    cases |= {case.__name__: case() for case in (beyond_rewriting, what_remains)}
     async with relay_compat.activate(document, **keywords) as activation:
         roots_of_other_kinds()
         for name, case in (cases | {"sanitized": sanitized()}).items():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from relay_compat._sender.projection.values import Attributes, encode_attributes, nanoseconds, uuid_bytes
 
@@ -60,7 +60,7 @@ class Scopes:
             kind=Span.SPAN_KIND_INTERNAL,
             start_time_unix_nano=nanoseconds(event.timestamp),
             flags=_SAMPLED_WITH_LOCAL_PARENT,
-            status={},
+            status=Status(),
         )
         known = self._trace_of(parent)
         remote_root = None if known else self._remote_roots.get(parent)
