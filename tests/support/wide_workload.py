@@ -79,7 +79,8 @@ async def beyond_rewriting():
 async def what_remains():
     """Neither spans nor events hold enough to mend these."""
     history = [{"role": role, "content": "Hi"} for role in ("developer", "user", "assistant", "user")]
-    await call({"messages": history}, payloads.CHAT_REPLY, codec=codecs.OpenAIChatCodec())
+    for _ in range(2):  # the first call of an agent keeps its whole history
+        await call({"messages": history}, payloads.CHAT_REPLY, codec=codecs.OpenAIChatCodec())
     with suppress(TimeoutError):
         async with asyncio.timeout(0):
             with scope.scope("cancelled", ScopeType.Function):
