@@ -14,7 +14,7 @@ read is folded into the next, where lists of destinations add up. Last, a destin
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -29,7 +29,7 @@ from relay_compat._document.destinations import (
     enabled_destinations,
     leave_out_all,
 )
-from relay_compat._document.hub import Config
+from relay_compat._document.hub import Config, Endpoint
 from relay_compat._document.reading import from_data
 from relay_compat._document.table import Table
 from relay_compat._findings import Finding, warning
@@ -172,10 +172,19 @@ def _drop_repeats(config: Config) -> Iterator[Finding]:
                 layers[twin.table.origin.path] -= 1
             elif layers[path] < len(kept):  # a stronger layer has other settings for this place
                 gone.append(each)
+                _keep_content_hidden(each, kept.values())
                 continue
             kept[settings] = each
             layers[path] += 1
     leave_out_all(config, gone)
+
+
+def _keep_content_hidden(replaced: Destination, replacements: Iterable[Destination]) -> None:
+    """Only a layer that says so lets content through to a place that a weaker one keeps it from."""
+    if isinstance(replaced.table, Endpoint) and not replaced.table.capture_content:
+        for each in replacements:
+            if "capture_content" not in each.table.model_fields_set:
+                each.table.capture_content = False
 
 
 def _is_replaced(wanted: Destination, kept: Destination) -> bool:

@@ -14,7 +14,8 @@ from relay_compat._prepare.options import Options, Surroundings
 from relay_compat._prepare.placeholders import load_source
 from relay_compat._prepare.preparing import Prepared, prepare
 from relay_compat._runtime import calls, forks, reporting
-from relay_compat._runtime.handle import Activation, Running
+from relay_compat._runtime.base_handle import Activation
+from relay_compat._runtime.handle import Running
 from relay_compat._runtime.sigterm import SigtermHandler
 
 SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"

@@ -9,7 +9,7 @@ from relay_compat._deadline import Deadline, checked_timeout
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, Report, error
 from relay_compat._runtime import draining, exits, forks, reporting, starting, variables
-from relay_compat._runtime.base_handle import Activation as Activation
+from relay_compat._runtime.base_handle import Activation
 from relay_compat._runtime.session import Session
 from relay_compat._runtime.sigterm import SigtermHandler
 from relay_compat._runtime.status import DestinationStatus, Watch

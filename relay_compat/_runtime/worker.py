@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from relay_compat._deadline import checked_timeout as checked_timeout
 
 T = TypeVar("T")
 
