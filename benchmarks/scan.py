@@ -8,7 +8,6 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 from pathlib import Path
 
 import tomli
@@ -76,10 +75,10 @@ def _with_locks() -> list[Figure]:
         for folder in small.iterdir():
             (folder / "plugins.toml").write_text(DOCUMENT)
         with_documents, _ = _scan(small, PROJECTS)
-        start = time.perf_counter()
+        start = _cpu_seconds()
         for lock in small.glob("*/uv.lock"):
             tomli.loads(lock.read_text())
-        parsing = time.perf_counter() - start
+        parsing = _cpu_seconds() - start
     return [
         Figure("scan of 1,000 projects", seconds, "s", "tomli on each lock", parsing, most_ratio=1 / 15),
         Figure("its peak memory", megabytes, "MB", "all the locks", PROJECTS * LOCK_BYTES / 1e6, most_value=150),
@@ -108,20 +107,26 @@ def _with_source() -> list[Figure]:
 
 
 def _grep(root: Path) -> float:
-    start = time.perf_counter()
+    start = _cpu_seconds()
     words = ["grep", "-rlF", "--include=*.py", "-e", "nemo_relay", "-e", "relay_compat", str(root)]
     found = subprocess.run(words, capture_output=True, check=True).stdout
     assert len(found.splitlines()) == CODEBASES
-    return time.perf_counter() - start
+    return _cpu_seconds() - start
 
 
 def _scan(root: Path, projects: int, *options: str) -> tuple[float, float]:
-    start = time.perf_counter()
+    start = _cpu_seconds()
     done = subprocess.run([sys.executable, "-c", SCAN, root, *options], capture_output=True, check=True, text=True)
-    seconds = time.perf_counter() - start
+    seconds = _cpu_seconds() - start
     versions = [project["detection"]["version"] for project in json.loads(done.stdout)["projects"]]
     assert versions == [RELEASES[number % len(RELEASES)] for number in range(projects)]
     return seconds, int(done.stderr.split()[-1]) * 1024 / 1e6
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its children. Other work on the machine disturbs that less than it does the clock."""
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
 
 
 def _write_fleet(root: Path, projects: int) -> None:
