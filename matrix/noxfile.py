@@ -81,7 +81,7 @@ def exits(session: nox.Session) -> None:
     if not session.python:
         session.skip("Python 3.12 is not at hand")
     install(session)
-    pytest(session, *WORKERS, "-m", "exits", "tests/contract", *(f"--relay={each}" for each in (*QUICK[:3:2], NEWEST)))
+    pytest(session, *WORKERS, "-m", "exits", "tests/contract", *(f"--relay={each}" for each in (*QUICK[:2], NEWEST)))
 
 
 @nox.session

@@ -116,6 +116,16 @@ def test_every_link_leads_somewhere():
     assert [(path.name, link) for path, link in links if not (path.parent / link).exists()] == []
 
 
+def test_every_link_to_a_heading_finds_it():
+    def headings(page):
+        titles = re.findall(r"(?m)^#+ (.*)", page)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    links = [(path, *link) for path, page in PAGES.items() for link in re.findall(r"\]\(([\w./-]*)#([^)]+)", page)]
+    targets = [(path.parent / name if name else path, heading) for path, name, heading in links]
+    assert [(path.name, heading) for path, heading in targets if heading not in headings(path.read_text())] == []
+
+
 def test_the_matrix_runs_every_known_release_and_the_newest_patch_of_each_line_quickly():
     listed = tomllib.loads((ROOT / "matrix" / "releases.toml").read_text())
     assert sorted(listed["quick"] + listed["other_patches"]) == sorted(release.version for release in known_releases())

@@ -2,8 +2,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import yaml
 
 from relay_compat import convert, load, validate
+from relay_compat._document.in_yaml.search import search
+from relay_compat._findings import error
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 URL = "https://collector.invalid/v1/traces"
@@ -58,6 +61,11 @@ AT = "opentelemetry.endpoints[0]"
             "duplicate-destination",
             "opentelemetry.file_sinks[1]",
         ),
+        (
+            {"opentelemetry": traces(file_sinks=[{"output_directory": "a", "filename": "b/c"}])},
+            "invalid-value",
+            "opentelemetry.file_sinks[0].filename",
+        ),
         ({"atof": {"enabled": True}}, "section-without-destination", "atof.sinks"),
         ({"atof": atof(stream(transport="websocket"))}, "invalid-url", "atof.sinks[0].url"),
         ({"atof": atof(stream(name="a"), stream(name="a", url=URL + "2"))}, "invalid-value", "atof.sinks"),
@@ -84,6 +92,7 @@ def test_errors(fields, code, field):
         (one(typo=1) | {"policy": {"unknown_field": "ignore"}}, set()),
         ({}, {"exports-nothing"}),
         ({"opentelemetry": {"endpoints": [endpoint(URL)]}}, {"exports-nothing", "section-not-enabled"}),
+        (one(url="https://me:pw@a.invalid"), {"invalid-url"}),
         (one(header_env={"a": "UNSET"}), {"credential-unavailable"}),
         (one(header_file={"a": "missing"}), {"credential-unavailable"}),
         (one(headers={"a": "${TOKEN}"}), {"unexpanded-placeholder"}),
@@ -95,6 +104,28 @@ def test_warnings_are_the_same_on_every_release(fields, codes, release):
     report = validate(document(4, **fields), release)
     assert report.ok
     assert {code for code, _ in found(report, "warning")} == codes
+
+
+def test_an_outer_policy_is_checked_too():
+    whole = document(4, **one()) | {"policy": {"unknown_field": "fail"}}
+    assert found(validate(whole, "0.11"), "error") == {("invalid-value", "policy.unknown_field")}
+
+
+def test_logs_that_can_follow_only_some_trace_endpoints_are_warned_of():
+    otlp = traces(endpoint("https://a.invalid"), endpoint("https://b.invalid/custom"), logs={"enabled": True})
+    expected = {("section-without-destination", "opentelemetry.logs.endpoints")}
+    assert found(validate(document(4, opentelemetry=otlp), "0.11"), "warning") == expected
+
+
+def test_renaming_the_traces_alias_is_said():
+    aliased = document(4, opentelemetry={"enabled": True, "traces": [endpoint(URL)]})
+    assert found(convert(aliased, "0.11"), "info") == {("setting-rewritten", "opentelemetry.traces")}
+
+
+def test_a_finding_about_another_file_gets_no_line_of_this_one():
+    [block] = search(yaml.safe_dump(document(4, **one())), "a.yaml").blocks
+    lines = [block.located(error("invalid-value", "", field=AT, path=path)).line for path in ("a.yaml", "b.toml")]
+    assert lines[0] and lines[1] is None
 
 
 def test_a_document_that_needs_converting_passes_with_a_warning_and_fails_raw(cli):

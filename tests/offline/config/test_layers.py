@@ -156,3 +156,10 @@ def test_a_changed_config_keeps_the_meaning_of_its_version(monkeypatch):
     assert [(each.url, each.table.service_name) for each in merged("0.7", config).destinations] == [(A, "changed")]
     config.opentelemetry.endpoints[0].endpoint = B
     assert targets(merged("0.7", config)) == [B]
+
+
+@pytest.mark.parametrize(("stronger", "captures"), [({}, False), ({"capture_content": True}, True)])
+def test_a_stronger_layer_lets_content_through_only_by_saying_so(stronger, captures):
+    save(USER, document(4, opentelemetry=traces(endpoint(A, capture_content=False))))
+    prepared = merged("0.11", document(4, opentelemetry=traces(endpoint(A, service_name="mine", **stronger))))
+    assert [each.table.capture_content for each in prepared.destinations] == [captures]
