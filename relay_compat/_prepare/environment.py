@@ -14,8 +14,7 @@ from relay_compat._document.destinations import Destination, enabled_destination
 from relay_compat._document.hub import UNKNOWN_SERVICE, Endpoint, Resource
 from relay_compat._findings import warning
 from relay_compat._prepare import otel_variables
-from relay_compat._prepare.otel_variables import OTLP_PREFIX
-from relay_compat._prepare.otel_variables import SAMPLER
+from relay_compat._prepare.otel_variables import OTLP_PREFIX, SAMPLER
 
 IDENTITY_VARIABLES = ("OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES")
 LOOPBACK = "127.0.0.1"  # where the sender listens

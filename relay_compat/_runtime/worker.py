@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-
 T = TypeVar("T")
 
 

@@ -17,8 +17,8 @@ from relay_compat._document.hub import Config
 from relay_compat._findings import Finding, error, has_errors
 from relay_compat._prepare.discovery import PROJECT_FILE, discover
 from relay_compat._prepare.environment import IDENTITY_VARIABLES
-from relay_compat._prepare.otel_variables import OTLP_PREFIX
 from relay_compat._prepare.options import Options, Surroundings
+from relay_compat._prepare.otel_variables import OTLP_PREFIX
 from relay_compat._prepare.preparing import prepare
 from relay_compat._releases import Release
 from relay_compat._verify import components
