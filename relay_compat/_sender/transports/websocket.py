@@ -20,9 +20,7 @@ class WebSocket(RemoteTransport):
 
     def send(self, body: bytes, headers: Mapping[str, str] = {}) -> int:
         try:
-            connection = self._connection = self._connection or connect(
-                self.table.url, additional_headers={**self.headers(), **headers}, open_timeout=self.timeout
-            )
+            connection = self._connection = self._connection or self._connect(headers)
             for line in body.splitlines():
                 connection.send(line.decode())
             if not connection.ping().wait(self.timeout):  # nothing else shows that the messages were read
@@ -34,6 +32,11 @@ class WebSocket(RemoteTransport):
             self.close()
             raise unreachable(problem) from None
         return 0
+
+    def _connect(self, headers: Mapping[str, str]) -> Any:
+        """websockets 17.1 warns unless a connection is entered; ours outlasts any block, and `close` ends it."""
+        opening = connect(self.table.url, additional_headers={**self.headers(), **headers}, open_timeout=self.timeout)
+        return opening.__enter__()
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
