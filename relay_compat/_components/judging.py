@@ -6,7 +6,15 @@ from enum import Enum, auto
 
 from relay_compat import _registry
 from relay_compat._components import pricing
-from relay_compat._components.kinds import GATEWAY_KINDS, KINDS, has_dynamic_plugins, is_on, is_registered, others
+from relay_compat._components.kinds import (
+    GATEWAY_KINDS,
+    KINDS,
+    gateway_may_have,
+    has_dynamic_plugins,
+    is_on,
+    is_registered,
+    others,
+)
 from relay_compat._document import envelope
 from relay_compat._document.envelope import Document
 from relay_compat._findings import Finding, Severity, error, info, warning
@@ -30,7 +38,9 @@ class Reach(Enum):
     START = auto()  # Relay is about to give its own verdict
 
 
-def judge(document: Document, release: Release, reach: Reach, known: Iterable[Finding]) -> Iterator[Finding]:
+def judge(
+    document: Document, release: Release, reach: Reach, known: Iterable[Finding], *, may_be_gateway: bool = False
+) -> Iterator[Finding]:
     """Each finding's field starts with its component's kind. Relay isn't asked to repeat an error that is `known`."""
     faulty = {str(finding.field).partition(".")[0] for finding in known if finding.severity == "error"}
     is_host = reach in (Reach.PROCESS, Reach.START) and _registry.is_installed(release)
@@ -43,7 +53,7 @@ def judge(document: Document, release: Release, reach: Reach, known: Iterable[Fi
         elif knows_all_kinds:
             yield from _judge_settings(part, document, release, reach, is_host)
         elif (is_on(part) or minds_unused_kinds) and reach is not Reach.START:
-            yield _judge_name(part["kind"], release, has_dynamic_plugins(document))
+            yield _judge_name(part["kind"], release, has_dynamic_plugins(document), may_be_gateway)
 
 
 def _judge_settings(
@@ -83,8 +93,11 @@ def _unasked(kind: str, release: Release, reach: Reach) -> Finding:
     return warning(UNCHECKED, message, field=kind, hint=hint)
 
 
-def _judge_name(kind: str, release: Release, may_be_dynamic: bool) -> Finding:
+def _judge_name(kind: str, release: Release, may_be_dynamic: bool, may_be_gateway: bool) -> Finding:
     """Away from the application, any name may be one that it registers; but not a near miss of Relay's own."""
+    if may_be_gateway and gateway_may_have(kind, release):
+        message = "wasn't checked: it starts only in a gateway that was built with it, and never in the Python package"
+        return warning(UNCHECKED, message, field=kind, hint="start your gateway with the file")
     if kind in KINDS or (not may_be_dynamic and (kind in GATEWAY_KINDS or _meant(kind))):
         return _unregistered(kind, release)
     message = "isn't one of Relay's kinds, so it starts only if the application or a dynamic plugin registers it"
@@ -95,7 +108,7 @@ def _unregistered(kind: str, release: Release) -> Finding:
     if kind in KINDS:
         hint = f"it needs Relay {KINDS[kind].since}; give it `enabled = false` for earlier releases"
     elif kind in GATEWAY_KINDS:
-        hint = "only Relay's gateway has it, and not the Python package"
+        hint = f"only Relay's gateway had it, before {GATEWAY_KINDS[kind]}; since then a dynamic plugin takes its place"
     elif meant := _meant(kind):
         hint = f"did you mean '{meant}'?"
     else:

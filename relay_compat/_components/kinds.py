@@ -25,11 +25,16 @@ KINDS = {
     "nemo_guardrails": Kind(needs="its service, or the nemoguardrails package"),
     "resource_metrics": Kind(since="0.10"),
 }
-GATEWAY_KINDS = ("switchyard",)
+# What only the gateway registers, if it was built with it; and the release from which that refuses it too.
+GATEWAY_KINDS = {"switchyard": "0.8"}
 
 
 def is_registered(kind: str, release: Release) -> bool:
     return kind in KINDS and release.since(KINDS[kind].since)
+
+
+def gateway_may_have(kind: str, release: Release) -> bool:
+    return kind in GATEWAY_KINDS and not release.since(GATEWAY_KINDS[kind])
 
 
 def others(document: envelope.Document) -> list[envelope.Document]:

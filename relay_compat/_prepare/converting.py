@@ -28,7 +28,7 @@ def judge_for_relay_alone(config: Config, release: Release, reach: Reach) -> lis
         from relay_compat._components.redaction import weaknesses
 
         findings += weaknesses(part, release, newest_writer(config.origin.version))
-    findings += [*judge(document, release, reach, known=findings)]
+    findings += [*judge(document, release, reach, known=findings, may_be_gateway=True)]
     return [replace(finding, path=config.origin.path) for finding in findings]
 
 

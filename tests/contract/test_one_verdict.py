@@ -56,7 +56,8 @@ def test_check_validate_scan_and_activate_agree_and_what_is_migrated_starts(rela
         paths.append(str(save(f"projects/{index:03}/plugins.toml", whole)))
         Path(paths[-1]).with_name("requirements.txt").write_text(f"nemo-relay=={relay.version}\nrelay-compat\n")
         Path(paths[-1]).with_name("app.py").write_text("import relay_compat\nrelay_compat.activate('plugins.toml')\n")
-        if passes(cli("migrate", copy := save(f"copies/{index}.toml", whole), "--to", relay.version, "--write")):
+        outcome = cli("migrate", copy := save(f"copies/{index}.toml", whole), "--to", relay.version, "--write")
+        if passes(outcome) and "only in a gateway" not in outcome.out + outcome.err:
             migrated.append(copy)
     script = START + (
         "answer([starts(path) for path in given['paths']])\n"

@@ -169,6 +169,18 @@ def test_a_kind_that_the_release_lacks_is_an_error_unless_it_is_off(kind, hint):
     assert validate(with_outputs(component(kind, enabled=False)), "0.9").findings == ()
 
 
+@pytest.mark.parametrize(
+    ("line", "code", "said"),
+    [("0.6", 0, "component-unchecked"), ("0.7", 0, "component-unchecked"), ("0.8", 1, "unknown-component")],
+)
+def test_a_gateway_s_file_migrates_to_the_lines_whose_gateway_has_its_component(cli, line, code, said):
+    path = save("gateway.toml", with_outputs(component("switchyard")))
+    migrated = cli("migrate", path, "--to", line, "--write")
+    assert (migrated.code, f"[{said}]: switchyard" in migrated.out + migrated.err) == (code, True)
+    assert cli("check", path, "--raw", "--relay", line).code == code
+    assert not validate(path, line).ok  # `activate` runs the Python package
+
+
 def test_a_dynamic_plugin_may_have_any_name(cli):
     save(USER, with_outputs(component("switchyard")) | {"plugins": {"dynamic": [{"manifest": "m.toml"}]}})
     outcome = cli("check", "--effective", "--relay", "0.11")
