@@ -19,7 +19,7 @@ WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most 
 
 nox.options.default_venv_backend = "uv"
 nox.options.envdir = str(ROOT / ".nox")
-nox.options.sessions = ["no_relay", "contract", "lowest", "exits", "from_git"]
+nox.options.sessions = ["quick", "lowest", "exits", "from_git"]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of children would each compile pydantic anew
 
 
@@ -52,6 +52,14 @@ def interpreter(version: str) -> str | None:
 
 
 @nox.session
+def quick(session: nox.Session) -> None:
+    """`no_relay`, and `contract` on each line that `lowest` leaves, in one run: each run takes a while to start."""
+    install(session)
+    releases = (f"--relay={relay}" for relay in QUICK if relay != OLDEST)
+    pytest(session, *WORKERS, "tests/cross", "tests/contract", "tests/offline", *releases)
+
+
+@nox.session
 def no_relay(session: nox.Session) -> None:
     """With no Relay installed: the offline suite, and the comparisons that fetch releases as `verify` does."""
     install(session)
@@ -72,7 +80,7 @@ def lowest(session: nox.Session) -> None:
     session.chdir(ROOT)
     session.install("--quiet", "--resolution", "lowest-direct", "-r", "pyproject.toml", "--extra", "grpc")
     install(session, f"nemo-relay=={OLDEST}")
-    pytest(session, *WORKERS, "tests/offline", "tests/contract", "tests/cross/test_verify.py")
+    pytest(session, *WORKERS, "tests/contract", "tests/offline")
 
 
 @nox.session(python=interpreter("3.12") or False)

@@ -8,12 +8,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from relay_compat._release_cache import ensure
+from relay_compat._releases import LINES, resolve
 from support.children import Relay
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
 RELEASE_CACHE = str(Path(__file__).parent.parent / ".cache")
+INNER_LINES = [*LINES][1:-1]
 KEPT_VARIABLES = ("PATH", "LANG", "SYSTEMROOT", "PYTEST_CURRENT_TEST")
 INSTALLER_ENVIRONMENT = {**os.environ, "XDG_CACHE_HOME": RELEASE_CACHE}
 
@@ -25,8 +27,14 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("long"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+        config.hook.pytest_deselected(items=[item for item in items if is_long(item)])
+        items[:] = [item for item in items if not is_long(item)]
+
+
+def is_long(item):
+    release = item.callspec.params.get("relay") if hasattr(item, "callspec") else None
+    is_repeat = release and item.get_closest_marker("on_every_line_alike") and resolve(release).line.name in INNER_LINES
+    return is_repeat or item.get_closest_marker("long")
 
 
 def pytest_generate_tests(metafunc):

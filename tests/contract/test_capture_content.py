@@ -46,7 +46,7 @@ def test_no_content_arrives_but_structure_tokens_and_error_types_do(relay, recei
     settings = document(4, atof=atof(), opentelemetry=traces(*hiding, endpoint(whole.url)))
     # The receivers have a name of their own, so that only the way to the filter could take the proxy.
     text = json.dumps(settings).replace("127.0.0.1", "localhost")
-    relay.python(WORKLOAD, text, json.dumps(keywords), env={"HTTP_PROXY": proxy.url, "NO_PROXY": "localhost"})
+    relay.warm_python(WORKLOAD, text, json.dumps(keywords), env={"HTTP_PROXY": proxy.url, "NO_PROXY": "localhost"})
 
     assert canaries(whole.bytes) >= PLACES
     assert canaries(Path("out/events.jsonl").read_bytes()) >= PLACES
@@ -84,7 +84,7 @@ def test_spans_as_revives_nothing_that_a_policy_removed(relay, receiver, builtin
     whole = document(4, atof=atof(), opentelemetry=traces(*(endpoint(r.url, kind) for kind, r in collectors.items())))
     policy = {"version": 1, "profiles": [{"mode": "builtin", "builtin": builtin}]}
     whole["components"].append({"kind": "pii_redaction", "config": policy})
-    relay.python(WORKLOAD, json.dumps(whole), json.dumps({"spans_as": "0.11"}))
+    relay.warm_python(WORKLOAD, json.dumps(whole), json.dumps({"spans_as": "0.11"}))
 
     left = canaries(Path("out/events.jsonl").read_bytes())
     assert not left & {"prompt", "reply", "history"}

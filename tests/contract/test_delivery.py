@@ -169,14 +169,13 @@ def test_a_fault_that_relay_would_pass_over_stops_the_start(relay, receiver):
         "relay-refused": {"atof": atof(file_sink("folder"))},
     }
     script = """
-    import threading
     for whole in given["documents"]:
         try:
             relay_compat.activate(whole)
         except relay_compat.ConfigError as problem:
             answer([finding.code for finding in problem.findings if finding.severity == "error"])
     emit()
-    answer(threading.active_count())
+    answer(len(python_threads()))
     """
     done = relay.run(script, documents=[document(3, **fields) for fields in faults.values()])
     assert done.answers == [*([code] for code in faults), 1]

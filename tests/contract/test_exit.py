@@ -40,6 +40,7 @@ def test_an_activation_that_nobody_closed_is_closed_at_exit(relay, receiver):
 
 
 @pytest.mark.parametrize("handler", HANDLERS)
+@pytest.mark.on_every_line_alike
 def test_sigterm_delivers_and_chains(relay, receiver, handler):
     collector, (install, code, spans) = receiver(), HANDLERS[handler]
     script = f"""
@@ -90,6 +91,7 @@ def test_short_runs_under_load_never_crash(relay):
         assert list(codes) == [0] * SHORT_RUNS
 
 
+@pytest.mark.on_every_line_alike
 def test_sigterm_ends_the_process_while_the_interrupted_code_holds_a_logging_lock(relay, receiver):
     script = """
     import logging
@@ -107,6 +109,7 @@ def test_sigterm_ends_the_process_while_the_interrupted_code_holds_a_logging_loc
     assert terminated(relay, script, whole=both_projections(receiver("down"), receiver("down"))) == -signal.SIGTERM
 
 
+@pytest.mark.on_every_line_alike
 def test_closing_puts_back_what_sigterm_handling_changed(relay):
     script = """
     import signal

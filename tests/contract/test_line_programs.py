@@ -20,8 +20,8 @@ SPANS = [
 ENDS = {"add": {"sum": 4}, "chat": REPLY | {"via": "chat"}, "stream": REPLY, "weather": None, "by-hand": {"done": True}}
 
 
-def assert_delivers(relay, collector, line, *start):
-    relay.python(*start, PROGRAMS / f"for_{line.replace('.', '_')}.py", f"{collector.url}/v1/traces")
+def assert_delivers(python, collector, line, *start):
+    python(*start, PROGRAMS / f"for_{line.replace('.', '_')}.py", f"{collector.url}/v1/traces")
     assert sorted((span.name, span.attributes["openinference.span.kind"]) for span in collector.spans) == SPANS
     ends = [event for event in events("events.jsonl") if event.get("scope_category") == "end"]
     assert [(event["name"], event.get("data")) for event in ends] == [*ENDS.items(), ("agent", None)]
@@ -33,9 +33,9 @@ def assert_delivers(relay, collector, line, *start):
 def test_a_lines_program_needs_nothing_of_ours_at_home(relay, receiver):
     # By itself, Relay now and then crashes as the interpreter ends.
     start = "import os, sys; sys.path[0], name = os.path.split(sys.argv.pop(1)); __import__(name[:-3]); os._exit(0)"
-    assert_delivers(relay, receiver(), resolve(relay.version).line.name, "-c", start)
+    assert_delivers(relay.python, receiver(), resolve(relay.version).line.name, "-c", start)
 
 
 @pytest.mark.parametrize("line", LINES)
 def test_it_delivers_the_same_on_any_release(relay, receiver, line):
-    assert_delivers(relay, receiver(), line, "-m", "relay_compat", "run", "--written-for", line)
+    assert_delivers(relay.warm_python, receiver(), line, "-m", "relay_compat", "run", "--written-for", line)

@@ -85,7 +85,7 @@ def test_runs_file_is_one_more_layer_and_nothing_is_exported_twice(relay, receiv
     both = {"atof": atof(file_sink(mode="overwrite")), "opentelemetry": section(shared.url)}
     save("a.toml", document(2, openinference=section(files.url), **both))
     program = relay.script(WITH_A_FILE, document=document(2, openinference=section(programs.url), **both))
-    relay.python("-m", "relay_compat", "run", "--config", "a.toml", "--written-for", "0.7", program)
+    relay.warm_python("-m", "relay_compat", "run", "--config", "a.toml", "--written-for", "0.7", program)
     assert files.span_names == shared.span_names == ["after", "before", "during"]
     assert programs.span_names == ["during"]
     assert [event["name"] for event in events()[::2]] == ["before", "during", "after"]
@@ -149,6 +149,6 @@ asyncio.run(main())
 def test_a_blocking_clear_that_needs_its_own_loop_costs_no_later_events(relay):
     save("a.toml", document(2, atof=atof()))
     program = relay.script(CLEARED_IN_A_HURRY)
-    done = relay.python("-m", "relay_compat", "run", "--config", "a.toml", "--written-for", "0.6", program)
+    done = relay.warm_python("-m", "relay_compat", "run", "--config", "a.toml", "--written-for", "0.6", program)
     assert events()[-1]["name"] == "later"
     assert "nothing is exported" not in done.err

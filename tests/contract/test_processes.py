@@ -4,6 +4,8 @@ import socket
 import urllib.request
 from pathlib import Path
 
+import pytest
+
 from support.documents import atif, atof, document, endpoint, events, file_sink, save, traces, trajectories
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -105,6 +107,7 @@ def test_changing_the_working_directory_moves_no_output(relay):
     assert (len(events()), len(trajectories()), [*Path("elsewhere").iterdir()]) == (2, 1, [])
 
 
+@pytest.mark.on_every_line_alike
 def test_spawned_workers_each_write_their_own_file(relay, receiver):
     collector = receiver()
     relay.python(EXAMPLES / "worker_pool.py", env=per_process(collector))
@@ -113,6 +116,7 @@ def test_spawned_workers_each_write_their_own_file(relay, receiver):
     assert all(path.stem.isdigit() for path in Path("out").iterdir())
 
 
+@pytest.mark.on_every_line_alike
 def test_gunicorn_with_preload(relay, receiver):
     collector = receiver()
     words = ["gunicorn", "--preload", "-b", "fd://{fd}", "-c", str(EXAMPLES / "gunicorn.conf.py")]
@@ -120,6 +124,7 @@ def test_gunicorn_with_preload(relay, receiver):
     assert collector.span_names == ["add", "request"]
 
 
+@pytest.mark.on_every_line_alike
 def test_an_asgi_lifespan(relay, receiver):
     collector = receiver()
     words = ["uvicorn", "--fd", "{fd}", "--app-dir", str(EXAMPLES), "asgi_app:app"]

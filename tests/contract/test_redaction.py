@@ -43,7 +43,7 @@ def with_tool_calls(script):
 
 def events_under(relay, policies, raw=False):
     Path("given.json").write_text(json.dumps({"policies": policies, "raw": raw}))
-    return relay.python(redaction_workload.__file__, "given.json").answer
+    return relay.warm_python(redaction_workload.__file__, "given.json").answer
 
 
 @cache

@@ -146,7 +146,6 @@ def test_a_dead_destination_costs_a_close_its_deadline_and_no_more(relay, receiv
     whole = to(receiver("down"), healthy)
     whole["components"][0]["config"]["atof"] = atof(hung_stream, file_sink())
     script = """
-import threading
 import relay_compat._sender.outbox as outbox
 outbox.QUEUE_BYTES = 50_000
 with relay_compat.activate(given["whole"], reliable=True, close_timeout=1.5) as activation:
@@ -155,7 +154,7 @@ with relay_compat.activate(given["whole"], reliable=True, close_timeout=1.5) as 
         for _ in range(50):
             nemo_relay.scope.event("llm.chunk", data="x" * 2000)
 activation.close(30)
-answer([status(activation), sorted(set(codes(activation.report))), threading.active_count()])
+answer([status(activation), sorted(set(codes(activation.report))), len(python_threads())])
 """
     (stream, _, down, _), said, threads = relay.run(STATUS + script, whole=whole).answer
 

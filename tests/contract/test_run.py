@@ -7,6 +7,8 @@ import pytest
 
 from support.documents import document, save, section
 
+pytestmark = pytest.mark.on_every_line_alike
+
 PROGRAM = """
 import sys, time, nemo_relay, sibling
 with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent):

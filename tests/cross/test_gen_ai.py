@@ -21,7 +21,7 @@ SETTINGS = {
 
 
 def run_workload(relay, *endpoints):
-    relay.python(WORKLOAD, json.dumps(document(3, opentelemetry=traces(*endpoints))))
+    relay.warm_python(WORKLOAD, json.dumps(document(3, opentelemetry=traces(*endpoints))))
 
 
 def cases(receiver):

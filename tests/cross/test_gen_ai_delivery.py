@@ -9,12 +9,11 @@ from relay_compat._verify import receivers
 from support.documents import document, endpoint, traces
 
 SCRIPT = """
-    import threading
     activation = relay_compat.activate(given["document"])
     emit(children=given["spans"] - 1)
     report = activation.close(given["seconds"])
     answer([[each.code, each.field, each.message] for each in report.findings if each.severity == "error"])
-    answer([thread.name for thread in threading.enumerate()])
+    answer(python_threads())
 """
 both_kinds = pytest.mark.parametrize("kind", ["gen_ai", "full"])
 
@@ -183,14 +182,13 @@ def test_exit_delivers_once_and_a_forked_child_nothing(old, receiver, beside_a_n
 )
 def test_an_endpoint_that_cannot_start_leaves_nothing_running(old, receiver, settings, words):
     script = """
-        import threading
         sys.modules["grpc"] = None
         try:
             relay_compat.activate(given["document"])
         except relay_compat.ConfigError as problem:
             emit()
             nemo_relay.subscribers.flush()
-            answer([str(problem), [thread.name for thread in threading.enumerate()]])
+            answer([str(problem), python_threads()])
     """
     first, second = receiver(), receiver()
     endpoints = endpoint(first.url), endpoint(second.url), endpoint(receiver("down").url, "gen_ai", **settings)

@@ -26,7 +26,7 @@ def facts_on(release, receiver):
         receivers = {kind: receiver() for kind in SPANS}
         endpoints = [endpoint(each.url, kind, service_name="shop", **settings) for kind, each in receivers.items()]
         whole = document(4, opentelemetry=traces(*endpoints))
-        release(version).python(WORKLOAD, json.dumps(whole), json.dumps(keywords))
+        release(version).warm_python(WORKLOAD, json.dumps(whole), json.dumps(keywords))
         return {kind: facts(each.spans) for kind, each in receivers.items()}
 
     return run

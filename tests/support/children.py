@@ -16,7 +16,7 @@ from support.warm_interpreter import WarmInterpreter
 WARM = WarmInterpreter()
 
 PRELUDE = """\
-import asyncio, json, os, sys, time
+import asyncio, json, os, sys, threading, time
 import nemo_relay, relay_compat
 given = json.loads({given!r})
 def answer(value):
@@ -26,6 +26,8 @@ def emit(name="agent", children=0):
         for index in range(children):
             with nemo_relay.scope.scope("step", nemo_relay.ScopeType.Function):
                 pass
+def python_threads():  # once a thread of Relay's has logged, Python lists it as a dummy
+    return [thread.name for thread in threading.enumerate() if not thread.name.startswith("Dummy")]
 def codes(report):
     return [finding.code for finding in report.findings]
 """
@@ -70,9 +72,12 @@ class Relay:
     def run(self, source, *, env=None, check=True, timeout=90, fresh=False, **given):
         """`fresh` is for a script that looks at how its interpreter started, or at what has been imported."""
         script = self.script(source, **given)
-        if fresh or any(name.startswith("PYTHON") for name in env or ()):
-            return self.python(script, env=env, check=check, timeout=timeout)
-        return Finished(*WARM.run(script, self.environment(env), timeout)).checked(check)
+        is_fresh = fresh or any(name.startswith("PYTHON") for name in env or ())
+        return (self.python if is_fresh else self.warm_python)(script, env=env, check=check, timeout=timeout)
+
+    def warm_python(self, *words, env=None, check=True, timeout=90):
+        """`python`, for a script or `-m MODULE` that doesn't mind what has been imported."""
+        return Finished(*WARM.run([*map(str, words)], self.environment(env), timeout)).checked(check)
 
     def python(self, *words, env=None, check=True, timeout=90):
         command = [sys.executable, *map(str, words)]

@@ -14,9 +14,10 @@ NAMES = ["a.toml", "b.toml", "c.toml"]
 WORDS = ["migrate", *NAMES, "--to", "0.7", "--write"]
 # The real command, which signals itself just before the second call of one step.
 INTERRUPTED = """
-import itertools, os, sys
+import itertools, os, signal, sys
 from relay_compat._cli import main
 step, number, calls = sys.argv[1], int(sys.argv[2]), itertools.count(1)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 real = getattr(os, step)
 def interrupted(*arguments):
     if next(calls) == 2:
