@@ -5,19 +5,15 @@ The time is that of all threads, from the first turn until the last span is deli
 
 import asyncio
 import json
-import os
 import resource
-import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import relay_compat
 from benchmarks.figures import Figure, typical
-from relay_compat._release_cache import ensure
+from benchmarks.on_release import measured
 from relay_compat._sender import wire
 from relay_compat._sender.limits import QUEUE_BYTES
 from relay_compat._verify.receivers import HttpReceiver, Request
@@ -43,22 +39,13 @@ def measure() -> list[Figure]:
     figures = []
     for release in RELEASES:
         with closing(Collector(200)) as collector:
-            ours, native = typical(_in_child(release, "cpu", collector.url))
+            ours, native = typical(measured(release, __name__, "cpu", collector.url))
         if collector.spans != (expected := (ROUNDS + 1) * 2 * TURNS * 2):
             raise RuntimeError(f"{collector.spans} of {expected} spans arrived on {release}")
         figures.append(Figure(f"reliable on {release}, CPU a turn", ours, "µs", "native", native, most_ratio=1.1))
     with closing(Collector(503)) as collector:
-        growth = _in_child(RELEASES[-1], "memory", collector.url)
+        growth = measured(RELEASES[-1], __name__, "memory", collector.url)
     return [*figures, Figure("reliable, memory gained in an outage", growth, "MiB", "the cap", QUEUE_BYTES / 2**20, 1)]
-
-
-def _in_child(release: str, *words: str) -> Any:
-    path = os.pathsep.join(map(str, (ensure(release), Path(__file__).parent.parent)))
-    with tempfile.TemporaryDirectory() as home:
-        command, environment = [sys.executable, "-m", __name__, *words], {"PYTHONPATH": path, "HOME": home}
-        return json.loads(
-            subprocess.run(command, cwd=home, env=environment, capture_output=True, check=True, timeout=600).stdout
-        )
 
 
 def _document(url: str) -> dict[str, Any]:

@@ -40,7 +40,24 @@ def activate(
     reliable: bool = False,
     spans_as: str | None = None,
 ) -> Activation:
-    """Starts the installed Relay with a document of any config version, or raises before anything has started."""
+    """Starts the installed Relay with a document of any config version, or raises before anything has started.
+
+    `source` is a path, a mapping or a config object; by default, the file that RELAY_COMPAT_CONFIG names. It is merged
+    with the files that Relay discovers. Use the result in `with` or `async with`, or leave it to close at exit.
+
+    allow_loss: leave out a destination that the release can't serve, rather than raise.
+    required: false makes a missing or unsupported Relay a logged no-op.
+    close_timeout: the seconds that closing may take.
+    handle_sigterm: deliver what is queued on SIGTERM.
+    env_exporters: let Relay 0.10 and later add exporters from OTEL_EXPORTER_OTLP_ENDPOINT.
+    strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
+    expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
+    reliable: retry through outages, and count what arrives.
+    spans_as: "0.11" makes spans as that line does, on any release.
+
+    Raises `ConfigError` for a bad document or a refused loss, `DetectionError` if no supported Relay is installed, and
+    `RelayCompatError` if Relay is running already.
+    """
     global _latest
     forks.refuse_in_child()
     close_timeout = checked_timeout(close_timeout)
