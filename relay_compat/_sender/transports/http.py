@@ -2,6 +2,7 @@
 
 import gzip
 import socket
+import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
@@ -11,11 +12,18 @@ from urllib.request import getproxies, proxy_bypass
 from weakref import WeakSet
 
 import urllib3
+from urllib3.util.ssl_match_hostname import CertificateError
 
 from relay_compat._document.destinations import Destination
 from relay_compat._document.hub import Otlp, Tls
 from relay_compat._sender.transports import answers
-from relay_compat._sender.transports.base import RemoteTransport, Undelivered, tls_context, unreachable
+from relay_compat._sender.transports.base import (
+    CERTIFICATE_HINT,
+    RemoteTransport,
+    Undelivered,
+    tls_context,
+    unreachable,
+)
 
 _CONTENT_TYPES = {"atof": "application/x-ndjson", "atif": "application/json"}
 _REPEAT_THE_POST = (307, 308)  # the other redirects ask for a GET, as on the way to a login page
@@ -74,6 +82,8 @@ class Http(RemoteTransport):
             with response:  # closes the connection only if there is more to read
                 return answers.Answer(response.status, response.headers, response.read(_LONGEST_ANSWER))
         except (urllib3.exceptions.HTTPError, OSError) as problem:
+            if isinstance(problem.__context__, CertificateError):
+                raise Undelivered("TLS: a certificate for another host", CERTIFICATE_HINT, may_retry=True) from None
             raise unreachable(problem) from None
 
     def _manager(self, url: str) -> urllib3.PoolManager:
@@ -98,13 +108,22 @@ def _origin(url: str) -> tuple[str, str]:
 def _new_manager(url: str, tls: Tls) -> urllib3.PoolManager:
     """Through the proxy that the environment names, as Relay's own HTTP exporters go."""
     (scheme, host), proxies = _origin(url), getproxies()
-    options: dict[str, Any] = {"ssl_context": tls_context(tls)} if scheme == "https" else {}
+    options: dict[str, Any] = {"ssl_context": _context_for(url, tls)} if scheme == "https" else {}
     proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or proxy_bypass(host) or _is_in_a_listed_network(url, proxies.get("no", "")):
         return urllib3.PoolManager(**options)
     address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
     login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
     return urllib3.ProxyManager(address.url, proxy_headers=login, **options)
+
+
+def _context_for(url: str, tls: Tls) -> ssl.SSLContext:
+    """urllib3 1.26 doesn't tell `ssl` a host that is an address. It checks the host itself, if the context won't."""
+    context = tls_context(tls)
+    with suppress(ValueError):
+        ip_address(str(urlsplit(url).hostname))
+        context.check_hostname = False
+    return context
 
 
 def _is_in_a_listed_network(url: str, no_proxy: str) -> bool:
