@@ -80,7 +80,7 @@ def lowest(session: nox.Session) -> None:
     session.chdir(ROOT)
     session.install("--quiet", "--resolution", "lowest-direct", "-r", "pyproject.toml", "--extra", "grpc")
     install(session, f"nemo-relay=={OLDEST}")
-    pytest(session, *WORKERS, "tests/contract", "tests/offline")
+    pytest(session, *WORKERS, "-m", "not hypothesis", "tests/contract", "tests/offline")
 
 
 @nox.session(python=interpreter("3.12") or False)
@@ -116,7 +116,8 @@ def full(session: nox.Session) -> None:
 def crashes(session: nox.Session) -> None:
     """300 short runs a release, under load."""
     install(session)
-    pytest(session, "-k", "short_runs", "tests/contract", *(f"--relay={relay}" for relay in QUICK), SHORT_RUNS="300")
+    releases = (f"--relay={relay}" for relay in QUICK)
+    pytest(session, "--long", "-k", "short_runs", "tests/contract", *releases, SHORT_RUNS="300")
 
 
 @nox.session

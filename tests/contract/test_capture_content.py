@@ -93,6 +93,7 @@ def test_spans_as_revives_nothing_that_a_policy_removed(relay, receiver, builtin
         assert canaries(collector.bytes) <= left, kind
 
 
+@pytest.mark.on_every_line_alike
 def test_nothing_is_sent_if_the_filter_fails_or_cannot_start(relay, receiver):
     vendor = receiver()
     answers = relay.run(

@@ -136,7 +136,8 @@ def test_native_exporters_run_no_python_of_ours_per_event(relay, receiver):
         sys.setprofile(None)
     answer([calls, sorted(name for name in sys.modules if name.startswith(("opentelemetry", "relay_compat._sender")))])
     """
-    assert relay.run(script, whole=document(3, opentelemetry=traces(endpoint(collector.url)))).answer == [[], []]
+    whole = document(3, opentelemetry=traces(endpoint(collector.url)))
+    assert relay.run(script, whole=whole, fresh=True).answer == [[], []]
     assert len(collector.spans) == 21
 
 

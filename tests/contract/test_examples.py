@@ -1,11 +1,14 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from support.documents import atof, document, events, save, trajectories
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.on_every_line_alike
 def test_the_config_built_in_code(relay, receiver):
     full, inferred = receiver(), receiver()
     done = relay.python(EXAMPLES / "in_code.py", full.url, inferred.url)

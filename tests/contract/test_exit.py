@@ -74,6 +74,7 @@ def test_sigterm_delivers_with_a_managed_call_in_flight(relay, receiver):
 
 
 @pytest.mark.timeout(1800)
+@pytest.mark.on_every_line_alike
 def test_short_runs_under_load_never_crash(relay):
     endings = (
         "with relay_compat.activate(given['whole']):\n    emit()",

@@ -82,6 +82,7 @@ def test_every_signal_arrives_as_relay_itself_sends_it(relay, receiver, transpor
     assert [bool(part) for part in ours[:4]] == [True, relay.since("0.8"), relay.since("0.8"), True]
 
 
+@pytest.mark.on_every_line_alike
 def test_an_outage_loses_nothing_holds_up_no_other_and_shows_meanwhile(relay, receiver):
     away, healthy = receiver("scripted http_binary", reply=lambda request: Reply(503)), receiver()
     script = """
@@ -141,6 +142,7 @@ def test_large_spans_arrive_though_a_c_call_keeps_the_gil(relay, receiver):
     assert len(collector.spans) == 100
 
 
+@pytest.mark.on_every_line_alike
 def test_a_dead_destination_costs_a_close_its_deadline_and_no_more(relay, receiver):
     hung_stream, healthy = {"type": "stream", "url": receiver(delay=None).url}, receiver()
     whole = to(receiver("down"), healthy)

@@ -38,7 +38,7 @@ class WarmInterpreter(threading.local):
         """The exit code, stdout and stderr."""
         if self._server is None:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-            self._server = subprocess.Popen([sys.executable, "-P", __file__], **pipes)
+            self._server = subprocess.Popen([sys.executable, __file__], **pipes)
             atexit.register(self._server.communicate)
         output = str(Path.home() / f"output_{uuid4().hex}")
         job = {"words": words, "output": output, "environment": environment, "folder": str(Path.cwd())}
@@ -53,6 +53,7 @@ class WarmInterpreter(threading.local):
 
 def serve():
     """Returns only in a child, with its job."""
+    del sys.path[0]  # this folder
     for name in PRELOADED:
         import_module(name)
     import_module("relay_compat").load({})  # builds the validators
