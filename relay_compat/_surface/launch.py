@@ -17,7 +17,8 @@ FLAGS = ("allow_loss", "expand_variables", "reliable", "spans_as")  # `activate`
 def variables(environ: Mapping[str, str], *, config: str | None = None, **request: Any) -> dict[str, str]:
     """What to add to `environ`, so that each interpreter calls `begin` when it imports Relay."""
     path = config and str(Path(config).absolute())
-    return children.variables(environ, f"{__name__}:begin_in_child", config=path, first=os.getpid(), **request)
+    request |= {"config": path, "folder": str(Path.cwd()), "first": os.getpid()}
+    return children.variables(environ, f"{__name__}:begin_in_child", **request)
 
 
 def begin(
@@ -26,16 +27,17 @@ def begin(
     line: str | None = None,
     packages: dict[str, str] | None = None,
     is_first: bool,
+    folder: str = ".",
     **keywords: Any,
 ) -> None:
-    """With lines and no document, starting is left to the program."""
+    """With lines and no document, starting is left to the program. `folder` is where `run` was started."""
     start_options.chosen.update(keywords)  # not through `written_for`, which would load all of `activate` to check them
     if line or packages:
         written_for(line, packages=packages)
     if config or not (line or packages):
         from relay_compat._surface.host.owner import OWNER
 
-        OWNER.start_file(config, is_first=is_first)
+        OWNER.start_file(config, Path(folder).absolute(), is_first=is_first)
 
 
 def begin_in_child(*, first: int, **request: Any) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.documents import atof, document, endpoint, events, file_sink, save, section, traces
+from support.documents import atif, atof, document, endpoint, events, file_sink, save, section, traces, trajectories
 
 GLOBAL_FORM = """
 relay_compat.written_for("0.6", close_timeout=1)
@@ -89,6 +89,34 @@ def test_runs_file_is_one_more_layer_and_nothing_is_exported_twice(relay, receiv
     assert files.span_names == shared.span_names == ["after", "before", "during"]
     assert programs.span_names == ["during"]
     assert [event["name"] for event in events()[::2]] == ["before", "during", "after"]
+
+
+MOVING_AWAY = """
+import os
+async def main():
+    emit("before")
+    os.chdir("elsewhere")
+    async with nemo_relay.plugin.plugin(given["document"]):
+        emit("during")
+    emit("after")
+asyncio.run(main())
+"""
+
+
+def test_a_restart_keeps_the_files_of_runs_document_whole_and_in_their_place(relay):
+    Path("elsewhere").mkdir()
+    Path("prices.json").write_text('{"version": 1, "entries": []}')
+    spans = traces(file_sinks=[{"output_directory": "out", "filename": "spans.jsonl"}])
+    whole = document(4, atof=atof(), atif=atif(), opentelemetry=spans)
+    whole["components"].append({"kind": "pricing", "config": {"sources": [{"type": "file", "path": "prices.json"}]}})
+    save("a.toml", whole)
+    program = relay.script(MOVING_AWAY, document=document(3, atof=atof(file_sink("own.jsonl"))))
+    relay.warm_python("-m", "relay_compat", "run", "--config", "a.toml", "--written-for", "0.7", program)
+    assert [event["name"] for event in events()[::2]] == ["before", "during", "after"]
+    batches = [batch["resourceSpans"][0]["scopeSpans"][0] for batch in events("out/spans.jsonl")]
+    assert [span["name"] for batch in batches for span in batch["spans"]] == ["before", "during", "after"]
+    assert len(trajectories()) == 3
+    assert [path.name for path in Path("elsewhere").rglob("*.*")] == ["own.jsonl"]
 
 
 MANUAL_EXPORTERS = {

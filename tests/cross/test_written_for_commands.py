@@ -78,7 +78,8 @@ def test_a_file_starts_in_a_command_and_in_its_children_and_is_emptied_once(newe
     Path("out").mkdir()
     Path("out/events.jsonl").write_text('{"name": "stale"}\n')
     emit = "import nemo_relay; nemo_relay.scope.event({!r}); nemo_relay.subscribers.flush()".format
-    source = f"{emit('parent')}\nimport subprocess, sys; subprocess.run([sys.executable, '-c', {emit('child')!r}])"
+    child = f"subprocess.run([sys.executable, '-c', {emit('child')!r}], cwd='out')"
+    source = f"{emit('parent')}\nimport subprocess, sys; {child}"
     env = command("agent", source) | {"NAME": "events"}
     newest.python(*RUN, "--config", "a.toml", "--expand-variables", *lines, "agent", env=env)
     assert [event["name"] for event in events()] == ["parent", "child"]

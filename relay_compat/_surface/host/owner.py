@@ -1,12 +1,14 @@
 """Keeps one activation going for the program's document and the file given to `run`, as either comes and goes."""
 
 import threading
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from relay_compat._document import envelope
-from relay_compat._document.hub import AtofFile, Config
+from relay_compat._document.hub import AtofFile, Config, SpanFile
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import has_errors
+from relay_compat._prepare.paths import as_meant_in
 from relay_compat._releases import HUB_VERSION
 from relay_compat._runtime import draining, reporting
 from relay_compat._runtime.activation import Layers, activate, prepare_here
@@ -16,21 +18,38 @@ from relay_compat._surface.host.documents import options, read
 from relay_compat._surface.refusals import warn_once
 
 
+class _Given(NamedTuple):
+    """Layers, with the working directory that their relative paths start from."""
+
+    layers: Layers
+    folder: Path
+
+    def for_here(self) -> Layers:
+        """At home the spelling stays, since Relay may discover the same file and would run both spellings."""
+        if self.folder == Path.cwd():
+            return self.layers
+        return Layers(as_meant_in(self.folder, layer) for layer in self.layers)
+
+    def continued(self) -> "_Given":
+        """For a second start, which must keep what the first one wrote."""
+        return _Given(Layers(map(_appending, self.layers)), self.folder)
+
+
 class _Owner:
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._file = Layers()
-        self._program: Layers | None = None  # while the program has one running
+        self._file = _Given(Layers(), Path())
+        self._program: _Given | None = None  # while the program has one running
         self._running: Running | None = None
 
     @property
     def programs_activation(self) -> Running | None:
         return None if self._program is None else self._running
 
-    def start_file(self, path: str | None, *, is_first: bool) -> None:
+    def start_file(self, path: str | None, folder: Path, *, is_first: bool) -> None:
         """With no path, the discovered files start. Only the first start, in the first process, may empty a file."""
-        as_written = Layers([read(path)] if path else [])
-        continued = Layers(map(_appending, as_written))
+        as_written = _Given(Layers([read(path)] if path else []), folder)
+        continued = as_written.continued()
         self._file = as_written if is_first else continued
         self._activate(None)
         self._file = continued
@@ -50,7 +69,7 @@ class _Owner:
                 await running.aclose(_close_timeout())
             return self._activate(program)
         except Exception:
-            self._resume(None if earlier is None else Layers(map(_appending, earlier)))
+            self._resume(None if earlier is None else earlier.continued().for_here())
             raise
 
     async def stop(self, running: Running) -> None:
@@ -74,7 +93,7 @@ class _Owner:
             running._stopping.add_done_callback(resume)
 
     def _resume(self, program: Layers | None) -> None:
-        if self._file or program is not None:
+        if self._file.layers or program is not None:
             try:
                 self._activate(program)
             except RelayCompatError as problem:  # it mustn't hide the outcome of what the program asked for
@@ -82,14 +101,15 @@ class _Owner:
 
     def _activate(self, program: Layers | None) -> Running:
         with self._lock:
-            running = activate(self._file if program is None else self._with_file(program), **_keywords())
+            running = activate(self._file.for_here() if program is None else self._with_file(program), **_keywords())
             assert isinstance(running, Running)  # Relay is there
-            self._running, self._program = running, program
+            self._running = running
+            self._program = None if program is None else _Given(program, Path.cwd())
             return running
 
     def _with_file(self, program: Layers) -> Layers:
         """The file is the stronger, since whoever runs a program may have no other say in it."""
-        return Layers([*program, *map(_adding, self._file)])
+        return Layers([*program, *map(_adding, self._file.for_here())])
 
 
 OWNER = _Owner()
@@ -108,10 +128,9 @@ def _close_timeout() -> float:
 
 
 def _appending(config: Config) -> Config:
-    """For a second start, which must keep what the first one wrote."""
     again = config.model_copy(deep=True)
     for table in again.tables():
-        if isinstance(table, AtofFile):
+        if isinstance(table, AtofFile | SpanFile):
             table.mode = "append"
     return again
 
