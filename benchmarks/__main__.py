@@ -9,13 +9,18 @@ from benchmarks.figures import Figure
 NAMES = ("activation", "written_for", "credentials", "redaction", "sender", "spans", "migrate", "growth", "scan")
 
 
+def rounded(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def row(figure: Figure) -> str:
     limits = ((figure.most_ratio, "{:.3g}"), (figure.most_value, f"{{:g}} {figure.unit}"))
     target = ", ".join(form.format(most) for most, form in limits if most is not None)
     cells = (
         figure.name,
-        f"{figure.value:.3g} {figure.unit}",
-        f"{figure.baseline_name}: {figure.baseline:.3g} {figure.unit}",
+        f"{rounded(figure.value)} {figure.unit}",
+        f"{figure.baseline_name}: {rounded(figure.baseline)} {figure.unit}",
         f"{figure.ratio:.3g}",
         f"at most {target}: {'met' if figure.met else 'MISSED'}" if target else "none",
     )
