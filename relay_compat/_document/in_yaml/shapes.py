@@ -5,6 +5,7 @@ import re
 from relay_compat._document.hub import Config
 from relay_compat._document.in_yaml.values import Value
 from relay_compat._document.yaml_signs import KINDS
+from relay_compat._text import nearest
 
 FILE_KEY = re.compile(r"(?s)(.*[./_-])?plugins\.toml")
 _OWN_SECTIONS = {"atof", "atif"}
@@ -63,7 +64,9 @@ def names_a_kind(text: str) -> bool:
 
 
 def _is_component(table: Value) -> bool:
-    return table.get("kind").text in KINDS
+    """A mistyped kind counts above Relay's settings, which would otherwise pass as a document of their own."""
+    kind = table.get("kind").text or ""
+    return kind in KINDS or bool(_sections(table.get("config")) and nearest(kind, ["observability"]))
 
 
 def _sections(table: Value) -> list[str]:

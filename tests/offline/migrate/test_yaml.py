@@ -280,6 +280,18 @@ def test_check_reads_stdin(cli, monkeypatch, text, code, said):
     assert (outcome.code, said in outcome.out) == (code, True)
 
 
+@pytest.mark.parametrize("kind", ["Observability", "observabilty", "observability."])
+@pytest.mark.parametrize("around", ["relay:\n  components: [{}]\n", "relay: {}\n"])
+def test_a_mistyped_kind_fails_as_it_does_in_a_file_of_its_own(cli, file, kind, around):
+    path = file(around.format(f"{{kind: {kind}, config: {{version: 3, atof: {{enabled: true}}}}}}"), "values.yaml")
+    assert "unknown-component" in dict(findings(cli, path))
+
+
+def test_the_kind_of_a_workload_above_the_settings_is_no_component(cli, file):
+    path = file("kind: Deployment\nconfig: {version: 3, atof: {enabled: true, sinks: [{type: file}]}}\n", "values.yaml")
+    assert cli("check", path, "--relay", "0.7").code == 0
+
+
 def test_kubectls_copy_of_the_last_manifest_is_not_a_document(cli, file):
     copy = json.dumps(yaml.safe_load(config_map()))
     annotation = f"metadata:\n  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: |\n      {copy}\n"
