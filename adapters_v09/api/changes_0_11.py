@@ -11,12 +11,13 @@ CHANGES = (
         "typed.BestEffortAnyCodec",
         "`BestEffortAnyCodec` rebuilds only the classes in `allowed_types`.",
     ),
-    changed("null_fields", "typed.DataclassCodec", "`DataclassCodec` keeps fields that are `None`."),
+    changed("null_fields", "typed.DataclassCodec", "`DataclassCodec` keeps fields that are `None`.", since="0.11.2"),
     changed(
         "finalizer_errors",
         "llm.stream_execute typed.llm_stream_execute",
         "A stream finalizer's error reaches the caller.",
         keeps_form=True,
+        since="0.11.2",
     ),
     changed(
         "tool_envelope",
