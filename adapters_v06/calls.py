@@ -1,17 +1,158 @@
-"""How Relay 0.6 takes calls and callbacks."""
+"""How Relay 0.6 takes calls and callbacks: its sanitizers fail open, and its events hold credential headers.
 
+0.6 exports the raw payload when a tool or LLM sanitizer raises, and a null result lets the call's `data` and annotation
+through. But it runs those sanitizers and then the event's own on one thread, so a verdict kept for that thread lets an
+event sanitizer of ours finish the job.
+"""
+
+import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cache, partial
+from itertools import count
+from threading import get_ident
+from typing import Any
 
-from adapters_v06 import credentials, sanitizers
 from relay_compat._registry import bind
 from relay_compat._runtime import forks, threads
-from relay_compat._runtime.calls import Calls
+from relay_compat._runtime.callbacks import as_json
+from relay_compat._runtime.calls import Callback, Calls, SanitizerContext
+
+relay = bind(__package__)
+
+_HEADERS = frozenset(
+    ("authorization", "proxy-authorization", "cookie", "x-api-key", "api-key", "anthropic-api-key", "x-goog-api-key")
+)
+# First, so that no other sanitizer sees a credential, and last, so that none adds one. Names settle equal priorities.
+_TURNS = {"!first": -(2**31), "~last": 2**31 - 1}
+_serials = count()
+
+
+def strip_credentials() -> Callable[[], None]:
+    """Strips them until the returned function is called. Several callers don't affect each other."""
+    serial = next(_serials)
+    priorities = {f"{turn}.relay_compat.credentials.{serial}": priority for turn, priority in _TURNS.items()}
+    for name, priority in priorities.items():
+        relay.guardrails.register_llm_sanitize_request(name, priority, _without_credentials)
+
+    def undo() -> None:
+        for name in priorities:
+            relay.guardrails.deregister_llm_sanitize_request(name)
+
+    return undo
+
+
+def _without_credentials(request: Any) -> Any:
+    try:
+        headers = request.headers
+        kept = {name: value for name, value in headers.items() if name.lower() not in _HEADERS}
+        return request if len(kept) == len(headers) else relay.LLMRequest(kept, request.content)
+    except BaseException:  # Relay would swallow it, and export the request as it is
+        return relay.LLMRequest({}, {})
+
+
+_FIRST = -(2**31)
+
+
+class _Verdict(Enum):
+    OMIT = auto()
+    WANTED_CODEC = auto()  # told that there is none, the sanitizer left the payload as it was
+
+
+# By thread, category and phase. A threading.local wouldn't outlive one callback on a native thread.
+_verdicts: dict[tuple[int, str, str], _Verdict] = {}
+# By thread: the raw response of the `llm.call_end` in progress, if it was given an annotation.
+_annotated_responses: dict[int, Any] = {}
+
+
+def fit_sanitizer(kind: str, sanitizer: Callback) -> Callback:
+    category, _, payload = kind.partition("_sanitize_")
+    if category not in ("tool", "llm"):
+        return sanitizer  # an event's own sanitizers fail closed already
+    phase = "start" if payload == "request" else "end"
+    _finish_events(phase)
+    return partial(_sanitize_tool if category == "tool" else _sanitize_llm, sanitizer, phase)
+
+
+def _sanitize_tool(sanitizer: Callback, phase: str, name: str, payload: Any) -> Any:
+    key = (get_ident(), "tool", phase)
+    try:
+        if key not in _verdicts:
+            return sanitizer(name, payload)
+    except BaseException:
+        _verdicts[key] = _Verdict.OMIT
+    return None
+
+
+def _sanitize_llm(sanitizer: Callback, phase: str, payload: Any) -> Any:
+    key, context = (get_ident(), "llm", phase), SanitizerContext()
+    try:
+        if _verdicts.get(key) is not _Verdict.OMIT:
+            before = payload.content if phase == "start" else as_json(relay, payload)
+            if (result := sanitizer(payload, context)) is not None:
+                if context.consulted and before == (result.content if phase == "start" else result):
+                    _verdicts[key] = _Verdict.WANTED_CODEC
+                return result
+    except BaseException:
+        pass  # it is logged, and must not reach Relay
+    _verdicts[key] = _Verdict.OMIT
+    return relay.LLMRequest({}, {}) if phase == "start" else None
+
+
+@cache
+def _finish_events(phase: str) -> None:
+    register = getattr(relay.guardrails, f"register_scope_sanitize_{phase}")
+    with suppress(RuntimeError):  # another thread has just done it
+        register("relay_compat.omit", _FIRST, partial(_finish, phase))
+        if phase == "end":
+            # Below `call_end`, so that it makes no difference who has wrapped that, or holds it already.
+            relay.llm._native_llm_call_end = partial(_end_call, relay.llm._native_llm_call_end)
+
+
+def _end_call(native: Callback, handle: Any, response: Any, **options: Any) -> Any:
+    if options.get("annotated_response") is None:
+        return native(handle, response, **options)
+    _annotated_responses[get_ident()] = response
+    try:
+        return native(handle, response, **options)
+    finally:
+        _annotated_responses.pop(get_ident(), None)
+
+
+def _finish(phase: str, event: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    verdict = _verdicts.pop((get_ident(), event.category, phase), None)
+    profile = fields["category_profile"] or {}
+    annotation = "annotated_request" if phase == "start" else "annotated_response"
+    if verdict is _Verdict.WANTED_CODEC and annotation in profile:
+        _warn_of_codec()
+        verdict = _Verdict.OMIT
+    if verdict is _Verdict.OMIT:
+        fields["data"] = None
+    if annotation in profile and (verdict is _Verdict.OMIT or _annotates_raw_response(fields["data"])):
+        del profile[annotation]
+    return fields
+
+
+def _annotates_raw_response(sanitized: Any) -> bool:
+    """Whether the annotation is one given to `llm.call_end`, for a response that a sanitizer has since changed."""
+    return get_ident() in _annotated_responses and as_json(relay, _annotated_responses[get_ident()]) != sanitized
+
+
+@cache
+def _warn_of_codec() -> None:
+    logging.getLogger("relay_compat").warning(
+        "an LLM sanitizer asked for the call's codec, which Relay 0.6 doesn't give, and changed nothing; "
+        "such payloads are left out"
+    )
+
 
 CALLS = Calls(
-    bind(__package__),
+    relay,
     uses_callers_loop=False,
-    fit_sanitizer=sanitizers.fit,
-    strip_credentials=credentials.strip,
+    fit_sanitizer=fit_sanitizer,
+    strip_credentials=strip_credentials,
 )
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from relay_compat._convert.dialect import Dialect
-from relay_compat._convert.draft import Draft
-from relay_compat._convert.narrowing import ACTIVATE_HINT
-from relay_compat._document import legacy, urls
+from relay_compat._document import urls, versions
 from relay_compat._document.destinations import Destination, destinations
-from relay_compat._document.hub import METADATA, Endpoint
+from relay_compat._document.models import METADATA, Endpoint
+from relay_compat._plan.dialect import ACTIVATE_HINT, Dialect
+from relay_compat._plan.draft import Draft
 
 
 def _one_endpoint_a_section(draft: Draft) -> None:
@@ -39,22 +38,22 @@ def _write(draft: Draft) -> dict[str, Any]:
     for endpoint in (*otlp.endpoints, *otlp._dormant):
         written = endpoint.origin.written
         if endpoint.origin.meaning.has_typed_endpoints:
-            settings[legacy.SECTIONS[endpoint.type]] = _section(endpoint) | switch
+            settings[versions.LEGACY_SECTIONS[endpoint.type]] = _section(endpoint) | switch
         else:
             is_on = otlp.enabled and any(endpoint is listed for listed in otlp.endpoints)
             own_switch = {"enabled": is_on} if is_on or "enabled" in written else {}
-            settings.setdefault(legacy.SECTIONS[endpoint.type], own_switch | _section(endpoint))
-    if switch and not settings.keys() & set(legacy.SECTIONS.values()):
+            settings.setdefault(versions.LEGACY_SECTIONS[endpoint.type], own_switch | _section(endpoint))
+    if switch and not settings.keys() & set(versions.LEGACY_SECTIONS.values()):
         # An enabled section with no endpoint would send to Relay's default one.
         settings["opentelemetry"] = switch | {"enabled": False}
     return settings
 
 
 def _section(endpoint: Endpoint) -> dict[str, Any]:
-    section = endpoint.written(legacy.defaults(endpoint.type, endpoint.transport))
+    section = endpoint.written(versions.legacy_defaults(endpoint.type, endpoint.transport))
     del section["type"]
     written = dict(endpoint.origin.written)
-    if "endpoint" in written and legacy.meant_url(endpoint.type, written) == endpoint.endpoint:
+    if "endpoint" in written and versions.legacy_url(endpoint.type, written) == endpoint.endpoint:
         section["endpoint"] = written["endpoint"]
     elif "endpoint" in section and endpoint.transport != "grpc":
         section["endpoint"] = urls.with_path(endpoint.endpoint, urls.TRACES_PATH)
@@ -66,7 +65,7 @@ def _beyond_plugin(wanted: list[Destination], forced: Mapping[str, Any]) -> Iter
     taken = set()
     endpoints = (each for each in wanted if isinstance(each.table, Endpoint))
     for destination in sorted(endpoints, key=lambda each: each.table.transport != "grpc"):
-        endpoint, name = destination.table, legacy.SECTIONS.get(destination.kind)
+        endpoint, name = destination.table, versions.LEGACY_SECTIONS.get(destination.kind)
         if name and name not in taken and (endpoint.transport == "grpc" or _covers(endpoint, forced.get(name))):
             taken.add(name)
         else:

@@ -4,8 +4,8 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from relay_compat._sender.projection.scopes import Scopes, Sink
-from relay_compat._sender.projection.values import Attributes, json_text, table
+from relay_compat._spans.scopes import Scopes, Sink
+from relay_compat._spans.values import Attributes, json_text, table
 
 _ORPHAN = "nemo_relay.mark.orphan"
 _HOOK_NAME = "hook_event_name"  # metadata that `mark_exclude_names` matches too

@@ -7,17 +7,17 @@ its sanitizer, which runs next on the same thread, leaves the payload out where 
 from threading import get_ident
 from typing import Any
 
-from relay_compat._components.policy import Profile
-from relay_compat._runtime.calls import calls
-from relay_compat._runtime.redaction import sanitizers
-from relay_compat._runtime.redaction.events import Fields
-from relay_compat._runtime.redaction.normalised import normalised
+from adapters_v06.calls import fit_sanitizer
+from relay_compat._redaction import sanitizers
+from relay_compat._redaction.policy import Profile
+from relay_compat._redaction.sanitizers import Fields, normalised
 
-fit = calls().fit_sanitizer
 _ANNOTATIONS = {"start": "annotated_request", "end": "annotated_response"}
 
 
 class Sanitizers(sanitizers.Sanitizers):
+    fit = staticmethod(fit_sanitizer)
+
     def __init__(self, profile: Profile, fallback: str | None) -> None:
         super().__init__(profile, fallback)
         self._redacted: set[tuple[int, str]] = set()  # by thread and phase, the payloads whose event is yet to come

@@ -7,13 +7,13 @@ of three projections as its `type`.
 import re
 from pathlib import PurePosixPath
 
-from relay_compat._convert.dialect import Dialect
-from relay_compat._convert.draft import Draft
-from relay_compat._convert.gen_ai_content import warn_of_gen_ai_content
 from relay_compat._document import urls
 from relay_compat._document.destinations import LISTS, Destination, destinations
 from relay_compat._document.envelope import KIND
-from relay_compat._document.hub import METADATA, Endpoint
+from relay_compat._document.models import METADATA, Endpoint
+from relay_compat._plan.content import warn_of_gen_ai_content
+from relay_compat._plan.dialect import Dialect
+from relay_compat._plan.draft import Draft
 
 _METADATA_PLACEHOLDER = re.compile(r"\{metadata(?:\.[\w-]+)+(?::-([^{}]*))?\}", re.A)
 _SAFE_SEGMENT = re.compile(r"(?!\.\.?$)[\w.~-]+", re.A)

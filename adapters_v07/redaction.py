@@ -8,10 +8,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from relay_compat._redaction import sanitizers
 from relay_compat._runtime.calls import Callback
-from relay_compat._runtime.redaction.sanitizers import Sanitizers
-
-__all__ = ["Sanitizers", "fit"]
 
 _context: Any = import_module("nemo_relay._event_sanitizer_context")
 _tie_to_loop = _context.loop_affine
@@ -21,9 +19,11 @@ class _NeedsNoLoop(partial[Any]):
     pass
 
 
-def fit(kind: str, sanitizer: Callback) -> Callback:
-    _context.loop_affine = _tie_others_to_loop
-    return _NeedsNoLoop(sanitizer)
+class Sanitizers(sanitizers.Sanitizers):
+    @staticmethod
+    def fit(kind: str, sanitizer: Callback) -> Callback:
+        _context.loop_affine = _tie_others_to_loop
+        return _NeedsNoLoop(sanitizer)
 
 
 def _tie_others_to_loop(callback: Callback, **keywords: Any) -> Any:

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from adapters_v07 import dialect as v07
-from relay_compat._convert.confinement import confine
 from relay_compat._document.destinations import LISTS, SIGNAL_LISTS
+from relay_compat._plan.paths import confine
 
 DIALECT = replace(
     v07.DIALECT,

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from adapters_v08 import dialect as v08
-from relay_compat._convert.draft import Draft
-from relay_compat._convert.narrowing import lacks
 from relay_compat._document import urls
 from relay_compat._document.destinations import URL_KEYS, Destination, destinations, enabled_destinations
-from relay_compat._document.hub import Endpoint, HttpStorage, Remote, Resource
+from relay_compat._document.models import Endpoint, HttpStorage, Remote, Resource
+from relay_compat._plan.dialect import lacks
+from relay_compat._plan.draft import Draft
 
 _RESERVED_ATTRIBUTES = ("telemetry.sdk.name", "telemetry.sdk.language", "telemetry.sdk.version")
 

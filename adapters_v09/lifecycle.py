@@ -1,12 +1,47 @@
 """Starts and stops 0.9 to 0.11, where a handle owns the configuration for as long as it lives."""
 
 import asyncio
+import ctypes
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from relay_compat._registry import bind, installed
 from relay_compat._runtime import session
+from relay_compat._runtime.manual_exporters import ALL_SIGNALS, Manual
 
 _CONFLICT = "conflict"
+_NAME = "relay_compat.freeing"
+_held: dict[int, Any] = {}
+_closed: list[int] = []
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_held))  # nor is the interpreter's end such a place
+
+
+def hold(relay: Any, subscriber: Any) -> Callable[[], None]:
+    """Keeps one of Relay's OTLP subscribers alive, and gives the way to free it where that can't hang the process.
+
+    From 0.9, freeing one waits for every queued event and managed call, and keeps the GIL meanwhile. If any of those
+    needs Python, nothing ever moves again. Relay skips that wait only inside a subscriber, so the next event frees it.
+    """
+    key = id(subscriber)
+    _held[key] = subscriber
+
+    def free(event: object) -> None:
+        relay.subscribers.deregister(_NAME)
+        while _closed:
+            del _held[_closed.pop()]
+
+    def let_go() -> None:
+        _closed.append(key)
+        with suppress(RuntimeError):  # it is waiting for an event already
+            relay.subscribers.register(_NAME, free)
+
+    return let_go
+
+
+MANUAL = Manual(ALL_SIGNALS, frozenset({"otlp"}), takes_allow_insecure=installed().since("0.11"), hold=hold)
+if installed().since("0.11.2"):
+    MANUAL = MANUAL._replace(diagnoses=MANUAL.diagnoses | {"atof stream"})
 
 
 class Session(session.Session):

@@ -15,7 +15,7 @@ import relay_compat
 from benchmarks.figures import Figure, typical
 from benchmarks.on_release import measured
 from relay_compat._sender import wire
-from relay_compat._sender.limits import QUEUE_BYTES
+from relay_compat._sender.queue import QUEUE_BYTES
 from relay_compat._verify.receivers import HttpReceiver, Request
 
 RELEASES = ("0.6.0", "0.11.2")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, typical
 from relay_compat._release_cache import ensure
-from relay_compat._surface import launch
+from relay_compat._written_for import launch
 
 CALLS, CALL_ROUNDS, START_ROUNDS = 100, 61, 101
 # The same calls, in a module for each line. Both take turns in one process, so that they share its warmth.

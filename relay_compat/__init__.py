@@ -4,7 +4,6 @@
 of any config version. `load`, `validate`, `convert` and `detect` need no Relay.
 """
 
-import gc as _gc
 from importlib import import_module as _import_module
 
 from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be watching before the first fork
@@ -12,20 +11,19 @@ from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be wat
 TYPE_CHECKING = False  # importing `typing` would be most of this module's cost
 if TYPE_CHECKING:
     from relay_compat._api import convert, load, validate
-    from relay_compat._convert.conversion import Conversion
     from relay_compat._detect import detect
     from relay_compat._detect.evidence import Detection
     from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
     from relay_compat._findings import Finding, Report
-    from relay_compat._runtime.activation import activate
-    from relay_compat._runtime.base_handle import Activation
-    from relay_compat._runtime.manual import open_exporter
-    from relay_compat._runtime.manual.exporter import Exporter
+    from relay_compat._plan.conversion import Conversion
+    from relay_compat._runtime.activation import Activation
+    from relay_compat._runtime.exporters import Exporter, open_exporter
+    from relay_compat._runtime.owner import activate
     from relay_compat._runtime.status import DestinationStatus
-    from relay_compat._surface.declaring import written_for
+    from relay_compat._written_for.declaring import written_for
 del TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Activation",
     "ConfigError",
@@ -47,23 +45,23 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Activation": "_runtime.base_handle",
+    "Activation": "_runtime.activation",
     "ConfigError": "_errors",
-    "Conversion": "_convert.conversion",
+    "Conversion": "_plan.conversion",
     "DestinationStatus": "_runtime.status",
     "Detection": "_detect.evidence",
     "DetectionError": "_errors",
-    "Exporter": "_runtime.manual.exporter",
+    "Exporter": "_runtime.exporters",
     "Finding": "_findings",
     "RelayCompatError": "_errors",
     "Report": "_findings",
-    "activate": "_runtime.activation",
+    "activate": "_runtime.owner",
     "convert": "_api",
     "detect": "_detect",
     "load": "_api",
-    "open_exporter": "_runtime.manual",
+    "open_exporter": "_runtime.exporters",
     "validate": "_api",
-    "written_for": "_surface.declaring",
+    "written_for": "_written_for.declaring",
 }
 _SUBMODULES = ("config", "guardrails", "scope_local", "subscribers", "testing", "tools")
 
@@ -73,14 +71,7 @@ def __getattr__(name: str) -> object:
         return _import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    # Loading pydantic makes many objects and no garbage; collecting meanwhile would be a twentieth of start-up.
-    was_collecting = _gc.isenabled()
-    _gc.disable()
-    try:
-        value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
-    finally:
-        if was_collecting:
-            _gc.enable()
+    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
     return value
 
 

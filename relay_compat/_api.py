@@ -3,16 +3,15 @@
 import os
 from dataclasses import replace
 
-from relay_compat._components.judging import Reach
-from relay_compat._convert.conversion import Conversion
 from relay_compat._document.reading import Source, load
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Report, has_errors
-from relay_compat._prepare.checking import surroundings_of
-from relay_compat._prepare.converting import plan_whole
-from relay_compat._prepare.options import Options
-from relay_compat._prepare.placeholders import load_source
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.checking import surroundings_of
+from relay_compat._plan.components import Reach
+from relay_compat._plan.conversion import Conversion, plan_whole
+from relay_compat._plan.options import Options
+from relay_compat._plan.placeholders import load_source
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import resolve
 
 __all__ = ["convert", "load", "validate"]

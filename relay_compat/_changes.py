@@ -8,7 +8,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from relay_compat._registry import pure
+from relay_compat._registry import adapter_of
 from relay_compat._releases import LINES, Line, resolve
 
 # What `written_for` does about a change. "dropped": with a warning. "left": the program meets the installed behaviour.
@@ -34,7 +34,7 @@ class Change(NamedTuple):
 @cache
 def changes(line: Line) -> tuple[Change, ...]:
     """What differs from the line before."""
-    rows = api_module(line, "changes").CHANGES
+    rows = adapter_of(line).api_changes(line)
     return tuple(row._replace(since=row.since or line.name) for row in rows)
 
 
@@ -53,11 +53,6 @@ def has_name(line: Line, name: str) -> bool:
     return all(
         resolve(line.name).since(row.since) == (row.sort == "added") for row in rows if row.sort in ("added", "removed")
     )
-
-
-def api_module(line: Line, part: str) -> Any:
-    """A line's "changes" or "steps". Lines that share an adapter each have their own."""
-    return pure(line, f"api.{part}_{line.name.replace('.', '_')}")
 
 
 def is_member(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The table of Relay releases. Outside the adapters, nothing else knows a version number."""
+"""The table of Relay releases, and what each config version means."""
 
 import re
 from typing import NamedTuple
@@ -46,7 +46,7 @@ _MEANINGS = {
 }
 CONFIG_VERSIONS = range(1, max(line.writes for line in LINES.values()) + 1)
 # What config written in code, or with no number, is in. That is released behaviour, so no later version moves it.
-HUB_VERSION = 4
+MODELS_VERSION = 4
 SUPPORTED = f"{next(iter(LINES))} to {next(reversed(LINES))}"
 
 _VERSION = re.compile(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?((?:[-_.+]?[a-z]|[-.+]\d)[-_.+a-z\d]*)?", re.I | re.A)

@@ -1,6 +1,6 @@
 """Typed models for config written in code. They have the shape of config version 4, and run on any release."""
 
-from relay_compat._document.hub import (
+from relay_compat._document.models import (
     Atif,
     Atof,
     AtofFile,

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from relay_compat._runtime import callbacks
 from relay_compat._runtime.calls import Callback, calls
-from relay_compat._surface.views import other_names
+from relay_compat._written_for.views import other_names
 
 __getattr__, __dir__ = other_names(globals())
 

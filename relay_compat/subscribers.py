@@ -5,7 +5,7 @@ import logging
 from relay_compat._deadline import checked_timeout
 from relay_compat._runtime import callbacks, draining
 from relay_compat._runtime.calls import Callback, calls
-from relay_compat._surface.views import other_names
+from relay_compat._written_for.views import other_names
 
 __getattr__, __dir__ = other_names(globals())
 

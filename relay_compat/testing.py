@@ -9,11 +9,11 @@ from typing import Any, get_args
 from uuid import uuid4
 
 from relay_compat import _diversion, subscribers
-from relay_compat._document.hub import Projection, SpanFile
+from relay_compat._document.models import Projection, SpanFile
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Report
-from relay_compat._prepare.options import Options
-from relay_compat._runtime.manual import open_with
+from relay_compat._plan.options import Options
+from relay_compat._runtime.exporters import open_with
 from relay_compat._verify import otlp, records
 
 __all__ = ["Captured", "Event", "Span", "capture"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from relay_compat._runtime import forks
 from relay_compat._runtime.calls import calls
-from relay_compat._surface.views import other_names, view
+from relay_compat._written_for.views import other_names, view
 
 __getattr__, __dir__ = other_names(globals())
 

@@ -1,16 +1,16 @@
-"""Writes the JSON Schema of each config version from the hub: `python schemas/generate.py`."""
+"""Writes the JSON Schema of each config version from the models: `python schemas/generate.py`."""
 
 import json
 import re
 from pathlib import Path
 from typing import Any
 
-from relay_compat._document import envelope, hub, legacy, versions
+from relay_compat._document import envelope, models, versions
 from relay_compat._releases import CONFIG_VERSIONS, LINES, meaning, newest_writer, resolve
 
 Schema = dict[str, Any]
 PREFIX = "#/definitions/"
-# What version 1 lacks. The hub's marks start at 0.6, the oldest release that it writes for.
+# What version 1 lacks. The models' marks start at 0.6, the oldest supported release.
 NEW_IN_VERSION_2 = {
     "AtofStream": ("type", "header_env", "name"),
     "Endpoint": ("mark_projection", "mark_exclude_names", "attribute_mappings"),
@@ -19,7 +19,7 @@ SWITCH = {"type": "boolean", "default": False}
 
 
 def schema(version: int) -> Schema:
-    config = hub.Config.model_json_schema(ref_template=PREFIX + "{model}")
+    config = models.Config.model_json_schema(ref_template=PREFIX + "{model}")
     tables = {name: _table(name, table, version) for name, table in (config.pop("$defs") | {"Config": config}).items()}
     tables["Config"]["properties"] = {"version": {"const": version}, **tables["Config"]["properties"]}
     if version == 1:
@@ -56,14 +56,14 @@ def text(version: int) -> str:
 def _table(name: str, generated: Schema, version: int) -> Schema:
     """With the fields of the newest release that reads the version."""
     readers = [line.name for line in LINES.values() if version in line.reads]
-    release, model = resolve(readers[-1]) if readers else newest_writer(version), getattr(hub, name)
+    release, model = resolve(readers[-1]) if readers else newest_writer(version), getattr(models, name)
     properties = {key: _plain(value) for key, value in generated["properties"].items()}
     for key, since in model.introduced().items():
         properties[key]["description"] = f"From Relay {since.release}."
         has_version = version in versions.fitting({"opentelemetry": {key: True}} if name == "OpenTelemetry" else {})
         if not (release.since(since.release) and has_version):
             del properties[key]
-    required = ["type"] * issubclass(model, hub.Tagged) + generated.get("required", [])
+    required = ["type"] * issubclass(model, models.Tagged) + generated.get("required", [])
     described = {"description": generated["description"]} if "description" in generated else {}
     return described | {"type": "object", "required": required, "properties": properties, "additionalProperties": False}
 
@@ -78,8 +78,8 @@ def _flatten_atof(tables: dict[str, Schema]) -> None:
 
 def _make_sections(tables: dict[str, Schema]) -> None:
     _drop(tables["Endpoint"], "type")
-    for projection, name in legacy.SECTIONS.items():
-        defaults = legacy.defaults(projection, None)
+    for projection, name in versions.LEGACY_SECTIONS.items():
+        defaults = versions.legacy_defaults(projection, None)
         own = {key: {"type": ["string", "null"], "default": value} for key, value in defaults.items()}
         properties = {"enabled": SWITCH, **tables["Endpoint"]["properties"], **own}
         description = f"Spans in the {projection} projection, sent to an OTLP collector."

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from dataclasses import replace
 from functools import partial
@@ -16,19 +17,56 @@ from relay_compat._cli.options import (
     chosen_releases,
     releases_by_file,
 )
-from relay_compat._cli.unchecked import proviso, unchecked_parts
-from relay_compat._document.block import UNCHECKED
-from relay_compat._document.hub import Config
-from relay_compat._document.masking import masked_document
+from relay_compat._cli.output import proviso, unchecked_parts
+from relay_compat._document import envelope
+from relay_compat._document.blocks import UNCHECKED
+from relay_compat._document.models import Config
 from relay_compat._document.stored import Document, File, read_file, require_a_document
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
-from relay_compat._prepare.checking import check_native, check_placement, surroundings_of, wrong_version
-from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.placeholders import load_data
-from relay_compat._prepare.preparing import Prepared, prepare
-from relay_compat._releases import Release
+from relay_compat._plan.checking import check_native, check_placement, surroundings_of, wrong_version
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.placeholders import load_data
+from relay_compat._plan.preparing import Prepared, prepare
+from relay_compat._releases import MODELS_VERSION, Release
+from relay_compat._secrets import MASK, after_secret_flags, is_place, is_pointer, mask_value, may_hold_secret
 from relay_compat._text import printable
+
+# A config that is safe to show.
+
+
+def masked_document(config: Config) -> envelope.Document:
+    shown = config.model_copy(deep=True)
+    for table in shown.tables():
+        table.unknown.update(dict.fromkeys(table.unknown, MASK))  # a misspelled `headers` holds secrets too
+    document = envelope.with_component(config._document, config={"version": MODELS_VERSION, **shown.written()})
+    masked: envelope.Document = _masked(document, is_secret=False)
+    return masked
+
+
+def _masked(value: Any, *, is_secret: bool, may_point: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {
+            _header_name(key) if is_secret else key: _masked(
+                item,
+                is_secret=is_secret or may_hold_secret(key),
+                may_point=may_point or is_pointer(key),
+            )
+            for key, item in value.items()
+            if item is not None
+        }
+    if isinstance(value, list):
+        items = ((item, is_flagged) for item, is_flagged in after_secret_flags(value) if item is not None)
+        return [_masked(item, is_secret=is_secret or is_flagged) for item, is_flagged in items]
+    if is_secret and not (may_point and is_place(str(value))):
+        return MASK
+    return mask_value(value) if isinstance(value, str) else value
+
+
+def _header_name(key: str) -> str:
+    """Someone may have typed the whole header as its name."""
+    return re.sub(r"(?s)[\s:=].*", f" {MASK}", key)
+
 
 _EXAMPLES = """\
 examples:

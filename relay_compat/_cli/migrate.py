@@ -6,11 +6,11 @@ import sys
 
 from relay_compat._cli import output
 from relay_compat._cli.options import add_allow_loss
-from relay_compat._cli.unchecked import proviso
+from relay_compat._cli.output import proviso
 from relay_compat._document.stored import STDIN, require_a_document
 from relay_compat._errors import ConfigError, DetectionError
 from relay_compat._migrate import Result, is_refused, migrate
-from relay_compat._migrate.stacks import arrange, by_release
+from relay_compat._migrate.layers import arrange, by_release
 from relay_compat._releases import Release
 from relay_compat._text import printable
 

@@ -9,10 +9,31 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
+from relay_compat._document import blocks
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._findings import Finding
+from relay_compat._plan import components
 from relay_compat._releases import Release, resolve
 from relay_compat._text import printable
+
+# Qualifies a verdict with what it doesn't cover.
+
+
+def unchecked_parts(findings: Iterable[Finding]) -> list[str]:
+    """Components by their kind, and parts of a YAML file by their line."""
+    parts = []
+    for finding in findings:
+        if finding.code == components.UNCHECKED:
+            parts.append(str(finding.field))
+        elif finding.code == blocks.UNCHECKED:
+            parts.append(f"line {finding.line}")
+    return list(dict.fromkeys(parts))
+
+
+def proviso(findings: Iterable[Finding]) -> str:
+    parts = unchecked_parts(findings)
+    return f" (unchecked: {printable(', '.join(parts))})" if parts else ""
+
 
 # A CI runner obeys these in any output: "::" at the start of a line, "##[" or "##vso[" anywhere.
 _RUNNER_COMMAND = re.compile(r"(?m)^ *:(?=:)|#(?=#(?:vso)?\[)")

@@ -7,19 +7,47 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
-from relay_compat._cli import as_main, output
+from relay_compat._cli import output
 from relay_compat._cli.options import add_allow_loss, add_expand_variables
 from relay_compat._cli.output import UsageError, release_argument
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import error
-from relay_compat._runtime.activation import SOURCE_VARIABLE, activate
-from relay_compat._surface import launch
-from relay_compat._surface.declaring import checked_lines
-from relay_compat._surface.host import documents
+from relay_compat._runtime.owner import SOURCE_VARIABLE, activate
+from relay_compat._written_for import documents, launch
+from relay_compat._written_for.declaring import checked_lines
+
+# Runs a script or a module in this interpreter, as `python` itself would.
+
+
+def run_script(path: str) -> None:
+    loader = SourceFileLoader("__main__", path)
+    _as_main(loader.source_to_code(loader.get_data(path), path), __file__=path, __loader__=loader)
+
+
+def run_module(name: str) -> None:
+    spec = find_spec(name)
+    if spec and spec.submodule_search_locations is not None:
+        spec = find_spec(f"{name}.__main__")
+    loader: Any = spec and spec.loader
+    if not (spec and (code := loader.get_code(spec.name))):
+        output.print_findings([error("bad-usage", f"there is no module named {name} that can be run")], sys.stderr)
+        raise SystemExit(2)
+    sys.argv[0] = str(spec.origin)
+    _as_main(code, __file__=spec.origin, __loader__=loader, __spec__=spec, __package__=spec.parent)
+
+
+def _as_main(code: CodeType, **attributes: object) -> None:
+    """Unlike runpy, leaves the program as `__main__` for its threads and exit handlers, so that they can pickle."""
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(attributes)
+    exec(code, vars(module))
+
 
 _EXAMPLES = """\
 examples:
@@ -122,12 +150,12 @@ def _in_this_interpreter(name: str, is_module: bool) -> Callable[[], object]:
     if not sys.flags.safe_path:
         sys.path[0] = str(Path.cwd() if is_module else script.resolve().parent)
     if not is_module:
-        return partial(as_main.run_script, str(script.absolute()))
+        return partial(run_script, str(script.absolute()))
     # Before anything starts, but without importing the program's packages, which may emit.
     package = name.partition(".")[0]
     if not (package and find_spec(package)):
         raise UsageError(f"there is no module named {name}")
-    return partial(as_main.run_module, name)
+    return partial(run_module, name)
 
 
 def _become(command: str, words: list[str], environ: dict[str, str]) -> None:

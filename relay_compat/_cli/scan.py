@@ -1,19 +1,141 @@
 """`relay-compat scan`: a fleet's releases, broken telemetry and upgrade blockers."""
 
 import argparse
+import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from relay_compat._cli import output
-from relay_compat._cli.scan_formats import FORMATS
 from relay_compat._findings import Finding, warning
-from relay_compat._fleet.audit import audit_all
-from relay_compat._fleet.codes import CODES
-from relay_compat._fleet.walk import find_projects
-from relay_compat._text import counted, nearest
+from relay_compat._releases import Release
+from relay_compat._scan.audit import VERDICTS, Audit, Upgrade, audit_all
+from relay_compat._scan.findings import CODES, is_doubt
+from relay_compat._scan.projects import find_projects
+from relay_compat._text import counted, nearest, printable
+
+# What the text and Markdown reports both say, as plain strings.
+
+
+def project_table(audits: Sequence[Audit], target: Release | None) -> list[list[str]]:
+    """A heading, then a row for each project. A column that would be empty is left out."""
+    rows = [["Project", "Relay", "Status", "Gateway", "Errors", "Warnings", f"To {target}"]]
+    for audit in audits:
+        found, severities = audit.detection, Counter(finding.severity for finding in audit.findings)
+        release, verdict = found.version or found.line or "?", VERDICTS[audit.upgrade.verdict] if audit.upgrade else ""
+        counts = str(severities["error"]), str(severities["warning"])
+        rows.append([str(audit.project.folder), release, found.status, found.gateway or "", *counts, verdict])
+    return [list(row) for row in zip(*(column for column in zip(*rows, strict=True) if any(column[1:])), strict=True)]
+
+
+def totals(audits: Sequence[Audit], target: Release | None) -> list[str]:
+    if not audits:
+        return ["No project uses Relay."]
+    lines = Counter(audit.detection.line for audit in audits)
+    ordered = sorted(filter(None, lines), key=lambda line: [int(number) for number in line.split(".")])
+    per_line = [f"{lines[line]} on {line}" for line in ordered] + [f"{lines[None]} undetermined"] * (None in lines)
+    severities = Counter(finding.severity for audit in audits for finding in audit.findings)
+    sentences = [
+        f"{counted(len(audits), 'project')}: {', '.join(per_line)}.",
+        f"{counted(severities['error'], 'error')}, {counted(severities['warning'], 'warning')}.",
+    ]
+    if target:
+        verdicts = Counter(audit.upgrade.verdict for audit in audits if audit.upgrade)
+        counts = [f"{words}: {verdicts[key]}" for key, words in VERDICTS.items() if verdicts[key] or key != "unchecked"]
+        sentences.append(f"To {target}: {', '.join(counts)}.")
+    return sentences
+
+
+def commands(audit: Audit) -> dict[str, str]:
+    """Each that the project's verdict comes with, after the words that introduce it."""
+    if audit.upgrade is None:
+        return {}
+    upgrade = audit.upgrade
+    offered = {
+        "run": upgrade.migrate,
+        "to settle it": upgrade.verify,
+        "or leave the code as it is": upgrade.alternative,
+    }
+    return {words: command for words, command in offered.items() if command}
+
+
+# The reports of a scan. In each, text from scanned files stays text.
+
+
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_~\[\]<>|&$#@]|:(?=[:/])|(?<=www)\.")
+_GITHUB_LEVELS = {"error": "error", "warning": "warning", "info": "notice"}
+
+
+def text(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
+    for audit in audits:
+        for finding in audit.findings:
+            yield output.painted_finding(finding, sys.stdout)
+        for words, command in commands(audit).items():
+            yield output.inert(f"  {words}: {printable(command)}")
+        if audit.findings:
+            yield ""
+    if audits:
+        heading, *rows = output.aligned(project_table(audits, target))
+        yield output.paint(heading, "heading", sys.stdout)
+        for audit, row in zip(audits, rows, strict=True):
+            worst = {"error", "warning"}.intersection(finding.severity for finding in audit.findings)
+            yield output.paint(row, min(worst), sys.stdout) if worst else row
+        yield ""
+    yield from totals(audits, target)
+
+
+def markdown(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
+    yield from ("## Relay scan", "", " ".join(totals(audits, target)))
+    if audits:
+        heading, *rows = (f"| {' | '.join(map(_escaped, row))} |" for row in project_table(audits, target))
+        yield from ("", heading, "|---" * (heading.count("|") - 1) + "|", *rows)
+    for audit in filter(lambda audit: audit.findings, audits):
+        yield from ("", f"### {_escaped(str(audit.project.folder))}", "")
+        for finding in audit.findings:
+            place = f"{finding.path}:{finding.line}" if finding.line else finding.path
+            yield f"- **{finding.severity}** `{finding.code}` {_escaped(f'{place}: {_sentence(finding)}')}"
+        for words, command in commands(audit).items():
+            yield from ("", f"{words.capitalize()}:", "", f"    {output.inert(printable(command))}")
+
+
+def github(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
+    for audit in audits:
+        for finding in audit.findings:
+            command = audit.upgrade and _command_for(finding, audit.upgrade)
+            message = _sentence(finding) + (f"; run: {command}" if command else "")
+            properties = {"file": finding.path, "line": finding.line, "title": finding.code}
+            listed = ",".join(f"{key}={_percent(str(value), '%:,')}" for key, value in properties.items() if value)
+            yield f"::{_GITHUB_LEVELS[finding.severity]} {listed}::{_percent(message, '%')}"
+    yield from totals(audits, target)
+
+
+FORMATS: dict[str, Callable[[Sequence[Audit], Release | None], Iterator[str]]] = {
+    "text": text,
+    "markdown": markdown,
+    "github": github,
+}
+
+
+def _command_for(finding: Finding, upgrade: Upgrade) -> str | None:
+    if finding.code == "needs-migration":
+        return upgrade.migrate
+    return upgrade.verify if is_doubt(finding) else None
+
+
+def _sentence(finding: Finding) -> str:
+    return ": ".join(filter(None, (finding.field, finding.message))) + (f" ({finding.hint})" if finding.hint else "")
+
+
+def _escaped(value: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(value))
+
+
+def _percent(value: str, special: str) -> str:
+    return printable(value).translate({ord(char): f"%{ord(char):02X}" for char in special})
+
 
 _Item = TypeVar("_Item")
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}

@@ -13,9 +13,9 @@ from relay_compat._cli.options import add_allow_loss, add_expand_variables, add_
 from relay_compat._cli.output import UsageError
 from relay_compat._cli.run import add_written_for, command_of, lines_of
 from relay_compat._findings import Finding, has_errors
-from relay_compat._prepare.options import Options
-from relay_compat._prepare.placeholders import load_source
-from relay_compat._runtime.activation import SOURCE_VARIABLE
+from relay_compat._plan.options import Options
+from relay_compat._plan.placeholders import load_source
+from relay_compat._runtime.owner import SOURCE_VARIABLE
 from relay_compat._verify import judging, runs, showing
 from relay_compat._verify.program import verdict
 from relay_compat._verify.program.launching import Program, check_reach

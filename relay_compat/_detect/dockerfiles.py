@@ -1,18 +1,138 @@
 """The pip lines of a Dockerfile, and the requirements files that they name."""
 
+import json
 import os
+import posixpath
 import re
+import shlex
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
 
 from relay_compat._detect.evidence import Clue, Evidence
-from relay_compat._detect.image_files import ImageFiles
 from relay_compat._detect.requirements import not_read, requirement, requirement_lines
-from relay_compat._detect.shell import installed_by, words_of
 from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
-from relay_compat._document.files import read_text
+from relay_compat._detect.workspaces import folders_above
 from relay_compat._errors import UnreadableError
+from relay_compat._files import read_text
 from relay_compat._findings import error
+
+# What a shell command has pip, or its like, install.
+
+
+_SPECIAL = re.compile(r"""["'\\<>&|;()#]""")
+_INSTALLER = re.compile(r"(?:^|/)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
+# What follows one of these is a path or a bare name, and is not installed.
+_TAKES_A_VALUE = re.compile(
+    r"[<>&]+|-[tfiP]|--(?:target|prefix|root|src|directory|project|group|find-links|[\w-]*(?:-url|-dir|-binary|package))"
+)
+_INCLUDE = re.compile(r"(?:-[Uqv]*([rc])|--(r)equirements?|--(c)onstraints?)=?(?P<file>.*)")
+
+
+def words_of(command: str) -> list[str]:
+    """As a shell splits it, so that an unquoted `nemo-relay>=0.7` is the redirection that it really is."""
+    if not _SPECIAL.search(command):  # shlex is slow
+        return command.split()
+    if command.startswith("["):
+        with suppress(ValueError, RecursionError):
+            return [str(word) for word in json.loads(command)]
+    lexer = shlex.shlex(re.sub(r"\s#.*", "", command), posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        return list(lexer)
+    except ValueError:  # a quote that closes on a later line
+        return command.split()
+
+
+def installed_by(words: list[str]) -> Iterator[tuple[str | None, str]]:
+    """Each argument of each `pip install` among `words`. A file comes with its flag, "-r" or "-c"."""
+    for before, word in _arguments(words):
+        flag, joined = _INCLUDE.fullmatch(before), _INCLUDE.fullmatch(word)
+        if flag and not flag["file"]:
+            yield _short(flag), word
+        elif joined and joined["file"]:
+            yield _short(joined), joined["file"]
+        elif not _TAKES_A_VALUE.fullmatch(before):
+            yield None, word
+
+
+def _short(flag: re.Match[str]) -> str:
+    return "-r" if "r" in flag.group(1, 2) else "-c"
+
+
+def _arguments(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Each with the word before it."""
+    installer = installing = False
+    for before, word in pairwise(["", *words]):
+        if not word.strip(";&|()"):
+            installer = installing = False
+        elif installing:
+            yield before, word
+        elif before in ("-c", "-lc", "-ec") and " " in word:
+            yield from _arguments(words_of(word))
+        else:
+            installing = installer and word in ("install", "add")
+            installer = installer or bool(_INSTALLER.search(word))
+
+
+# Tells which of the project's files a path inside a Docker image is.
+
+
+_MOST_SOURCES = 50  # that are tried for one place in the image
+
+
+class ImageFiles:
+    def __init__(self, dockerfile: Path) -> None:
+        self.dockerfile, self.workdir = dockerfile, "/"
+        self.copies: dict[str, list[str]] = {}  # to each place in the image, from the build's context
+
+    def enter(self, folder: str) -> None:
+        self.workdir = self._absolute(folder)
+
+    def copy(self, words: list[str]) -> None:
+        paths = [word for word in words if not word.startswith("--")]
+        if paths and not any(word.startswith("--from") for word in words):
+            self.copies.setdefault(self._absolute(paths[-1]), []).extend(paths[:-1])
+
+    def mount(self, words: list[str]) -> None:
+        for word in words:
+            if word.startswith("--mount="):
+                keys = dict(part.partition("=")[::2] for part in word.removeprefix("--mount=").split(","))
+                target = keys.get("target") or keys.get("dst") or keys.get("destination")
+                if target and keys.get("type", "bind") == "bind" and "from" not in keys:
+                    self.copy([keys.get("source") or keys.get("src") or ".", target])
+
+    def find(self, path: str) -> Path | None:
+        """The build's context isn't written down. It is taken to be the nearest folder that has the file."""
+        sources = [*self._sources(self._absolute(path)), path]
+        for context in self._contexts():
+            for source in sources:
+                if os.path.isfile(found := os.path.normpath(context / source.lstrip("/"))):
+                    return Path(found)
+        return None
+
+    def _contexts(self) -> Iterator[Path]:
+        yield self.dockerfile.parent
+        yield from folders_above(self.dockerfile.parent)
+
+    def _sources(self, wanted: str) -> Iterator[str]:
+        yield from self._copied_to(wanted)
+        for folder in PurePosixPath(wanted).parents:
+            below = posixpath.relpath(wanted, folder)
+            for source in self._copied_to(str(folder)):
+                yield posixpath.join(source, below)
+                if fnmatchcase(below, posixpath.basename(source)):
+                    yield posixpath.join(posixpath.dirname(source), below)
+
+    def _copied_to(self, place: str) -> Iterator[str]:
+        """The last copy wins."""
+        return reversed(self.copies.get(place, [])[-_MOST_SOURCES:])
+
+    def _absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.workdir, path))[:4096]
+
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")
 _BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")

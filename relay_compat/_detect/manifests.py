@@ -1,13 +1,18 @@
 """Python's manifests in TOML: pyproject.toml, uv.toml, Pipfile and a script's header."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, canonical
+from relay_compat._detect.locks import toml_lock
 from relay_compat._detect.ranges import ANY, poetry
 from relay_compat._detect.requirements import OURSELVES, implied_by_extras, requirement, requirements_file
-from relay_compat._detect.texts import line_of, listed, read_toml, source_of, table
+from relay_compat._detect.texts import MANIFEST_LIMIT, line_of, listed, read_toml, source_of, table
+from relay_compat._detect.verdict import with_overrides_applied
+from relay_compat._errors import UnreadableError
+from relay_compat._files import parse_toml, read_bytes
 
 # Where dependencies stand, and the condition under which they hold. "*" is any name, and fills "{}".
 _REQUIREMENT_LISTS = {
@@ -130,3 +135,33 @@ def _dependency_tables(path: Path, text: str, data: dict[str, Any], places: dict
                     continue
                 stated = stated._replace(package=canonical(name)).within(entry.get("version", "*"), poetry)
                 yield stated.taken_from(source_of(entry))
+
+
+# The header in which a script names its own dependencies (PEP 723).
+
+
+_OPENING = b"# /// script"
+_COMMENTS = re.compile(r"(?m)^# /// script[ \t]*\n((?:#.*\n)*+)")
+_CLOSING = re.compile(r"(?m)^# ///[ \t]*$")
+
+
+def script(path: Path) -> list[Clue]:
+    return script_header(path, read_bytes(path, MANIFEST_LIMIT))
+
+
+def script_header(path: Path, data: bytes) -> list[Clue]:
+    """What the script says, and the lock that `uv lock --script` puts beside it."""
+    if _OPENING not in data:
+        return []
+    source = b"\n".join([*data.splitlines(), b""]).decode("utf-8-sig", "replace")
+    comments = _COMMENTS.search(source)
+    if not comments or "relay" not in comments[1].lower() or not (closing := _CLOSING.search(comments[1])):
+        return []
+    lines_above = "\n" * source.count("\n", 0, comments.start(1))  # so that each line keeps its number
+    text = lines_above + re.sub(r"(?m)^# ?", "", comments[1][: closing.start()])
+    lock = path.with_name(f"{path.name}.lock")
+    try:
+        asked = list(script_metadata(path, text, parse_toml(text, str(path))))
+        return with_overrides_applied([*asked, *(toml_lock(lock) if lock.is_file() else ())])
+    except UnreadableError as problem:
+        return list(problem.findings)

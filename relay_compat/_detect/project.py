@@ -9,14 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from relay_compat._detect import locks, manifests, node, rust, setuptools, workspaces
-from relay_compat._detect.conda import environment_yml
+from relay_compat._detect import locks, manifests, node, requirements, rust, workspaces
 from relay_compat._detect.dockerfiles import dockerfile
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.installed import ENVIRONMENT_MARKS, in_environment, in_environments
-from relay_compat._detect.overrides import with_overrides_applied
-from relay_compat._detect.requirements import requirements_file
-from relay_compat._detect.scripts import script
+from relay_compat._detect.manifests import script
+from relay_compat._detect.requirements import environment_yml, requirements_file
+from relay_compat._detect.verdict import with_overrides_applied
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error
 
@@ -32,8 +31,8 @@ _PROJECT_FILES: dict[str, Reader] = {
     r"pnpm-workspace\.yaml": node.pnpm_workspace,
     r"pyproject\.toml": manifests.pyproject,
     r"Pipfile": manifests.pipfile,
-    r"setup\.cfg": setuptools.setup_cfg,
-    r"setup\.py": setuptools.setup_py,
+    r"setup\.cfg": requirements.setup_cfg,
+    r"setup\.py": requirements.setup_py,
     r"Cargo\.toml": rust.cargo_toml,
     r"package\.json": node.package_json,
 }

@@ -1,14 +1,16 @@
-"""pip's notation: one requirement, and files of them."""
+"""pip's requirements, wherever they stand: in files of their own, setup.cfg, setup.py or conda's environment.yml."""
 
+import ast
 import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, Kind, canonical
-from relay_compat._detect.ranges import pep440
-from relay_compat._detect.texts import logical_lines, read_for_pip
+from relay_compat._detect.ranges import conda, pep440
+from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines, parse_python, parse_yaml, read_for_pip
 from relay_compat._errors import UnreadableError
+from relay_compat._files import decode, read_bytes, read_text
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import LINES
 
@@ -100,3 +102,59 @@ def requirement_lines(
 def not_read(included: str, cause: str, path: str, line: int) -> Finding:
     message = f"the included file {included[:200]} can't be read: {cause}"
     return warning("include-not-read", message, path=path, line=line)
+
+
+_SETUP_CFG_KEY = re.compile(r"^([\w.-]+)\s*[=:](?!=)")
+
+
+def setup_cfg(path: Path) -> Iterator[Evidence]:
+    """Read by line, since configparser doesn't tell where a value stands."""
+    section = key = ""
+    for number, line in enumerate(read_text(path, MANIFEST_LIMIT).splitlines(), 1):
+        if line.startswith("["):
+            section, key = line.strip("[] "), ""
+        elif start := _SETUP_CFG_KEY.match(line):
+            key, line = start[1], line[start.end() :]
+        is_extra = section == "options.extras_require"
+        if is_extra or (section, key) == ("options", "install_requires"):
+            item = Evidence("manifest", str(path), number).when(is_extra and f"extra {key}")
+            yield from requirement(line.partition("#")[0], item)
+
+
+def setup_py(path: Path) -> Iterator[Evidence]:
+    """The strings that `install_requires` and `extras_require` hold, directly or through one variable."""
+    source = read_bytes(path, MANIFEST_LIMIT)
+    nodes = list(ast.walk(parse_python(source, str(path)))) if b"relay" in source.lower() else []
+    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+    for keyword in nodes:
+        if isinstance(keyword, ast.keyword) and keyword.arg in ("install_requires", "extras_require"):
+            names = {node.id for node in ast.walk(keyword) if isinstance(node, ast.Name)}
+            values = [keyword.value, *(variables[name] for name in sorted(names & variables.keys()))]
+            for node in (
+                node for value in values for node in ast.walk(value) if isinstance(node, ast.List | ast.Tuple)
+            ):
+                for entry in node.elts:
+                    if isinstance(entry, ast.Constant):
+                        item = Evidence("manifest", str(path), entry.lineno)
+                        yield from requirement(str(entry.value), item.when(keyword.arg == "extras_require" and "extra"))
+
+
+# Other tools have files of these names too, and most environments need no parsing.
+_MAY_NAME_RELAY = re.compile(rb"(?i)nemo.relay|relay.compat|[\s\"'\[]-(?:[rc]|-requirement|-constraint)\b")
+_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]++)\s*(?P<rest>.*)")
+_IN_BRACKETS = re.compile(r"""\[.*?version=(?:["']([^"']*)|([^],]*)).*""")
+_BUILD = re.compile(r"(?<=[\w*])(?:=|\s+)[\w*].*")
+
+
+def environment_yml(path: Path) -> Iterator[Clue]:
+    data = read_bytes(path, MANIFEST_LIMIT)
+    if b"dependencies" not in data or not _MAY_NAME_RELAY.search(data):
+        return
+    root = parse_yaml(decode(data, str(path)), str(path))
+    for entry in root.get("dependencies").entries:
+        spec = _SPEC.fullmatch((entry.text or "").strip())
+        if spec and canonical(spec["name"]) in PYTHON_PACKAGES:
+            version = _BUILD.sub("", _IN_BRACKETS.sub(r"\1\2", spec["rest"][:500]))
+            yield Evidence("manifest", str(path), entry.line, canonical(spec["name"])).within(version, conda)
+        for_pip = [(line.line, line.text or "") for line in entry.get("pip").entries]
+        yield from requirement_lines(path, for_pip, "manifest")

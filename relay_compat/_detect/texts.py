@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from relay_compat._document.files import MIB, decode, parse_json, parse_toml, read_bytes, read_text, too_deep
 from relay_compat._errors import UnreadableError
+from relay_compat._files import MIB, decode, parse_json, parse_toml, read_bytes, read_text, too_deep
 from relay_compat._findings import error, warning
 
 if TYPE_CHECKING:
-    from relay_compat._document.in_yaml.values import Value
+    from relay_compat._editing.yaml_values import Value
 
 MANIFEST_LIMIT = 8 * MIB
 LOCK_LIMIT = 64 * MIB
@@ -44,7 +44,7 @@ def read_for_pip(path: Path) -> str:
 
 
 def parse_yaml(text: str, path: str) -> "Value":
-    from relay_compat._document.in_yaml.values import NOTHING, Composer, Fault
+    from relay_compat._editing.yaml_values import NOTHING, Composer, Fault
 
     try:
         return next(iter(Composer().roots(text)), NOTHING)

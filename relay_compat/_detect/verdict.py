@@ -1,17 +1,113 @@
 """Weighs the evidence: one version, one line, or a doubt that says what to fix."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 from packaging.version import Version
 
-from relay_compat._detect.claims import KNOWN, Claim, Versions, claims_of, lines_of
 from relay_compat._detect.evidence import Clue, Detection, Evidence
+from relay_compat._detect.ranges import Range
 from relay_compat._errors import DetectionError
 from relay_compat._findings import Finding, error, warning
-from relay_compat._releases import Release, resolve
+from relay_compat._releases import Release, known_releases, resolve
+
+# Turns evidence into sets of possible versions, which can be compared whatever notation they came in.
+
+
+Versions = frozenset[Version]
+KNOWN: Versions = frozenset(Version(release.version) for release in known_releases())
+
+
+class Claim(NamedTuple):
+    """Alternatives from one file, of which at least one holds."""
+
+    evidence: tuple[Evidence, ...]
+    versions: Versions
+    narrows: bool  # false for the extras beside a plain dependency: they must agree with it, but may not be installed
+
+    @property
+    def says(self) -> str:
+        return " or ".join(dict.fromkeys(item.says for item in self.evidence))
+
+    def __str__(self) -> str:
+        return f"{self.evidence[0].place} has {self.says}"
+
+
+def claims_of(evidence: Sequence[Evidence], *of_interest: Version) -> Iterator[Claim]:
+    samples = _samples(frozenset(of_interest).union(*map(_named, evidence)))
+    by_file = defaultdict(list)
+    for item in evidence:
+        if item.tells_version:
+            by_file[item.path].append(item)
+    for items in by_file.values():
+        plain = [item for item in items if not item.condition and not item.is_resolved]
+        alternatives = tuple(item for item in items if item not in plain)
+        for group in filter(None, [*((item,) for item in plain), alternatives]):
+            versions = frozenset().union(*(_allowed(item.version, item.range, samples) for item in group))
+            yield Claim(group, versions, narrows=group is not alternatives or not plain)
+
+
+def lines_of(versions: Iterable[Version]) -> set[tuple[int, int]]:
+    return {(version.major, version.minor) for version in versions}
+
+
+def _named(item: Evidence) -> Iterable[Version]:
+    return item.range.bounds if item.range else filter(None, [item.version])
+
+
+@lru_cache(maxsize=256)
+def _samples(named: Versions) -> Versions:
+    """Finitely many versions that stand for all: the known and the named ones, and those that follow them."""
+    followers = (
+        follower
+        for version in KNOWN | named
+        for follower in (
+            f"{version.major}.{version.minor}.{version.micro + 1}",
+            f"{version.major}.{version.minor + 1}.0",
+        )
+    )
+    return KNOWN.union(named, map(Version, ("0.0.0", "1.0.0", *followers)))
+
+
+@lru_cache(maxsize=1024)
+def _allowed(version: Version | None, allowed: Range | None, samples: Versions) -> Versions:
+    return frozenset(filter(allowed.allows, samples) if allowed else filter(None, [version]))
+
+
+# An override takes the place of what a project asks for.
+
+
+def with_overrides_applied(clues: list[Clue]) -> list[Clue]:
+    for override in [clue for clue in clues if isinstance(clue, Evidence) and clue.overrides]:
+        replaced = [clue for clue in clues if isinstance(clue, Evidence) and _replaces(override, clue)]
+        clues = [clue for clue in clues if clue not in replaced]
+        if replaced and not (override.version or override.range):  # only a source: what was asked for is still shown
+            clues.remove(override)
+            clues += (item.taken_from(override.source) for item in replaced)
+        elif not replaced and any(_is_about(override, clue) for clue in clues if isinstance(clue, Evidence)):
+            clues.remove(override)  # it is for other versions than this project's
+    return clues
+
+
+def _is_about(override: Evidence, item: Evidence) -> bool:
+    # uv.toml is also for `uv pip install -r`. No override reaches the pip of a Dockerfile.
+    kinds = ("manifest", "requirements", "constraint") if override.path.endswith("uv.toml") else ("manifest",)
+    is_same = (item.ecosystem, item.package) == (override.ecosystem, override.package)
+    return is_same and item.kind in kinds and not item.overrides
+
+
+def _replaces(override: Evidence, item: Evidence) -> bool:
+    if not (override.overrides and _is_about(override, item)):
+        return False
+    if override.overrides.written == "*" or not item.range:
+        return True
+    return any(override.overrides.allows(version) and item.allows(version) for version in KNOWN | item.range.bounds)
+
 
 _PIN_IT = "pin one line, such as nemo-relay==0.7.*, or lock or install the project"
 

@@ -6,20 +6,20 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from relay_compat._detect import manifests, node, node_locks
+from relay_compat._detect import manifests, node
 from relay_compat._detect.evidence import Evidence
 from relay_compat._detect.installed import in_environment
 from relay_compat._detect.locks import leads_to_relay, toml_lock
 from relay_compat._detect.rust import cargo_toml, inherited_names
 from relay_compat._detect.texts import MANIFEST_LIMIT, listed, parse_yaml, read_json, read_toml, table
-from relay_compat._document.files import read_text
 from relay_compat._errors import UnreadableError
+from relay_compat._files import read_text
 
 NODE_LOCKS = {
-    "package-lock.json": node_locks.package_lock,
-    "npm-shrinkwrap.json": node_locks.package_lock,
-    "pnpm-lock.yaml": node_locks.pnpm_lock,
-    "yarn.lock": node_locks.yarn_lock,
+    "package-lock.json": node.package_lock,
+    "npm-shrinkwrap.json": node.package_lock,
+    "pnpm-lock.yaml": node.pnpm_lock,
+    "yarn.lock": node.yarn_lock,
 }
 
 

@@ -1,1 +1,1 @@
-"""The hub, and reading a document of any config version into it. Nothing here needs Relay."""
+"""The models of a document, reading one of any config version, and its destinations. Nothing here needs Relay."""

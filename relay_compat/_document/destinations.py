@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from relay_compat._document import envelope, urls
-from relay_compat._document.hub import (
+from relay_compat._document.models import (
     Atif,
     AtofFile,
     AtofStream,
@@ -17,8 +17,8 @@ from relay_compat._document.hub import (
     S3Storage,
     SignalEndpoint,
     SpanFile,
+    Table,
 )
-from relay_compat._document.table import Table
 from relay_compat._secrets import mask_hidden, mask_url
 
 SIGNALS = ("logs", "metrics")

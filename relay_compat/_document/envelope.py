@@ -1,10 +1,11 @@
-"""The document around the observability settings: components, their switches and the outer policy."""
+"""The document around the observability settings: its components, their switches and the outer policy."""
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from relay_compat._findings import Finding, error
+from relay_compat._releases import Release
 
 KIND = "observability"
 Document = dict[str, Any]
@@ -70,3 +71,51 @@ def faults(document: Document, path: str | None) -> Iterator[Finding]:
         if count > 1 and (path or kind == KIND):  # code may repeat the kinds that allow it; a file never may
             message = f"has {count} components of kind '{kind[:60]}', and Relay takes one"
             yield error("duplicate-component", message, field="components", path=path, hint="merge them")
+
+
+REDACTION = "pii_redaction"
+PRICING = "pricing"
+
+
+class Kind(NamedTuple):
+    since: str = "0.6"
+    needs: str | None = None  # what it may reach for outside the process, which only a start puts to the test
+
+    @property
+    def is_safe_to_start(self) -> bool:
+        return self.needs is None
+
+
+KINDS = {
+    REDACTION: Kind(),
+    PRICING: Kind(),
+    "adaptive": Kind(needs="its state backend"),
+    "nemo_guardrails": Kind(needs="its service, or the nemoguardrails package"),
+    "resource_metrics": Kind(since="0.10"),
+}
+# What only the gateway registers, if it was built with it; and the release from which that refuses it too.
+GATEWAY_KINDS = {"switchyard": "0.8"}
+
+
+def is_registered(kind: str, release: Release) -> bool:
+    return kind in KINDS and release.since(KINDS[kind].since)
+
+
+def gateway_may_have(kind: str, release: Release) -> bool:
+    return kind in GATEWAY_KINDS and not release.since(GATEWAY_KINDS[kind])
+
+
+def other_components(document: Document) -> list[Document]:
+    return [part for part in document.get("components", ()) if part["kind"] != KIND]
+
+
+def find_component(document: Document, kind: str) -> Document | None:
+    return next((part for part in other_components(document) if part["kind"] == kind), None)
+
+
+def is_on(part: Document) -> bool:
+    return part.get("enabled", True) is True
+
+
+def has_dynamic_plugins(document: Document) -> bool:
+    return isinstance(document.get("plugins"), dict) and bool(document["plugins"].get("dynamic"))

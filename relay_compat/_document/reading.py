@@ -1,20 +1,53 @@
-"""Reads a document of any config version into the hub."""
+"""Reads a document of any config version into the models."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
+from datetime import date, time
+from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from relay_compat._document import envelope, files, legacy, versions
-from relay_compat._document.hub import Config
-from relay_compat._document.plain_data import to_plain_data
-from relay_compat._document.table import Origin, Table
-from relay_compat._errors import ConfigError
+from relay_compat import _files
+from relay_compat._document import envelope, versions
+from relay_compat._document.models import Config, Origin, Table
+from relay_compat._errors import ConfigError, UnreadableError
+from relay_compat._files import MAX_DEPTH, MAX_VALUES
 from relay_compat._findings import Finding, error
 from relay_compat._releases import meaning
+
+
+def to_plain_data(data: Any, path: str | None = None, *, dates_as_text: bool = False) -> Any:
+    seen = count()
+
+    def copy(value: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise UnreadableError([error("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", path=path)])
+        if next(seen) > MAX_VALUES:
+            raise UnreadableError(
+                [error("input-too-large", f"holds more than {MAX_VALUES} keys and values", path=path)]
+            )
+        if isinstance(value, Table):
+            value = value.written()
+        elif hasattr(value, "to_dict"):
+            value = value.to_dict()
+        if isinstance(value, Mapping):
+            if not all(isinstance(key, str) for key in value):
+                raise ConfigError([error("invalid-value", "has a key that is not text", path=path)])
+            return {copy(key, depth): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        if isinstance(value, date | time) and dates_as_text:  # TOML has them; what code passes to Relay is JSON
+            return value.isoformat()
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
+            raise ConfigError([error("invalid-value", "holds text that is not valid Unicode", path=path)])
+        return value
+
+    return copy(data, 0)
+
 
 _HOLE = re.compile(r"@@[A-Za-z_]\w*@@")
 _TABLE = "should be a table"
@@ -45,7 +78,7 @@ def load(source: Source) -> Config:
         return from_data(source)
     if source._document and (fresh := from_data(source._document, source.origin.path)).written() == source.written():
         return fresh
-    # Built or changed in code, so its shape is the hub's.
+    # Built or changed in code, so its shape is the models'.
     document = source._document or envelope.around({})
     if not envelope.component(document):
         document = document | {"components": [*document.get("components", ()), *envelope.around({})["components"]]}
@@ -72,12 +105,12 @@ def read_data(path: str | os.PathLike[str]) -> Any:
     # A document's text may hold secrets, so it isn't echoed as a file's name.
     if ("\n" in name or name.lstrip().startswith('{"')) and not os.path.isfile(name):
         raise ConfigError([error("invalid-value", "the source is a document's text; pass a path or a mapping")])
-    if files.is_yaml(name):
-        from relay_compat._document.in_yaml.search import only_document
+    if _files.is_yaml(name):
+        from relay_compat._document.yaml_search import only_document
 
-        return only_document(files.read_text(name, files.YAML_LIMIT), name)
-    parse = files.parse_json if Path(name).suffix.lower() == ".json" else files.parse_toml
-    return parse(files.read_text(name, files.DOCUMENT_LIMIT), name)
+        return only_document(_files.read_text(name, _files.YAML_LIMIT), name)
+    parse = _files.parse_json if Path(name).suffix.lower() == ".json" else _files.parse_toml
+    return parse(_files.read_text(name, _files.DOCUMENT_LIMIT), name)
 
 
 def from_data(data: Any, path: str | None = None, *, version: int | None = None) -> Config:
@@ -89,7 +122,7 @@ def from_data(data: Any, path: str | None = None, *, version: int | None = None)
     if holes := [*_holes(fields, Origin(path=path))]:
         raise ConfigError(holes)
     is_legacy = not meaning(version).has_typed_endpoints
-    fields, places = legacy.lift(fields, version) if is_legacy else _without_aliases(fields, path)
+    fields, places = versions.lift(fields, version) if is_legacy else _without_aliases(fields, path)
     try:
         config = Config.model_validate(fields)
     except ValidationError as problem:
@@ -98,7 +131,7 @@ def from_data(data: Any, path: str | None = None, *, version: int | None = None)
     config._document = document
     if is_legacy:
         _check_switches(config)
-        legacy.settle(config)
+        versions.settle(config)
     return config
 
 
@@ -112,7 +145,7 @@ def checked_document(data: Any, path: str | None) -> envelope.Document:
     return document
 
 
-def _without_aliases(fields: dict[str, Any], path: str | None) -> tuple[dict[str, Any], legacy.Places]:
+def _without_aliases(fields: dict[str, Any], path: str | None) -> tuple[dict[str, Any], versions.Places]:
     fields.pop("openinference", None)  # only a null gets this far
     otlp = fields.get("opentelemetry")
     if not isinstance(otlp, dict) or "traces" not in otlp:
@@ -124,20 +157,20 @@ def _without_aliases(fields: dict[str, Any], path: str | None) -> tuple[dict[str
     return fields | {"opentelemetry": renamed}, {"opentelemetry.endpoints": ("opentelemetry.traces", {})}
 
 
-def _as_written(field: str, places: legacy.Places) -> str:
+def _as_written(field: str, places: versions.Places) -> str:
     for start in (field.partition("]")[0] + "]", field.partition("[")[0]):
         if start in places:
             return places[start][0] + field[len(start) :]
     return field
 
 
-def _note_origins(table: Table, field: str, root: Origin, places: legacy.Places) -> None:
+def _note_origins(table: Table, field: str, root: Origin, places: versions.Places) -> None:
     table._origin = root._replace(field=_as_written(field, places), written=places.get(field, ("", {}))[1])
     for name, child in table.children():
         _note_origins(child, Origin(field).key(name), root, places)
 
 
-def _explained(fault: Any, places: legacy.Places, path: str | None) -> Finding:
+def _explained(fault: Any, places: versions.Places, path: str | None) -> Finding:
     steps = list(fault["loc"])
     if steps[1:2] in (["sinks"], ["storage"]):
         del steps[3:4]  # pydantic names the union's tag as if it were a key
@@ -148,7 +181,7 @@ def _explained(fault: Any, places: legacy.Places, path: str | None) -> Finding:
 
 
 def _check_switches(config: Config) -> None:
-    """A legacy section's switch and its lack of a type are the two things that the hub can't check."""
+    """A legacy section's switch and its lack of a type are the two things that the models can't check."""
     for endpoint in config.opentelemetry.endpoints if config.opentelemetry else ():
         origin = endpoint.origin
         if not isinstance(origin.written.get("enabled", False), bool):
@@ -168,5 +201,5 @@ def _holes(value: Any, origin: Origin) -> Iterator[Finding]:
         for index, item in enumerate(value):
             yield from _holes(item, origin._replace(field=f"{origin.field}[{index}]"))
     elif isinstance(value, str) and _HOLE.search(value):
-        hint = files.TEMPLATE_HINT
+        hint = _files.TEMPLATE_HINT
         yield error("unfilled-template", "holds an @@NAME@@ hole", field=origin.field, path=origin.path, hint=hint)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from relay_compat._document import files
-from relay_compat._document.block import Block, Contents
-from relay_compat._document.hub import Config
+from relay_compat import _files
+from relay_compat._document.blocks import Block, Contents
+from relay_compat._document.models import Config
 from relay_compat._document.reading import from_data
-from relay_compat._document.syntax.languages import JSON, TOML
-from relay_compat._document.yaml_signs import opens_as_yaml
+from relay_compat._editing.syntax import JSON, TOML
 from relay_compat._errors import ConfigError, UnreadableError
+from relay_compat._files import opens_as_yaml
 from relay_compat._findings import Finding, error, has_errors
 
 STDIN = "-"
@@ -54,7 +54,7 @@ class File:
     def contents(self, text: str) -> Contents:
         """What it would hold if it had that text."""
         if self.is_yaml:
-            from relay_compat._document.in_yaml.search import search
+            from relay_compat._document.yaml_search import search
 
             return search(text, self.path)
         block = Block(self.path, text, JSON if self.is_json else TOML, slice(0, len(text)))
@@ -87,26 +87,26 @@ def require_a_document(named: Sequence[File]) -> None:
     for file in named:
         if is_all_in_vain:
             file.findings = [
-                replace(each, severity="error") for each in file.findings or [files.no_document(file.path)]
+                replace(each, severity="error") for each in file.findings or [_files.no_document(file.path)]
             ]
             file.is_unreadable = True
         elif not (file.documents or file.findings):
-            file.findings = [replace(files.no_document(file.path), severity="info", hint=None)]
+            file.findings = [replace(_files.no_document(file.path), severity="info", hint=None)]
 
 
 def _fill_from_disk(file: File) -> None:
-    file.is_yaml, file.is_json = files.is_yaml(file.path), Path(file.path).suffix.lower() == ".json"
-    file.content = files.read_bytes(file.path, files.YAML_LIMIT if file.is_yaml else files.DOCUMENT_LIMIT)
-    file.text = files.decode(file.content, file.path)
+    file.is_yaml, file.is_json = _files.is_yaml(file.path), Path(file.path).suffix.lower() == ".json"
+    file.content = _files.read_bytes(file.path, _files.YAML_LIMIT if file.is_yaml else _files.DOCUMENT_LIMIT)
+    file.text = _files.decode(file.content, file.path)
 
 
 def _fill_from_stdin(file: File) -> None:
     if not sys.stdin:
         raise UnreadableError([error("unreadable-file", "is closed", path=file.path)])
-    file.content = files.read_stream(sys.stdin.buffer, file.path, files.YAML_LIMIT)
-    file.text = files.decode(file.content, file.path)
+    file.content = _files.read_stream(sys.stdin.buffer, file.path, _files.YAML_LIMIT)
+    file.text = _files.decode(file.content, file.path)
     file.is_yaml, file.is_json = opens_as_yaml(file.text), file.text.lstrip().startswith("{")
     if not file.content.strip():  # the command before the pipe has failed, most likely
         raise UnreadableError([error("unreadable-file", "is empty", path=file.path)])
-    if not file.is_yaml and len(file.content) > files.DOCUMENT_LIMIT:
-        raise files.too_large(file.path, files.DOCUMENT_LIMIT)
+    if not file.is_yaml and len(file.content) > _files.DOCUMENT_LIMIT:
+        raise _files.too_large(file.path, _files.DOCUMENT_LIMIT)

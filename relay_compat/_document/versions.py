@@ -1,11 +1,13 @@
-"""Tells which config version a document is written in, from its number and its shape."""
+"""Tells which config version a document is in, and lifts versions 1 and 2 into the models' shape."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from relay_compat._document import urls
+from relay_compat._document.models import Config
 from relay_compat._errors import ConfigError
 from relay_compat._findings import error
-from relay_compat._releases import CONFIG_VERSIONS, HUB_VERSION
+from relay_compat._releases import CONFIG_VERSIONS, MODELS_VERSION
 
 V1_FILE_KEYS = ("output_directory", "filename", "mode")
 _SECTION_KEYS = (
@@ -42,13 +44,13 @@ def fitting(settings: dict[str, Any]) -> list[int]:
 
 
 def classify(settings: dict[str, Any], path: str | None) -> int:
-    stated = settings.get("version", HUB_VERSION)
+    stated = settings.get("version", MODELS_VERSION)
     if type(stated) is not int or stated not in CONFIG_VERSIONS:
         cause = f"{stated} is unknown" if type(stated) is int else "should be a whole number, without quotes"
         message = f"{cause}; relay-compat reads config versions 1 to {CONFIG_VERSIONS[-1]}"
         raise ConfigError([error("unknown-config-version", message, field="version", path=path)])
     if allowed := fitting(settings):
-        return max((version for version in allowed if version <= HUB_VERSION), default=allowed[0])
+        return max((version for version in allowed if version <= MODELS_VERSION), default=allowed[0])
     shape = dict(markers(settings))
     if by_shape := fitting({key: value for key, value in settings.items() if key != "version"}):
         shape = {field: versions for field, versions in shape.items() if stated not in versions}
@@ -62,3 +64,81 @@ def classify(settings: dict[str, Any], path: str | None) -> int:
 
 def _named(versions: range) -> str:
     return f"version {versions[0]}" if len(versions) == 1 else f"versions {versions[0]} to {versions[-1]}"
+
+
+LEGACY_SECTIONS = {"full": "opentelemetry", "openinference": "openinference"}
+_SCOPES = {"full": "nemo-relay-otel", "openinference": "nemo-relay-openinference"}
+Places = dict[str, tuple[str, Any]]  # a model's field: where its table stood, and as it was written
+
+
+def legacy_defaults(projection: str, transport: object) -> dict[str, str]:
+    """What a section means by the keys that it leaves out, where the models mean something else."""
+    url = "http://localhost:4317" if transport == "grpc" else f"http://localhost:4318{urls.TRACES_PATH}"
+    return {"endpoint": url, "service_name": "nemo-relay", "instrumentation_scope": _SCOPES[projection]}
+
+
+def legacy_url(projection: str, section: dict[str, Any]) -> Any:
+    """A section's URL, spelled so that later versions post to the same path."""
+    url = section.get("endpoint")
+    if url in (None, ""):
+        return legacy_defaults(projection, section.get("transport"))["endpoint"]
+    return urls.with_path(url, "/") if isinstance(url, str) and section.get("transport") != "grpc" else url
+
+
+def lift(settings: dict[str, Any], version: int) -> tuple[dict[str, Any], Places]:
+    """Values of the wrong type are left for the models to report."""
+    lifted, places = dict(settings), Places()
+    if version == 1 and isinstance(lifted.get("atof"), dict):
+        lifted["atof"] = _lift_atof(lifted["atof"], places)
+    endpoints: list[Any] = []
+    projections = {name: projection for projection, name in LEGACY_SECTIONS.items()}
+    for name in settings:  # in the document's order, so that a migration moves no section
+        if not (projection := projections.get(name)) or (section := lifted.pop(name)) is None:
+            continue
+        places[f"opentelemetry.endpoints[{len(endpoints)}]"] = (name, section)
+        if isinstance(section, dict):
+            written = {key: value for key, value in section.items() if value is not None}
+            meant = {"type": projection, "endpoint": legacy_url(projection, section)}
+            section = legacy_defaults(projection, section.get("transport")) | written | meant
+        endpoints.append(section)
+    if endpoints:
+        lifted["opentelemetry"] = {"endpoints": endpoints}
+    elif "opentelemetry" in settings:
+        lifted["opentelemetry"] = None
+    return lifted, places
+
+
+def settle(config: Config) -> None:
+    """Turns each section's switch into the models' single one, and marks the filled-in defaults as not written."""
+    if not (otlp := config.opentelemetry):
+        return
+    for endpoint in otlp.endpoints:
+        written = (key for key, value in endpoint.origin.written.items() if value is not None)
+        endpoint.model_fields_set.intersection_update({"type", *written})
+        if endpoint.unknown.pop("enabled", False):
+            otlp.enabled = True
+        elif "enabled" in endpoint.origin.written and "enabled" not in otlp.model_fields_set:
+            otlp.enabled = False
+
+    def is_listed(written: Any) -> bool:
+        return bool(written.get("enabled") if otlp.enabled else written.keys() - {"enabled"})
+
+    otlp._dormant = tuple(endpoint for endpoint in otlp.endpoints if not is_listed(endpoint.origin.written))
+    otlp.endpoints = [endpoint for endpoint in otlp.endpoints if is_listed(endpoint.origin.written)]
+    if not otlp.endpoints:
+        otlp.unset("endpoints")
+
+
+def _lift_atof(section: dict[str, Any], places: Places) -> dict[str, Any]:
+    lifted = {key: value for key, value in section.items() if key not in (*V1_FILE_KEYS, "endpoints")}
+    if section.get("enabled") is not True and lifted == section:
+        return lifted
+    # Version 1 always writes its file, even where only streams are listed.
+    file = {key: section[key] for key in V1_FILE_KEYS if key in section}
+    places["atof.sinks[0]"] = ("atof", file)
+    sinks: list[Any] = [{"type": "file", **file}]
+    streams = section.get("endpoints") or []
+    for index, stream in enumerate(streams if isinstance(streams, list) else [None]):
+        places[f"atof.sinks[{index + 1}]"] = (f"atof.endpoints[{index}]", stream)
+        sinks.append({"type": "stream", **stream} if isinstance(stream, dict) else stream)
+    return lifted | {"sinks": sinks}

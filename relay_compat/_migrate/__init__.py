@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from relay_compat._convert.conversion import plan
-from relay_compat._document.hub import Config
+from relay_compat._document.models import Config
 from relay_compat._document.stored import File, read_file
 from relay_compat._findings import Finding, has_errors
-from relay_compat._migrate.layers import Comparison, as_layer, warn_of_lone_layer
-from relay_compat._migrate.splicing import Texts, rewrite_file, spliced
-from relay_compat._migrate.stacks import SHARED, arrange
-from relay_compat._prepare.checking import check_placement
-from relay_compat._prepare.converting import plan_whole
+from relay_compat._migrate.layers import SHARED, Comparison, arrange, as_layer, warn_of_lone_layer
+from relay_compat._migrate.rewriting import Texts, rewrite_file, spliced
+from relay_compat._plan.checking import check_placement
+from relay_compat._plan.conversion import plan, plan_whole
 from relay_compat._releases import Release
 
 

@@ -1,28 +1,185 @@
-"""Converts the layers of a stack together, and reports where their merge would no longer be the same."""
+"""Tells which files are layers of one another, converts them together, and reports where their merge would change."""
 
-from collections.abc import Collection, Iterator, Mapping
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from relay_compat._components.kinds import REDACTION
-from relay_compat._convert.dialect import Scope, dialect_of
 from relay_compat._document import envelope, versions
-from relay_compat._document.destinations import Destination, destinations, leave_out
-from relay_compat._document.hub import Config
-from relay_compat._document.reading import from_data
-from relay_compat._document.table import Origin
+from relay_compat._document.destinations import SIGNALS, Destination, destinations, enabled_destinations, leave_out
+from relay_compat._document.envelope import REDACTION
+from relay_compat._document.models import Config, Origin
+from relay_compat._document.reading import from_data, to_plain_data
+from relay_compat._editing.tree import canonical
+from relay_compat._errors import ConfigError, DetectionError, UnreadableError
 from relay_compat._findings import Finding, error, info, warning
-from relay_compat._migrate.merged import (
-    Difference,
-    as_it_runs,
-    converted,
-    differences,
-    merged,
-    other_differences,
-    read_as,
-)
 from relay_compat._migrate.rewriting import is_unchanged
-from relay_compat._prepare.converting import plan_whole
+from relay_compat._plan.conversion import plan, plan_whole
+from relay_compat._plan.dialect import Scope, dialect_of
+from relay_compat._plan.layers import PROJECT_FILE, Layer, locate, merge
 from relay_compat._releases import Release, newest_writer
+
+Stack = dict[Scope, str]
+# By shape, so that a machine's files can be migrated from a checkout or an image.
+_PATTERNS: dict[Scope, str] = {
+    "project": str(PROJECT_FILE),
+    "user": ".config/nemo-relay/plugins.toml",
+    "system": "etc/nemo-relay/plugins.toml",
+}
+SHARED: tuple[Scope, ...] = ("user", "system")
+
+
+def arrange(arguments: Sequence[str], environ: Mapping[str, str]) -> tuple[dict[str, Scope | None], list[Stack]]:
+    """The files to migrate, each once, and the stacks that they are in. Only a folder brings in unnamed ones."""
+    named: dict[str, str] = {}
+    of_folders = set()
+    for argument in arguments:
+        is_folder = os.path.isdir(argument)  # noqa: PTH112 - never raises
+        path = _project_file(argument) if is_folder else argument
+        path = named.setdefault(os.path.realpath(path), path)
+        of_folders |= {path} if is_folder else set()
+    ambient: Stack = {scope: named.get(os.path.realpath(path), path) for scope, path in _ambient(environ).items()}
+    scopes = {path: "project" if path in of_folders else _scope_of(path, ambient) for path in named.values()}
+    rivals = {scope: [path for path in scopes if scopes[path] == scope] for scope in _PATTERNS}
+    # Two files of one scope belong to two machines, and nothing says which goes with which.
+    shared: Stack = {scope: rivals[scope][0] for scope in SHARED if len(rivals[scope]) == 1}
+    stacks: list[Stack] = [
+        {**(ambient if path in of_folders else {}), **shared, "project": path} for path in rivals["project"]
+    ]
+    return scopes, [stack for stack in stacks or [shared] if len(stack) > 1 or of_folders & {*stack.values()}]
+
+
+def by_release(arguments: Sequence[str], environ: Mapping[str, str]) -> dict[Release, list[str]]:
+    """Each project's files go to its own release, and a user or system file along with them."""
+    from relay_compat._detect import detected_release
+    from relay_compat._detect.own_release import OwnReleases
+
+    own, ambient = OwnReleases(), _ambient(environ)
+    shared = [argument for argument in arguments if _scope_of(argument, ambient) in SHARED]
+    groups: dict[Release, list[str]] = {}
+    meant_for: dict[str, Release] = {}
+    for argument in filter(lambda argument: argument not in shared, arguments):
+        is_folder = os.path.isdir(argument)  # noqa: PTH112 - never raises
+        release = detected_release(None, Path(argument)) if is_folder else own.of(argument)
+        groups.setdefault(release, []).append(argument)
+        for path in (*shared, _project_file(argument) if is_folder else argument):
+            if (other := meant_for.setdefault(os.path.realpath(path), release)) != release:
+                raise DetectionError(f"{path} serves projects on Relay {other} and {release}")
+    return groups if len(groups) > 1 else {next(iter(groups), None) or detected_release(None): list(arguments)}
+
+
+def _ambient(environ: Mapping[str, str]) -> Stack:
+    return {scope: str(found) for scope in SHARED if (found := locate(scope, environ, Path()))}
+
+
+def _scope_of(path: str, ambient: Stack) -> Scope | None:
+    shaped = (
+        scope for scope in _PATTERNS if ambient.get(scope) == path or Path(path).absolute().match(_PATTERNS[scope])
+    )
+    return next(shaped, None)
+
+
+def _project_file(folder: str) -> str:
+    if found := locate("project", {}, Path(folder).resolve()):
+        return str(found.relative_to(Path.cwd()) if found.is_relative_to(Path.cwd()) else found)
+    message = f"is a folder with no {PROJECT_FILE} in or above it"
+    raise UnreadableError([error("unreadable-file", message, path=folder, hint="name the document itself")])
+
+
+_CREDENTIALS = {"headers", "header_env", "header_file", "tls"}
+# Keys that hold, allow or switch destinations; what they do shows in the destinations themselves.
+_STRUCTURE = {"atof", "atif", "opentelemetry", "sinks", "storage", "endpoints", "file_sinks", *SIGNALS}
+_STRUCTURE |= {"enabled", "policy", "insecure_http_hosts"}
+
+
+class Difference(NamedTuple):
+    effect: Literal["stops", "starts", "doubles", "changes"]
+    destination: Destination
+    keys: tuple[str, ...] = ()  # the settings that change
+
+    @property
+    def is_unsafe(self) -> bool:
+        """Whether data would go where, as often as, or with credentials that nobody asked for."""
+        return self.effect in ("starts", "doubles") or not _CREDENTIALS.isdisjoint(self.keys)
+
+
+def merged(documents: Mapping[Scope, envelope.Document], release: Release) -> envelope.Document:
+    dialect = dialect_of(release)
+    return merge((Layer(documents[scope], None, scope) for scope in dialect.scopes if scope in documents), dialect)
+
+
+def converted(config: Config, release: Release) -> envelope.Document:
+    return plan(config, release, allow_loss=True, is_layer=True).document
+
+
+def read_as(document: envelope.Document, allowed: Collection[int]) -> Config | None:
+    """None if a merge has made something that is in none of those config versions."""
+    fitting = set(versions.fitting(envelope.settings(document))).intersection(allowed)
+    with suppress(ConfigError):
+        return from_data(document, version=max(fitting)) if fitting else None
+    return None
+
+
+def as_it_runs(layers: Mapping[Scope, Config]) -> tuple[Release, Config]:
+    """The line that the layers were written for, and their merge there."""
+    documents = {scope: config._document for scope, config in layers.items()}
+    shared = set.intersection(*(set(versions.fitting(envelope.settings(each))) for each in documents.values()))
+    own = {config.origin.version for config in layers.values()}
+
+    def likelihood(version: int) -> tuple[bool, int]:
+        return layers.keys() <= set(dialect_of(newest_writer(version)).scopes), version
+
+    for version in sorted(shared or own, key=likelihood, reverse=True):
+        if config := read_as(merged(documents, newest_writer(version)), [version]):
+            return newest_writer(version), config
+    # Half migrated, so that no release runs them. They last ran together on the oldest one's line.
+    oldest = newest_writer(min(own))
+    documents = {scope: converted(config, oldest) for scope, config in layers.items()}
+    return oldest, from_data(merged(documents, oldest), version=oldest.line.writes)
+
+
+def differences(expected: Config, actual: Config) -> Iterator[Difference]:
+    wanted, found = _by_identity(expected), _by_identity(actual)
+    for identity in wanted | found:
+        before, after = wanted.get(identity, []), found.get(identity, [])
+        if len(after) > len(before):
+            yield from (Difference("doubles" if before else "starts", each) for each in after[len(before) :])
+        elif len(after) < len(before):
+            yield Difference("stops", before[0])
+        elif keys := _settings(expected, before) - _settings(actual, after):
+            yield Difference("changes", after[0], tuple(dict.fromkeys(key for key, _ in keys)))
+
+
+def other_differences(expected: Config, actual: Config) -> list[str]:
+    """The kinds of the other components that come out differently, and "plugins" for the dynamic ones."""
+    before, after = _others(expected._document), _others(actual._document)
+    return [name for name in before | after if canonical(before.get(name)) != canonical(after.get(name))]
+
+
+def _by_identity(config: Config) -> dict[tuple[str, ...], list[Destination]]:
+    grouped: dict[tuple[str, ...], list[Destination]] = {}
+    for destination in enabled_destinations(config):
+        grouped.setdefault(destination.identity, []).append(destination)
+    return grouped
+
+
+def _settings(config: Config, destinations: list[Destination]) -> Counter[tuple[str, str]]:
+    return Counter(
+        (key, canonical(to_plain_data(getattr(table, key))))
+        for destination in destinations
+        for table in (config, *destination.sections, destination.table)
+        for key in type(table).model_fields
+        if key not in _STRUCTURE
+    )
+
+
+def _others(document: envelope.Document) -> dict[str, Any]:
+    parts = (part for part in document["components"] if part["kind"] != envelope.KIND and part.get("enabled", True))
+    return {"plugins": document.get("plugins")} | {part["kind"]: part.get("config", {}) for part in parts}
+
 
 _EFFECTS = {
     "stops": "would no longer be exported",

@@ -1,98 +1,323 @@
-"""`activate`: one document, on whichever release is installed, with one owner at a time."""
+"""An activation: its start, its flushes and its close. Every wait has a deadline, and the work has its own thread."""
 
 import os
 import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, Self
 
 from relay_compat import _registry
-from relay_compat._deadline import checked_timeout
-from relay_compat._document.hub import Config
-from relay_compat._document.reading import Source
-from relay_compat._errors import DetectionError, RelayCompatError
-from relay_compat._findings import warning
-from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.placeholders import load_source
-from relay_compat._prepare.preparing import Prepared, prepare
-from relay_compat._runtime import calls, forks, reporting
-from relay_compat._runtime.base_handle import Activation
-from relay_compat._runtime.handle import Running
-from relay_compat._runtime.sigterm import SigtermHandler
+from relay_compat._deadline import Deadline, checked_timeout
+from relay_compat._document.models import AtofFile
+from relay_compat._errors import ConfigError, RelayCompatError
+from relay_compat._findings import Finding, Report, error, has_errors
+from relay_compat._plan.preparing import Prepared
+from relay_compat._runtime import draining, exits, forks, status, variables
+from relay_compat._runtime.session import Session
+from relay_compat._runtime.signals import SigtermHandler
+from relay_compat._runtime.status import DestinationStatus, Watch
+from relay_compat._runtime.threads import Worker, finished, is_on_a_loop
 
-SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"
-_starting = threading.Lock()
-_latest: Running | None = None  # also keeps Relay's handle alive when the caller drops ours
+_START_SECONDS = 30
 
 
-class Layers(tuple[Config, ...]):
-    """Several sources that have been read, weakest first."""
-
-
-def activate(
-    source: Source | Layers | None = None,
-    *,
-    allow_loss: bool = False,
-    required: bool = True,
-    close_timeout: float = 10,
-    handle_sigterm: bool = False,
-    env_exporters: bool = False,
-    strip_credentials: bool = True,
-    expand_variables: bool = False,
-    reliable: bool = False,
-    spans_as: str | None = None,
-) -> Activation:
-    """Starts the installed Relay with a document of any config version, or raises before anything has started.
-
-    `source` is a path, a mapping or a config object; by default, the file that RELAY_COMPAT_CONFIG names. It is merged
-    with the files that Relay discovers. Use the result in `with` or `async with`, or leave it to close at exit.
-
-    allow_loss: leave out a destination that the release can't serve, rather than raise.
-    required: false makes a missing or unsupported Relay a logged no-op.
-    close_timeout: the seconds that closing may take.
-    handle_sigterm: deliver what is queued on SIGTERM.
-    env_exporters: let Relay 0.10 and later add exporters from OTEL_EXPORTER_OTLP_ENDPOINT.
-    strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
-    expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
-    reliable: retry through outages, and count what arrives.
-    spans_as: "0.11" makes spans as that line does, on any release.
-
-    Raises `ConfigError` for a bad document or a refused loss, `DetectionError` if no supported Relay is installed, and
-    `RelayCompatError` if Relay is running already.
-    """
-    global _latest
-    forks.refuse_in_child()
-    close_timeout = checked_timeout(close_timeout)
-    if handle_sigterm:
-        SigtermHandler.check_thread()
+def _start_session(session: Session, worker: Worker) -> None:
+    prepared = session.prepared
+    findings = [*prepared.findings, *_unwritable_folders(prepared)]
+    if has_errors(findings):
+        raise ConfigError(findings)
+    forks.note_started()
+    variables.apply(prepared.outputs.lasting)
+    variables.apply(prepared.outputs.variables)
+    starting = worker.submit(lambda: _start(session))
     try:
-        _registry.installed()
-    except DetectionError as problem:
-        if required:
+        starting.result(_START_SECONDS)
+    except BaseException as problem:
+        variables.restore(prepared.outputs.lasting)
+        if starting.done() and starting.exception():
             raise
-        finding = warning("relay-unavailable", f"{problem}; nothing is exported")
-        reporting.log.warning("%s", finding)
-        return Activation((finding,))
-    options = Options(allow_loss, env_exporters, expand_variables, reliable, spans_as)
-    with _starting:
-        if _latest:
-            _latest._make_way()
-        prepared = prepare_here(_layers(source, options), options)
-        session = _registry.bound("lifecycle").Session(prepared, strip_credentials=strip_credentials)
-        _latest = Running(session, close_timeout, handle_sigterm)
-        calls.ids_in_metadata = spans_as is not None
-        return _latest
+        worker.submit(lambda: None if starting.exception() else _undo(session))  # we were interrupted
+        if isinstance(problem, TimeoutError):
+            raise RelayCompatError(f"Relay didn't start within {_START_SECONDS} s") from None
+        raise
+    finally:
+        variables.restore(prepared.outputs.variables)
 
 
-def prepare_here(layers: Layers, options: Options, *, with_files: bool = True) -> Prepared:
-    """For the installed release, in this process's environment and working directory."""
+def _start(session: Session) -> None:
+    prepared = session.prepared
     try:
-        folder = Path.cwd() if with_files else None
-    except OSError:
-        raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
-    surroundings = Surroundings(dict(os.environ), folder, missing="error", is_host=True)
-    return prepare(layers, _registry.installed(), surroundings, options)
+        _make_subfolders(prepared)
+        session.begin()
+    except RelayCompatError:
+        raise
+    except Exception as problem:
+        raise ConfigError([*prepared.findings, _refusal(problem, prepared)]) from None
+    # A release that leaves a destination out and carries on has broken the promise already.
+    if skipped := [each for each in session.diagnostics() if "skipped" in each["code"]]:
+        _undo(session)
+        raise ConfigError([*prepared.findings, *(_refusal(each["message"], prepared) for each in skipped)])
 
 
-def _layers(source: Source | Layers | None, options: Options) -> Layers:
-    if source is None:
-        source = os.environ.get(SOURCE_VARIABLE) or Layers()
-    return source if isinstance(source, Layers) else Layers([load_source(source, options, os.environ)])
+def _undo(session: Session) -> None:
+    with suppress(Exception):
+        session.expect_end(0)
+        session.end(_START_SECONDS)
+
+
+def _make_subfolders(prepared: Prepared) -> None:
+    """Only some releases make a folder that is part of `filename`."""
+    for destination in prepared.destinations:
+        if isinstance(destination.table, AtofFile) and "/" in (destination.table.filename or ""):
+            Path(str(destination.file)).parent.mkdir(parents=True, exist_ok=True)
+
+
+def _refusal(said: object, prepared: Prepared) -> Finding:
+    hint = f"Relay also merges {' and '.join(prepared.forced_files)}" if prepared.forced_files else None
+    return error("relay-refused", status.scrub(said, prepared), path=prepared.config.origin.path, hint=hint)
+
+
+def _unwritable_folders(prepared: Prepared) -> Iterator[Finding]:
+    """Some releases find this out only at the first write, and then say nothing."""
+    for destination in prepared.destinations:
+        if destination.file is None:
+            continue
+        folder = Path(destination.table.output_directory or ".").absolute()
+        nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            origin, message = destination.table.origin, f"{nearest} is not a folder that this process can write to"
+            yield error("unwritable-folder", message, field=origin.key("output_directory"), path=origin.path)
+
+
+class Activation:
+    """A started configuration, as `relay_compat.activate` returns it.
+
+    Leaving its `with` or `async with` block closes it, and so does exit. No method raises for a delivery fault: the
+    `Report` has it, and so has the `relay_compat` logger.
+
+        with relay_compat.activate("plugins.toml", reliable=True) as activation:
+            run_job()
+            healthy = all(each.state != "failing" for each in activation.status())
+        assert activation.report.delivery == "ok"
+    """
+
+    release: str | None = None
+    """The version of Relay that runs it; None if there is none, under `required=False`."""
+
+    def __init__(self, findings: tuple[Finding, ...] = ()) -> None:
+        self._findings = findings
+
+    @property
+    def report(self) -> Report:
+        """What is known so far; after closing, the final report."""
+        return Report(self._findings)
+
+    def status(self) -> list[DestinationStatus]:
+        """How each destination is doing now. It sends nothing and waits for nothing, so it suits a health check."""
+        return []
+
+    def flush(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        """Delivers every event and finished span so far, within `timeout` seconds, and stays open.
+
+        The batches of an OTLP output that Relay itself serves can't be pushed; the report says so. With
+        `reliable=True` there is none.
+        """
+        return self.report
+
+    async def flush_async(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        """The same as `flush`, while the loop goes on."""
+        return self.report
+
+    def close(self, timeout: float | None = None) -> Report:
+        """Delivers what is queued and stops, within `timeout` seconds (default: `close_timeout`)."""
+        return self.report
+
+    async def aclose(self, timeout: float | None = None) -> Report:
+        """The same as `close`, while the loop goes on."""
+        return self.report
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"<Activation on Relay {self.release}>"
+
+
+_GRACE_SECONDS = 1.0  # at exit, for a close that has missed its deadline once already
+_PATIENCE_SECONDS = 10.0  # of the next activation, with such a close
+_UNUSABLE = "a failed close has locked Relay's plugin host for good; only a new process can activate again"
+_LATE_HINT = "a collector hangs, or a managed call is in flight; inside a running loop, use `async with` or aclose"
+_LATE_FLUSH = error(
+    "flush-timeout",
+    "the flush isn't done yet, and goes on in the background",
+    hint="a collector is away, or a sanitizer or a managed call needs the loop; inside one, await flush_async",
+)
+
+
+class Running(Activation):
+    """The base class by itself stands for a process with no Relay to start."""
+
+    def __init__(self, session: Session, close_timeout: float, handle_sigterm: bool) -> None:
+        super().__init__(tuple(session.prepared.findings))
+        self.release = _registry.installed().version
+        self._session, self._timeout = session, close_timeout
+        self._lock = threading.RLock()  # a signal handler may close while the same thread is closing
+        self._stopping: Future[Report] | None = None
+        self._missed: Finding | None = None
+        self._close_by: Deadline | None = None
+        self._logged: set[Finding] = set()
+        exits.guard()
+        self._worker = Worker("relay-compat")
+        try:
+            _start_session(session, self._worker)
+        except BaseException:
+            self._worker.retire(wait=_GRACE_SECONDS)
+            raise
+        self._watch = Watch(session)
+        exits.at_exit(self._close_at_exit)
+        self._sigterm = SigtermHandler(self.close, close_timeout) if handle_sigterm else None
+        self._log(self.report)
+
+    @property
+    def report(self) -> Report:
+        if forks.in_child():
+            return Report((*self._findings, error("forked-process", forks.REMEDY)), "failed")
+        if self._stopping and self._stopping.done():
+            return self._stopping.result()
+        findings = (*self._so_far(), *filter(None, [self._missed]))
+        return Report(findings, "failed" if status.has_failed(findings) else "unknown")
+
+    def status(self) -> list[DestinationStatus]:
+        if forks.in_child():
+            destinations = self._session.prepared.destinations
+            return [
+                DestinationStatus(each.kind, each.target, "failing", last_error=forks.REMEDY) for each in destinations
+            ]
+        return self._watch.statuses(self._stopping.result() if self._stopping and self._stopping.done() else None)
+
+    def flush(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        seconds = checked_timeout(timeout)
+        flushing = self._begin_flushing(seconds)
+        _wait_unless_in_the_way(flushing, seconds)
+        return self._flushed(flushing)
+
+    async def flush_async(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        seconds = checked_timeout(timeout)
+        flushing = self._begin_flushing(seconds)
+        await finished(flushing, seconds)
+        return self._flushed(flushing)
+
+    def close(self, timeout: float | None = None) -> Report:
+        if not forks.in_child():
+            stopping, seconds = self._begin_stopping(timeout)
+            deadline = Deadline(seconds)
+            _wait_unless_in_the_way(stopping, seconds)
+            self._end_waiting(stopping.done(), round(seconds - deadline.left(), 1))
+        return self._log(self.report)
+
+    async def aclose(self, timeout: float | None = None) -> Report:
+        if not forks.in_child():
+            stopping, seconds = self._begin_stopping(timeout)
+            self._end_waiting(await finished(stopping, seconds), seconds)
+        return self._log(self.report)
+
+    def _make_way(self) -> None:
+        """Raises unless another activation can start."""
+        if self._stopping is None:
+            raise RelayCompatError("Relay is already activated in this process; close that activation first")
+        if not wait([self._stopping], max(self._timeout, _PATIENCE_SECONDS)).done:
+            raise RelayCompatError(f"the last activation is still closing: {_LATE_HINT}")
+        if self._session.is_unusable:
+            raise RelayCompatError(_UNUSABLE)
+
+    def _begin_stopping(self, timeout: float | None) -> tuple[Future[Report], float]:
+        seconds = self._usual_wait() if timeout is None else checked_timeout(timeout)
+        with self._lock:
+            self._close_by = self._close_by or Deadline(seconds)
+            self._session.expect_end(seconds)
+            if self._stopping is None:
+                self._session.note_unfinished()
+                self._stopping = self._worker.submit(lambda: self._stop(seconds))
+                self._worker.retire()
+            return self._stopping, seconds
+
+    def _usual_wait(self) -> float:
+        """One missed deadline is enough. A close that gave up early, on its loop, leaves the rest of its time."""
+        return self._close_by.left() if self._missed and self._close_by else self._timeout
+
+    def _begin_flushing(self, seconds: float) -> Future[Any]:
+        forks.refuse_in_child()
+        deadline = Deadline(seconds)
+        with self._lock:
+            return self._stopping or self._worker.submit(lambda: self._flush(deadline))
+
+    def _flush(self, deadline: Deadline) -> bool:
+        try:
+            return self._session.flush(deadline)
+        except BaseException as problem:  # a Rust panic is no Exception
+            self._session.note(error("delivery-failed", status.scrub(problem, self._session.prepared)))
+            return True
+
+    def _flushed(self, flushing: Future[Any]) -> Report:
+        is_in_time = flushing.done() and flushing.result()
+        report = self.report
+        if not is_in_time:
+            return self._log(Report((*report.findings, _LATE_FLUSH), report.delivery))
+        return report if flushing is self._stopping else self._log(status.after_flush(report.findings, self._session))
+
+    def _end_waiting(self, is_done: bool, seconds: float) -> None:
+        if is_done:
+            self._worker.retire(wait=_GRACE_SECONDS)
+        elif not self._missed:
+            message = f"Relay didn't finish closing within {seconds:g} s; what was still queued may be lost"
+            self._missed = error("close-timeout", message, hint=_LATE_HINT)
+        if self._sigterm:
+            self._sigterm.remove()
+
+    def _close_at_exit(self) -> None:
+        self.close(max(self._usual_wait(), min(self._timeout, _GRACE_SECONDS)))
+        if self._session.sending and self._stopping:
+            self._session.sending.abandon(self._stopping)
+
+    def _stop(self, seconds: float) -> Report:
+        session, raised = self._session, []
+        self._watch.end(_GRACE_SECONDS)
+        try:
+            session.end(seconds)
+        except BaseException as problem:  # a Rust panic is no Exception
+            raised.append(error("delivery-failed", status.scrub(problem, session.prepared)))
+        variables.restore(session.prepared.outputs.lasting)
+        findings = self._so_far()
+        if not status.has_failed(findings):
+            findings += raised
+        if session.is_unusable:
+            findings.append(error("relay-unusable", _UNUSABLE))
+        report = Report(tuple(findings), status.delivery(findings, session))
+        exits.cancel(self._close_at_exit)
+        return self._log(report) if self._missed else report  # otherwise the caller is still there to log it
+
+    def _so_far(self) -> list[Finding]:
+        return [*self._findings, *status.so_far(self._session)]
+
+    def _log(self, report: Report) -> Report:
+        for finding in report.findings:
+            if finding.severity != "info" and finding not in self._logged:
+                self._logged.add(finding)
+                status.log.warning("%s", finding)
+        return report
+
+
+def _wait_unless_in_the_way(job: Future[Any], seconds: float) -> None:
+    """Relay may need the very loop that a sync call blocks."""
+    wait([job], draining.worth_blocking(seconds) if is_on_a_loop() and not job.done() else seconds)

@@ -1,10 +1,11 @@
-"""How the installed line takes calls. Each adapter's `calls` module declares its own."""
+"""How the installed line takes calls. Each adapter declares its own."""
 
 from collections.abc import Callable
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from relay_compat._registry import bound
+from relay_compat._registry import installed_adapter
 from relay_compat._runtime import exits, forks
 
 Callback = Callable[..., Any]
@@ -39,5 +40,9 @@ def calls() -> Calls:
     """The way to Relay for every call of ours: it refuses in a forked child, and makes exit safe."""
     forks.refuse_in_child()
     exits.guard()
-    found: Calls = bound("calls").CALLS
-    return found
+    return _installed_calls()
+
+
+@cache
+def _installed_calls() -> Calls:
+    return installed_adapter().calls()

@@ -12,7 +12,7 @@ from functools import cache
 from relay_compat._deadline import Deadline
 from relay_compat._runtime import exits, threads
 from relay_compat._runtime.calls import calls
-from relay_compat._runtime.worker import Worker, finished, is_on_a_loop
+from relay_compat._runtime.threads import Worker, finished, is_on_a_loop
 
 DEFAULT_TIMEOUT = 10.0
 _SHORT_TIMEOUT = 1.0

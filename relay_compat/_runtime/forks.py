@@ -41,9 +41,9 @@ def _relay_answers() -> bool:
     import asyncio
 
     from relay_compat import _registry
-    from relay_compat._runtime.worker import Worker
+    from relay_compat._runtime.threads import Worker
 
-    relay = _registry.bind(_registry.installed().line.adapter)
+    relay = _registry.installed_relay()
 
     async def ask() -> None:
         await asyncio.wait_for(relay.adaptive.AdaptiveRuntime({}).shutdown(), _PROBE_SECONDS)

@@ -1,9 +1,9 @@
-"""What the installed line's manual exporters can do. Each adapter's `manual` module declares its own."""
+"""What the installed line's manual exporters can do. Each adapter declares its own."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from relay_compat._registry import bound
+from relay_compat._registry import installed_adapter
 
 Settings = dict[str, Any]  # in the document's own words
 
@@ -20,8 +20,7 @@ class Manual(NamedTuple):
 
 
 def manual() -> Manual:
-    found: Manual = bound("manual").MANUAL
-    return found
+    return installed_adapter().manual_exporters()
 
 
 class OtlpSubscriber:
@@ -63,3 +62,26 @@ def configured(config: Any, settings: Settings) -> Any:
 def diagnostics_of(exporter: Any) -> list[dict[str, Any]]:
     entries = exporter.runtime_diagnostics().entries
     return [{"code": each.code, "message": each.message, "count": each.count} for each in entries]
+
+
+def span_subscriber(relay: Any, settings: Settings) -> Any:
+    """Builds Relay's subscriber for spans, whose config names the projection from 0.7."""
+    config = relay.OpenTelemetryConfig(settings.pop("type"), settings.pop("endpoint"))
+    return relay.OpenTelemetrySubscriber(configured(config, settings))
+
+
+def _log_subscriber(relay: Any, settings: Settings) -> Any:
+    config = relay.OpenTelemetryLogConfig(settings.pop("endpoint"))
+    severity = settings.pop("minimum_severity").lower().replace("warning", "warn")
+    config.minimum_severity = getattr(relay.LogSeverity, severity.title())
+    return relay.OpenTelemetryLogSubscriber(configured(config, settings))
+
+
+def _metric_subscriber(relay: Any, settings: Settings) -> Any:
+    config = relay.OpenTelemetryMetricConfig(settings.pop("endpoint"))
+    temporality = settings.pop("temporality").lower().replace("lowmemory", "low_memory")
+    config.temporality = getattr(relay.MetricTemporality, temporality.title().replace("_", ""))
+    return relay.OpenTelemetryMetricSubscriber(configured(config, settings))
+
+
+ALL_SIGNALS = {"traces": span_subscriber, "logs": _log_subscriber, "metrics": _metric_subscriber}

@@ -3,16 +3,46 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
+from uuid import UUID, uuid4
 
 from relay_compat._deadline import Deadline
-from relay_compat._document.hub import Spans
+from relay_compat._document.models import Spans
 from relay_compat._errors import RelayCompatError
-from relay_compat._findings import Finding
-from relay_compat._prepare.preparing import Prepared
-from relay_compat._runtime import unfinished
+from relay_compat._findings import Finding, error
+from relay_compat._plan.preparing import Prepared
+from relay_compat._runtime import draining
+from relay_compat._runtime.threads import is_on_a_loop
+from relay_compat._text import counted
+
+_UNFINISHED_HINT = "end each scope and await each call before closing"
+
+
+def unfinished_here(relay: Any, since: float, count_calls: Callable[[asyncio.AbstractEventLoop], int]) -> list[Finding]:
+    """Those that only the closing thread can see: on its scope stack, if opened after `since`, and on its loop."""
+    findings = []
+    top = relay.scope.get_handle() if relay.scope_stack_active() else None
+    if top and top.parent_uuid and _milliseconds(top.uuid) >= int(since * 1000):
+        findings.append(unfinished_scope(f"the scope {top.name[:60]!r}"))
+    if is_on_a_loop() and (calls := count_calls(asyncio.get_running_loop())):
+        findings.append(unfinished_scope(counted(calls, "managed call")))
+    return findings
+
+
+def unfinished_scope(what: str) -> Finding:
+    return error(
+        "unfinished-scope",
+        f"{what} had not ended at the close; a span is sent only for what has",
+        hint=_UNFINISHED_HINT,
+    )
+
+
+def _milliseconds(uuid: str) -> int:
+    """A version 7 UUID begins with the time."""
+    return int.from_bytes(UUID(uuid).bytes[:6])
+
 
 if TYPE_CHECKING:
     from relay_compat._runtime.sending import Sending
@@ -111,7 +141,10 @@ class Session(ABC):
 
     def findings(self) -> list[Finding]:
         """Ours, beside Relay's diagnostics."""
-        return [*self._noted, *(self.sending.findings() if self.sending else ())]
+        findings = [*self._noted, *(self.sending.findings() if self.sending else ())]
+        if self.sending and (missing := self.sending.missing_parents()):
+            findings.append(unfinished_scope(f"{counted(missing, 'scope')} with finished children"))
+        return findings
 
     def note(self, finding: Finding) -> None:
         if finding not in self._noted:
@@ -120,7 +153,7 @@ class Session(ABC):
     def note_unfinished(self) -> None:
         """Call this on the thread that closes."""
         if any(isinstance(each.table, Spans) for each in self.prepared.destinations):
-            self._noted += unfinished.seen_from_here(self.relay, self._began, self.calls_left_behind)
+            self._noted += unfinished_here(self.relay, self._began, self.calls_left_behind)
 
     def calls_left_behind(self, loop: asyncio.AbstractEventLoop) -> int:
         """The managed calls in flight on the loop that a close won't wait for."""
@@ -136,3 +169,70 @@ class Session(ABC):
 
 def listed(report: Mapping[str, Any]) -> list[Diagnostic]:
     return [*report.get("diagnostics", ()), *report.get("runtime_diagnostics", ())]
+
+
+_LOCKED = "mutation is in progress"
+
+
+class _Marker:
+    """A component that does nothing, but whose diagnostic shows that the active configuration is still ours."""
+
+    def validate(self, config: dict[str, str]) -> list[dict[str, str]]:
+        return [{"level": "warning", "code": f"{OWN_KIND}.owner", "message": config["token"]}]
+
+    def register(self, config: object, context: object) -> None:
+        pass
+
+
+class GlobalSession(Session):
+    _token = ""
+    _final: Mapping[str, Any] | None = None
+
+    @classmethod
+    def validate(cls, document: dict[str, Any]) -> list[Diagnostic]:
+        return list(cls.relay.plugin.validate(document)["diagnostics"])
+
+    def refuse_if_taken(self) -> None:
+        if self.relay.plugin.report() is not None:
+            raise TakenError
+
+    def start(self) -> None:
+        plugin, document = self.relay.plugin, self.prepared.document
+        if OWN_KIND not in plugin.list_kinds():  # it stays, so that Relay can roll back a host's failed replacement
+            plugin.register(OWN_KIND, _Marker())
+        self._token = f"activated by relay-compat ({uuid4().hex})"
+        marker = {"kind": OWN_KIND, "config": {"token": self._token}}
+        with ExitStack() as undo:
+            if policy := self.prepared.redaction:
+                from relay_compat._redaction import running
+
+                draining.at_exit()
+                undo.callback(running.install(policy))
+            asyncio.run(plugin.initialize(document | {"components": [*document["components"], marker]}))
+            self._redacting = undo.pop_all()
+
+    def stop(self, timeout: float) -> None:
+        with self._redacting:  # until the last event has gone
+            if not self.is_replaced():
+                self._clear()
+
+    def _clear(self) -> None:
+        plugin = self.relay.plugin
+        self.relay.subscribers.flush()
+        self._final = plugin.report()
+        try:
+            plugin.clear()
+        except BaseException:
+            self._final = plugin.report() or self._final  # drops are counted only now
+            try:
+                plugin.clear()
+            except RuntimeError as again:
+                self.is_unusable = _LOCKED in str(again)
+            raise
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return listed(self._final or ({} if self.is_replaced() else self.relay.plugin.report() or {}))
+
+    def is_replaced(self) -> bool:
+        report = self.relay.plugin.report() or {"diagnostics": ()}
+        return self._final is None and all(each["message"] != self._token for each in report["diagnostics"])

@@ -9,15 +9,15 @@ from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from relay_compat._document import hub
-from relay_compat._sender.projection.values import encode_attributes
+from relay_compat._document import models
 from relay_compat._sender.wire import Item, Origin
+from relay_compat._spans.values import encode_attributes
 
 
 class Sink:
     """Where a projection puts its spans. `drop` counts one that is lost, given the cause."""
 
-    def __init__(self, table: hub.Resource, drop: Callable[[str], None]) -> None:
+    def __init__(self, table: models.Resource, drop: Callable[[str], None]) -> None:
         self.drop = drop
         self._made: list[Item] = []
         self._identity = {

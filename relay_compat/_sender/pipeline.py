@@ -1,20 +1,76 @@
 """One destination's way through the sender. It takes Relay's requests, or Relay's events, or both."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from relay_compat import _diversion
 from relay_compat._document.destinations import Destination
-from relay_compat._prepare.paths import make_absolute
-from relay_compat._prepare.routing import Route
-from relay_compat._sender import atof, wire
-from relay_compat._sender.courier import Courier
-from relay_compat._sender.ledger import Ledger
-from relay_compat._sender.limits import limits_of
-from relay_compat._sender.parents import Parents
-from relay_compat._sender.processors import Processing, Processor, processing_for
-from relay_compat._sender.sampling import sampled
+from relay_compat._plan.environment import Sampling
+from relay_compat._plan.paths import make_absolute
+from relay_compat._plan.routing import Route
+from relay_compat._sender import wire
+from relay_compat._sender.queue import limits_of
+from relay_compat._sender.stats import Ledger
 from relay_compat._sender.transports import open_transport
+from relay_compat._sender.worker import Courier
+from relay_compat._spans.processing import Processing, Processor, processing_for
+
+# A ratio sampler that works on Relay's trace ids.
+#
+# Those are version 7 UUIDs. The usual sampler compares their last eight bytes with a bound, and since these begin with
+# fixed bits, it keeps nothing below a ratio of 0.5. A hash has no such bias, and is the same in every process.
+
+
+def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
+    if sampling.ratio == 1:
+        return spans
+    return [span for span in spans if _is_kept(wire.span_head(span).trace_id, sampling)]
+
+
+def _is_kept(trace_id: bytes, sampling: Sampling) -> bool:
+    if sampling.follows_parent and UUID(bytes=trace_id).version != 7:
+        return True  # another tracer began the trace, and Relay has obeyed its choice
+    return int.from_bytes(blake2b(trace_id, digest_size=8).digest()) < sampling.ratio * 2**64
+
+
+# Notices scopes that never ended, in any thread or task, by the spans that name them as their parent.
+#
+# Following Relay's events would also show those without a finished child, but costs a tenth of an agent's turn.
+
+
+_MOST_REMEMBERED = 16_384
+_HAS_REMOTE_PARENT = 0x200  # among a span's flags
+
+
+class Parents:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()  # Relay's spans and those made from events come on different threads
+        self.awaited: set[bytes] = set()
+        self._ended: OrderedDict[bytes, None] = OrderedDict()  # a child may outlive its parent
+
+    def note(self, spans: list[wire.Item]) -> None:
+        with self._lock:
+            for span in map(wire.span_head, spans):
+                self._note_end(span.span_id)
+                if span.parent_span_id and not span.flags & _HAS_REMOTE_PARENT:
+                    self._note_child(span.parent_span_id)
+
+    def _note_end(self, span_id: bytes) -> None:
+        self.awaited.discard(span_id)
+        self._ended[span_id] = None
+        if len(self._ended) > _MOST_REMEMBERED:
+            self._ended.popitem(last=False)
+
+    def _note_child(self, parent_id: bytes) -> None:
+        if parent_id in self._ended:
+            self._ended.move_to_end(parent_id)
+        elif len(self.awaited) < _MOST_REMEMBERED:
+            self.awaited.add(parent_id)
+
 
 if TYPE_CHECKING:
     from relay_compat._sender.events import Backlog
@@ -35,13 +91,13 @@ class Pipeline:
         self._processing = Processing()
         table, limits = route.destination.table, limits_of(route)
         if route.signal == "events":
-            self.take_event = lambda event: self._queue([atof.encode(event, table)], may_wait=False)
+            self.take_event = lambda event: self._queue([wire.encode(event, table)], may_wait=False)
         elif route.signal == "traces" and (route.shaping or table.mark_projection == "tool"):
             self._load_processors(min(_LUMP, limits.batch_size))
         transport = open_transport(_as_opened(route.destination), compress=route.is_compressed)
         if route.is_reliable and "timeout_millis" not in table.model_fields_set:
             transport.timeout = _RELIABLE_TIMEOUT_SECONDS
-        pack = atof.pack if route.signal == "events" else wire.pack
+        pack = wire.pack_events if route.signal == "events" else wire.pack
         self.courier = Courier(limits, self.ledger, transport, pack, self.catch_up)
 
     def take_request(self, body: bytes) -> int:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from relay_compat import _diversion
-from relay_compat._prepare.environment import LOOPBACK
+from relay_compat._plan.environment import LOOPBACK
 
 _ACCEPTED = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n"
 _END_OF_HEAD = b"\r\n\r\n"

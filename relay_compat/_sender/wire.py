@@ -1,14 +1,13 @@
-"""OTLP's messages, read only as deep as sending needs.
+"""OTLP's messages and ATOF's events, read only as deep as sending needs."""
 
-Requests for traces, logs and metrics have one layout: resources hold scopes, which hold items. Leaving each item as
-bytes lets one queue count, split and join all three, at a fraction of the cost of parsing them.
-"""
-
+import json
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, message_factory
+
+from relay_compat._document.models import AtofStream
 
 # Each message's fields, in the order of their numbers. A list stands for a repeated field.
 _LAYOUTS: dict[str, dict[str, Any]] = {
@@ -95,3 +94,25 @@ def retry_delay(status: bytes) -> float | None:
             delay = _MESSAGES["RetryInfo"].FromString(detail.value).retry_delay
             return float(delay.seconds + delay.nanos / 1e9)
     return None
+
+
+def encode(event: Any, stream: AtofStream) -> Item:
+    text = event.to_json()
+    if stream.field_name_policy == "replace_dots":
+        text = json.dumps(json.loads(text, object_hook=_without_dots), ensure_ascii=False, separators=(",", ":"))
+    return Item(text.encode())
+
+
+def pack_events(events: list[Item]) -> bytes:
+    return b"".join(event.data + b"\n" for event in events)
+
+
+def _without_dots(table: dict[str, Any]) -> dict[str, Any]:
+    """{"a.b": 1, "a_b": 2} becomes {"a_b": 1, "a_b_2": 2}: keys with dots choose first."""
+    renamed: dict[str, Any] = {}
+    for key in sorted(table, key=lambda key: "." not in key):
+        name = key.replace(".", "_")
+        if name in renamed:
+            name = next(other for number in count(2) if (other := f"{name}_{number}") not in renamed)
+        renamed[name] = table[key]
+    return renamed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from relay_compat._document.destinations import Destination
-from relay_compat._document.hub import Remote
+from relay_compat._document.models import Remote
 from relay_compat._secrets import mask_urls
 from relay_compat._verify import conformance, records, workload
 from relay_compat._verify.canaries import Canary, found_in

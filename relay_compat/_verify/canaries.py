@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from relay_compat._components.detectors import DETECTORS
-from relay_compat._components.policy import Builtin, Profile
+from relay_compat._redaction.actions import DETECTORS
+from relay_compat._redaction.policy import Builtin, Profile
 from relay_compat._verify import workload
 from relay_compat._verify.samples import sample_of
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from relay_compat._document import urls
 from relay_compat._document.destinations import Destination
 from relay_compat._findings import Finding, error, warning
-from relay_compat._prepare.otel_variables import is_compressed
+from relay_compat._plan.environment import is_compressed
 from relay_compat._releases import Release
 from relay_compat._sender.transports import Undelivered, open_transport
 from relay_compat._sender.transports.base import NO_ANSWER

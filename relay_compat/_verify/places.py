@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from relay_compat._document.destinations import URL_KEYS, Destination
-from relay_compat._document.hub import Atif, Otlp, S3Storage
+from relay_compat._document.models import Atif, Otlp, S3Storage
 from relay_compat._verify import receivers
 
 DUMMY = "relay-compat-verify"

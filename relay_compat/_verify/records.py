@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from relay_compat._document.destinations import SIGNALS, Destination
-from relay_compat._document.hub import Otlp, SpanFile
+from relay_compat._document.models import Otlp, SpanFile
 from relay_compat._text import counted
 from relay_compat._verify import otlp
 from relay_compat._verify.places import Place

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from relay_compat._document import envelope
 from relay_compat._document.destinations import Destination, enabled_destinations, leave_out
-from relay_compat._document.hub import UNKNOWN_SERVICE, Atif, Remote, Resource, S3Storage
-from relay_compat._prepare.preparing import Prepared
+from relay_compat._document.models import UNKNOWN_SERVICE, Atif, Remote, Resource, S3Storage
+from relay_compat._plan.preparing import Prepared
 from relay_compat._verify.places import DUMMY, DUMMY_VARIABLE, Place, open_place, settings_for
 
 

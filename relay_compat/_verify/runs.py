@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat import _registry, _release_cache
-from relay_compat._convert.dialect import dialect_of
-from relay_compat._document.hub import Config
+from relay_compat._document.models import Config
 from relay_compat._findings import Finding, error, has_errors
-from relay_compat._prepare.discovery import PROJECT_FILE, discover
-from relay_compat._prepare.environment import IDENTITY_VARIABLES
-from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.otel_variables import OTLP_PREFIX
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.dialect import dialect_of
+from relay_compat._plan.environment import IDENTITY_VARIABLES, OTLP_PREFIX
+from relay_compat._plan.layers import PROJECT_FILE, discover
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import Release
 from relay_compat._verify import components
 from relay_compat._verify.arrivals import Arrival, read

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import support
-from relay_compat._prepare.differences import SPANS
+from relay_compat._plan.differences import SPANS
 from support.documents import atof, document, endpoint, traces
 
 WORKLOAD = Path(support.__file__).with_name("canary_workload.py")
@@ -98,7 +98,7 @@ def test_nothing_is_sent_if_the_filter_fails_or_cannot_start(relay, receiver):
     vendor = receiver()
     answers = relay.run(
         """
-        from relay_compat._sender.processors import content
+        from relay_compat._spans import content
         def broken(span):
             raise ValueError("CANARY")
         content.remove_content = broken

@@ -1,4 +1,4 @@
-"""What Relay promises of its event stream holds on every release, and docs/dashboards.md says what differs."""
+"""What Relay promises of its event stream holds on every release, and docs/spans.md says what differs."""
 
 import json
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from relay_compat._components.detectors import DETECTORS
-from relay_compat._components.gaps import GAPS
+from relay_compat._redaction.actions import DETECTORS
+from relay_compat._redaction.gaps import GAPS
 from relay_compat._releases import known_releases
 from support import redaction_workload
 from support.components import alone, policy, with_outputs
@@ -147,7 +147,7 @@ def test_our_sanitizers_are_there_only_when_needed_and_only_while_active(relay):
 def test_a_pattern_that_takes_too_long_leaves_the_payload_out(relay):
     skip_unless_we_run_globs(relay)
     script = """
-    from relay_compat._components import actions
+    from relay_compat._redaction import actions
     actions.MATCH_SECONDS = 0.01
     with relay_compat.activate(given["whole"]):
         answer([exported({"a": "SECRET" + "ab" * 40 + "!"}), exported({"a": "ab"})])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import support
-from relay_compat._prepare.differences import SPANS
+from relay_compat._plan.differences import SPANS
 from relay_compat._releases import known_releases, resolve
 from support.documents import document, endpoint, traces
 from support.span_facts import facts, share_equal

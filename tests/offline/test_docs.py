@@ -6,10 +6,10 @@ import tomllib
 from pathlib import Path
 
 from relay_compat import load
-from relay_compat._convert.conversion import plan
-from relay_compat._document import hub
-from relay_compat._document.table import Table
-from relay_compat._prepare.checking import check_converted
+from relay_compat._document import models as document_models
+from relay_compat._document.models import Table
+from relay_compat._plan.checking import check_converted
+from relay_compat._plan.conversion import plan
 from relay_compat._releases import LINES, known_releases
 from support.documents import atif, atof, document, endpoint, traces
 
@@ -93,7 +93,7 @@ def test_the_support_table_is_what_the_code_does():
 
 
 def test_the_support_table_has_every_field_that_some_release_lacks():
-    models = [model for model in vars(hub).values() if isinstance(model, type) and issubclass(model, Table)]
+    models = [model for model in vars(document_models).values() if isinstance(model, type) and issubclass(model, Table)]
     assert {name for model in models for name in model.introduced() if f"`{name}`" not in "".join(FEATURES)} == set()
 
 

@@ -25,8 +25,8 @@ DOCUMENTS = [
 RESULTS = """
 import json, os, sys
 import relay_compat
-from relay_compat._prepare.options import Surroundings
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.options import Surroundings
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import resolve
 
 documents, lines = json.loads(sys.argv[1])

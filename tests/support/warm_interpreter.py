@@ -22,8 +22,7 @@ PRELOADED = (
     "asyncio",
     "grpc",
     "relay_compat._cli",
-    "relay_compat._prepare.components",
-    "relay_compat._prepare.preparing",
+    "relay_compat._plan.preparing",
     "relay_compat._sender.pipeline",
     "relay_compat._sender.transports.http",
 )

@@ -5,7 +5,7 @@ and don't say why they failed.
 """
 
 from relay_compat._document.destinations import Destination
-from relay_compat._document.hub import SpanFile
+from relay_compat._document.models import SpanFile
 from relay_compat._sender.transports.base import Transport, Undelivered
 
 __all__ = ["Transport", "Undelivered", "open_transport"]

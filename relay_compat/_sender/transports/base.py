@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from relay_compat._convert.header_rules import value_fault
-from relay_compat._document.hub import Otlp, Tls
+from relay_compat._document.models import Otlp, Tls
 from relay_compat._errors import UnreadableError
-from relay_compat._prepare.credentials import read_header_file
+from relay_compat._plan.credentials import read_header_file
+from relay_compat._plan.rules import value_fault
 
 NO_ANSWER = "no answer in time"
 CREDENTIALS_HINT = "check the credentials in headers, header_env or header_file"

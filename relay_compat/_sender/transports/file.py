@@ -12,7 +12,7 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from relay_compat._document.hub import SpanFile
+from relay_compat._document.models import SpanFile
 from relay_compat._sender.transports.base import Transport, Undelivered
 
 _SUFFIXES = {"json_lines": "jsonl", "proto": "otlp.pb"}

@@ -11,7 +11,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from relay_compat._document.destinations import Destination
-from relay_compat._document.hub import Tls
+from relay_compat._document.models import Tls
 from relay_compat._sender import wire
 from relay_compat._sender.transports import base
 

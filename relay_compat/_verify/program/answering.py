@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat import _diversion
-from relay_compat._document import hub
+from relay_compat._document import models
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, error, warning
 from relay_compat._releases import Release
@@ -64,7 +64,7 @@ class Answers:
         return {"changes": changes, "variables": self._diverter.variables(environ, asker)}
 
     def on_table(self, asker: Asker, kind: str, table: str, settings: dict[str, Any]) -> Any:
-        destination = described(kind, getattr(hub, table), settings)
+        destination = described(kind, getattr(models, table), settings)
         self._diverter.expect(destination, asker)
         return self._diverter.changes(destination, asker)
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from relay_compat._document import urls
 from relay_compat._document.destinations import SIGNALS, Destination
-from relay_compat._document.hub import Endpoint, SignalEndpoint
-from relay_compat._prepare.otel_variables import OTLP_PREFIX
+from relay_compat._document.models import Endpoint, SignalEndpoint
+from relay_compat._plan.environment import OTLP_PREFIX
 from relay_compat._verify.conformance import PROJECTIONS
 from relay_compat._verify.places import Place, open_place, settings_for, without_proxy
 from relay_compat._verify.program.entries import described, url_from_environment

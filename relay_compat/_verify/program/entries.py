@@ -1,14 +1,14 @@
 """Finds the destinations in what a program hands to Relay, as plain data.
 
-The hub won't serve here: a document must reach Relay with its faults intact, so that what would break does break.
+The models won't serve here: a document must reach Relay with its faults intact, so that what would break does break.
 """
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from relay_compat._document import envelope, legacy
+from relay_compat._document import envelope, versions
 from relay_compat._document.destinations import SIGNALS, Destination
-from relay_compat._document.hub import (
+from relay_compat._document.models import (
     Atif,
     AtofFile,
     AtofStream,
@@ -17,9 +17,9 @@ from relay_compat._document.hub import (
     S3Storage,
     SignalEndpoint,
     SpanFile,
+    Table,
 )
-from relay_compat._document.table import Table
-from relay_compat._prepare.otel_variables import OTLP_PREFIX
+from relay_compat._plan.environment import OTLP_PREFIX
 from relay_compat._verify.conformance import PROJECTIONS
 
 Settings = dict[str, Any]
@@ -61,7 +61,7 @@ def entries(settings: Settings, merged: Settings, has_sections: bool, environ: M
         yield from (
             Entry(each, described(signal, SignalEndpoint, each)) for each in _listed(otlp.get(signal), "endpoints")
         )
-    for kind, name in legacy.SECTIONS.items():
+    for kind, name in versions.LEGACY_SECTIONS.items():
         if isinstance(section := settings.get(name), dict) and (has_sections or "endpoint" in section):
             yield Entry(section, described(kind, Endpoint, _as_section(kind, _table(merged, name), environ)))
 
@@ -107,7 +107,7 @@ def _projection(written: Mapping[str, Any], default: str = "full") -> str:
 def _as_section(kind: str, written: Settings, environ: Mapping[str, str]) -> Settings:
     """An old section or exporter with no endpoint takes one from the environment, or else a default."""
     url = written.get("endpoint") or url_from_environment("traces", written.get("transport"), environ)
-    return written | {"endpoint": legacy.meant_url(kind, written | {"endpoint": url})}
+    return written | {"endpoint": versions.legacy_url(kind, written | {"endpoint": url})}
 
 
 def url_from_environment(signal: str, transport: object, environ: Mapping[str, str]) -> str | None:

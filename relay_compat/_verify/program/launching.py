@@ -9,13 +9,13 @@ from pathlib import Path
 from relay_compat import _diversion
 from relay_compat._errors import ConfigError
 from relay_compat._findings import error
-from relay_compat._prepare.options import Options
+from relay_compat._plan.options import Options
 from relay_compat._releases import LINES
-from relay_compat._surface import children, launch
 from relay_compat._verify.inside import importing
 from relay_compat._verify.inside.pinning import RELEASE_VARIABLE
 from relay_compat._verify.inside.spawning import PATH_VARIABLE, escape
 from relay_compat._verify.places import DUMMY, DUMMY_VARIABLE, without_proxy
+from relay_compat._written_for import launch
 
 _PACKAGES = {"relay_compat", *(line.adapter for line in LINES.values())}
 
@@ -49,7 +49,7 @@ def environment(program: Program, release_folder: Path, scratch: Path) -> dict[s
     lent_path = []
     if program.is_adapted or program.document:
         lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:]]  # the first is where verify was started
-    environ |= children.variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
+    environ |= launch.call_variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
     keywords = {name: value for name, value in program.options._asdict().items() if value}
     document = str(Path(program.document).absolute()) if program.document else None
     if program.is_adapted:
@@ -57,7 +57,7 @@ def environment(program: Program, release_folder: Path, scratch: Path) -> dict[s
             environ, line=program.line, packages=program.packages, config=document, handle_sigterm=True, **keywords
         )
     elif document:
-        environ |= children.variables(environ, f"{importing.__name__}:start_document", source=document, **keywords)
+        environ |= launch.call_variables(environ, f"{importing.__name__}:start_document", source=document, **keywords)
     environ[PATH_VARIABLE] = environ["PYTHONPATH"]
     if theirs := os.environ.get("PYTHONPATH"):
         environ["PYTHONPATH"] += os.pathsep + theirs

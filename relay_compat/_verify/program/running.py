@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from relay_compat._document.hub import AtofFile
+from relay_compat._document.models import AtofFile
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, error, has_errors
-from relay_compat._prepare.options import Surroundings
-from relay_compat._prepare.placeholders import load_source
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.options import Surroundings
+from relay_compat._plan.placeholders import load_source
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import Release
 from relay_compat._verify.places import Place
 from relay_compat._verify.program import deliveries

@@ -11,13 +11,12 @@ from typing import Any
 
 import tomli_w
 
-from relay_compat._convert.dialect import Scope, dialect_of
 from relay_compat._document import envelope
-from relay_compat._document.hub import Atif
+from relay_compat._document.models import Atif
 from relay_compat._document.reading import read_data
 from relay_compat._errors import RelayCompatError
-from relay_compat._prepare.discovery import PROJECT_FILE, USER_VARIABLE, Layer, locate
-from relay_compat._prepare.merging import merge
+from relay_compat._plan.dialect import Scope, dialect_of
+from relay_compat._plan.layers import PROJECT_FILE, USER_VARIABLE, Layer, locate, merge
 from relay_compat._releases import Release, meaning
 from relay_compat._verify.program.diverting import Asker, Diverter
 from relay_compat._verify.program.entries import Entry, Settings, entries, observability, running

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from relay_compat import convert, validate
-from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.placeholders import load_source
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.placeholders import load_source
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import resolve
 from support.components import component, policy, with_outputs
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, settings, traces

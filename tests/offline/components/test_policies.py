@@ -6,9 +6,8 @@ import pytest
 import regex
 
 from relay_compat import ConfigError, convert, validate
-from relay_compat._components.actions import action_of
-from relay_compat._components.detectors import DETECTORS
-from relay_compat._components.policy import read_policy
+from relay_compat._redaction.actions import DETECTORS, action_of
+from relay_compat._redaction.policy import read_policy
 from support.components import alone, component, policy, pricing, with_outputs
 from support.documents import save
 

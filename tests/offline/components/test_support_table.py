@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from relay_compat._components.gaps import GAPS
-from relay_compat._components.kinds import KINDS
+from relay_compat._document.envelope import KINDS
+from relay_compat._redaction.gaps import GAPS
 from relay_compat._releases import LINES, known_releases
 
-PAGE = Path(__file__).parents[3] / "docs" / "components.md"
+PAGE = Path(__file__).parents[3] / "docs" / "redaction.md"
 
 
 def cell(line, since, otherwise):
@@ -20,4 +20,4 @@ def test_the_components_table_is_what_the_code_does():
     rows = [["", *LINES], ["---"] * (len(LINES) + 1)]
     rows += [[name, *(cell(line, *support) for line in LINES.values())] for name, *support in features]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    assert table in PAGE.read_text(encoding="utf-8"), f"docs/components.md should hold:\n{table}"
+    assert table in PAGE.read_text(encoding="utf-8"), f"docs/redaction.md should hold:\n{table}"

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from relay_compat import convert, load, validate
-from relay_compat._document.in_yaml.search import search
+from relay_compat._document.yaml_search import search
 from relay_compat._findings import error
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 

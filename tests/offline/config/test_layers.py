@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from relay_compat import load
-from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import resolve
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 

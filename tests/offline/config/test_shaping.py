@@ -3,9 +3,9 @@
 import pytest
 
 from relay_compat import ConfigError, convert, load
-from relay_compat._prepare.checking import check_native
-from relay_compat._prepare.options import Options, Surroundings
-from relay_compat._prepare.preparing import prepare
+from relay_compat._plan.checking import check_native
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.preparing import prepare
 from relay_compat._releases import LINES, resolve
 from support.documents import atof, document, endpoint, save, section, traces
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relay_compat import ConfigError
-from relay_compat._detect.lock_entries import by_full_parse, by_short_cut, relay_entries
+from relay_compat._detect.locks import by_full_parse, by_short_cut, relay_entries
 from support.projects import entry, lock
 
 NAMES = ["nemo-relay", "NeMo_Relay", "NEMO.RELAY", "nemo-relay-cli-bin", "nemo-relay-plugin", "anemone", "anyio"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tomli
 
-from relay_compat._document.syntax.languages import TOML
+from relay_compat._editing.syntax import TOML
 from support.documents import document, endpoint, save, section, settings, traces
 from support.projects import pyproject
 

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import relay_compat
-from relay_compat._document.syntax.parsing import parse
-from relay_compat._document.syntax.printing import render
+from relay_compat._editing.syntax import parse, render
 from relay_compat._migrate import migrate
 from relay_compat._releases import LINES, resolve
 from support.spellings import spell_json, spell_toml

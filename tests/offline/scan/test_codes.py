@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from relay_compat._fleet.codes import CODES
+from relay_compat._scan.findings import CODES
 
 TABLE_OF_CODES = re.compile(r"(?m)^\| Code .*\n((?:\|.*\n)+)")
 

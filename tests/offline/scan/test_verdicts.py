@@ -2,8 +2,8 @@
 
 import pytest
 
-from relay_compat._fleet.usage.api import CHANGES
-from relay_compat._fleet.usage.forms import FORMS
+from relay_compat._scan.usage.api import CHANGES
+from relay_compat._scan.usage.rules import FORMS
 from support.projects import plugins
 
 OPEN = {"requirements.txt": "nemo-relay>=0.6,<1"}

@@ -4,7 +4,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from relay_compat._deadline import Deadline
 from relay_compat._document.destinations import enabled_destinations
 from relay_compat._document.reading import from_data
-from relay_compat._prepare.routing import route_to
+from relay_compat._plan.routing import route_to
 from relay_compat._sender.pipeline import Pipeline
 from support.documents import endpoint, traces
 
@@ -37,7 +37,7 @@ class Fed:
 
 @pytest.fixture
 def fed(request, monkeypatch):
-    monkeypatch.setattr("relay_compat._sender.courier._FIRST_PAUSE", 0.004)
+    monkeypatch.setattr("relay_compat._sender.worker._FIRST_PAUSE", 0.004)
 
     def start(*arguments, **keywords):
         started = Fed(*arguments, **keywords)

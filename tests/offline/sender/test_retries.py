@@ -116,7 +116,7 @@ def test_a_batch_is_split_by_bytes_before_anyone_refuses_it(fed, receiver):
 
 
 def test_a_full_queue_drops_the_newest_and_counts_them(fed, receiver, monkeypatch):
-    monkeypatch.setattr("relay_compat._sender.outbox.QUEUE_BYTES", 2**20)
+    monkeypatch.setattr("relay_compat._sender.queue.QUEUE_BYTES", 2**20)
     collector = receiver("scripted http_binary", reply=lambda request: Reply(503))
     sender, names = fed(collector.url, max_queue_size=1), [f"{n:010000}" for n in range(150)]
     sender.put(*names)

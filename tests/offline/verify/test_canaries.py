@@ -6,8 +6,8 @@ import re
 import pytest
 
 from relay_compat import load
-from relay_compat._components.policy import read_policy
 from relay_compat._document.destinations import enabled_destinations
+from relay_compat._redaction.policy import read_policy
 from relay_compat._releases import resolve
 from relay_compat._verify import leaks
 from relay_compat._verify.arrivals import Arrival

@@ -1,1 +1,0 @@
-"""What Relay 0.6 changed in the Python API. No step leads further down."""

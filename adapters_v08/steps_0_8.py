@@ -1,0 +1,123 @@
+"""The step between 0.7 and 0.8.
+
+From 0.8 a tool's result travels in a ToolExecutionResult, beside an annotation that only observers see.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+from relay_compat._changes import find_change
+from relay_compat._registry import installed
+from relay_compat._runtime import calls
+from relay_compat._runtime.calls import Callback
+from relay_compat._written_for import steps
+from relay_compat._written_for.api import Api
+from relay_compat._written_for.refusals import warn_once
+from relay_compat._written_for.steps import Steps, with_defaults
+from relay_compat._written_for.wrapping import fitting, like, then
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ToolExecutionResult(Generic[T]):
+    result: T
+    annotation: Any = None
+
+
+def plain(below: Api, name: str) -> Callback:
+    """Going up."""
+    result_class, outcome_class = below["ToolExecutionResult"], below["ToolExecutionInterceptOutcome"]
+
+    def wrap(result: Any) -> Any:
+        return result if isinstance(result, result_class) else result_class(result)
+
+    def fit(intercept: Callback) -> Callback:
+        return lambda tool, args, next_call: _keeping_annotation(intercept, tool, args, next_call, outcome_class)
+
+    return _converting(below[name], name, to_relay=wrap, to_program=attrgetter("result"), fit=fit)
+
+
+def wrapped(below: Api, name: str) -> Callback:
+    """Going down."""
+
+    def fit(intercept: Callback) -> Callback:
+        return lambda tool, args, next_call: intercept(
+            tool, args, lambda new: then(next_call(new), ToolExecutionResult)
+        )
+
+    return _converting(below[name], name, to_relay=_unwrap, to_program=ToolExecutionResult, fit=fit)
+
+
+def taking_call_id(below: Api, name: str) -> Callback:
+    """Going down. Only span processors of ours can use the id, so it travels in the metadata only while they run."""
+    dropping = steps.accepting_parameters(find_change("tool_call_id")[1], below, name)
+
+    def execute(*arguments: Any, **options: Any) -> Any:
+        metadata = {} if options.get("metadata") is None else options["metadata"]
+        can_carry = calls.ids_in_metadata and isinstance(metadata, dict) and "tool_call_id" not in metadata
+        if can_carry and options.get("tool_call_id") is not None:
+            carried = {"tool_call_id": options.pop("tool_call_id"), "relay_compat.carried": "tool_call_id"}
+            options["metadata"] = metadata | carried
+        return dropping(*arguments, **options)
+
+    return like(dropping, execute)
+
+
+def _converting(
+    function: Callback, name: str, *, to_relay: Callback, to_program: Callback, fit: Callable[[Callback], Callback]
+) -> Callback:
+    def execute(name: str, args: Any, func: Callback, *codecs: Any, **options: Any) -> Any:
+        return then(function(name, args, lambda given: then(func(given), to_relay), *codecs, **options), to_program)
+
+    def call_end(handle: Any, result: Any, **options: Any) -> None:
+        function(handle, to_relay(result), **options)
+
+    if "register" in name:
+        return fitting(function, fit)
+    return like(function, call_end if name == "tools.call_end" else execute)
+
+
+def _unwrap(result: Any) -> Any:
+    if not isinstance(result, ToolExecutionResult):
+        raise TypeError(f"a tool must give a ToolExecutionResult, not {type(result).__name__}")
+    if result.annotation is not None:
+        warn_once(f"Relay {installed()} can't record the annotation of a tool's result; it is left out")
+    return result.result
+
+
+def _keeping_annotation(intercept: Callback, tool: str, args: Any, next_call: Callback, outcome_class: Any) -> Any:
+    """An older intercept can't pass on an annotation, which a newer library further down the chain may have made."""
+    annotation = None
+
+    def unwrap(result: Any) -> Any:
+        nonlocal annotation
+        annotation = result.annotation
+        return result.result
+
+    def annotate(outcome: Any) -> Any:
+        if annotation is None or not isinstance(outcome, outcome_class):
+            return outcome
+        return outcome_class(outcome.result, outcome.pending_marks, annotation=annotation)
+
+    return then(intercept(tool, args, lambda new: then(next_call(new), unwrap)), annotate)
+
+
+LogSeverity = Enum("LogSeverity", ["Trace", "Debug", "Info", "Warn", "Error"])
+
+STEPS = Steps(
+    up={
+        "tool_result": plain,
+        "config_version_4": lambda below, name: with_defaults(below[name], version=3),
+    },
+    down={
+        "result_class": lambda _below, _name: ToolExecutionResult,
+        "tool_result": wrapped,
+        "tool_call_id": taking_call_id,
+        "severities": lambda _below, _name: LogSeverity,
+        "config_version_4": lambda below, name: with_defaults(below[name], version=4),
+    },
+)

@@ -1,6 +1,0 @@
-"""How Relay 0.9 to 0.11 take calls and callbacks."""
-
-from relay_compat._registry import bind
-from relay_compat._runtime.calls import Calls
-
-CALLS = Calls(bind(__package__), uses_callers_loop=True)

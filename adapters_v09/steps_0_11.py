@@ -1,0 +1,141 @@
+"""The step between 0.10 and 0.11."""
+
+import dataclasses
+import inspect
+from collections.abc import Iterable
+from types import GenericAlias
+from typing import Any
+from weakref import WeakValueDictionary
+
+from relay_compat._runtime.callbacks import as_json
+from relay_compat._runtime.calls import Callback
+from relay_compat._written_for.api import Api
+from relay_compat._written_for.refusals import unsupported, warn_once
+from relay_compat._written_for.steps import Steps
+from relay_compat._written_for.wrapping import TranslatedStream, like, then
+
+# `typed`'s codecs on either side of 0.11, which keeps null fields and rebuilds only the classes that it is told to.
+
+
+_TAGS = ("__nv_pydantic__", "__nv_dataclass__")
+_encoded: "WeakValueDictionary[str, type]" = WeakValueDictionary()
+
+
+def rebuilding_what_it_encoded(below: Api, name: str) -> type:
+    """Going up. Old lines also imported whatever class a payload named; that isn't safe, and isn't kept."""
+    base: Any = below[name]
+
+    class BestEffortAnyCodec(base):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+
+        def to_json(self, value: Any) -> Any:
+            data = super().to_json(value)
+            if _class_named_in(data) == _name_of(type(value)):
+                _encoded[_name_of(type(value))] = type(value)
+            return data
+
+        def from_json(self, data: Any) -> Any:
+            known = _encoded.get(_class_named_in(data) or "")
+            return base(allowed_types=[known] if known else []).from_json(data)
+
+    return BestEffortAnyCodec
+
+
+def rebuilding_allowed_types(below: Api, name: str) -> type:
+    base: Any = below[name]
+
+    class BestEffortAnyCodec(base):  # type: ignore[misc]
+        def __init__(self, *, allowed_types: Iterable[type] = (), tool_result: bool = False) -> None:
+            if tool_result:
+                raise unsupported(f"nemo_relay.{name}(tool_result=)", "the envelope of a tool's result", "0.11")
+            self._allowed: dict[str, Any] = {_name_of(each): each for each in allowed_types}
+
+        def from_json(self, data: Any) -> Any:
+            if (class_name := _class_named_in(data)) is None:
+                return super().from_json(data)
+            try:
+                allowed = self._allowed[class_name]
+                return allowed.model_validate(data["data"]) if _TAGS[0] in data else allowed(**data["data"])
+            except Exception:  # it isn't allowed, or no longer fits; this codec never raises
+                return data
+
+    return BestEffortAnyCodec
+
+
+def dataclass_codec(base: Any, *, keeps_nulls: bool) -> type:
+    def to_plain(value: Any) -> Any:
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            items = ((each, getattr(value, each.name)) for each in dataclasses.fields(value))
+            if keeps_nulls:
+                return {each.name: to_plain(item) for each, item in items if each.init}
+            return {each.name: to_plain(item) for each, item in items if item is not None}
+        if isinstance(value, list):
+            return [to_plain(item) for item in value]
+        if isinstance(value, dict):
+            return {key: to_plain(item) for key, item in value.items()}
+        return value.model_dump(mode="json") if hasattr(value, "model_dump") else value
+
+    class DataclassCodec(base):  # type: ignore[misc]
+        __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
+
+        def to_json(self, value: Any) -> Any:
+            return to_plain(value)
+
+    return DataclassCodec
+
+
+def _name_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def _class_named_in(data: Any) -> str | None:
+    return next((str(data[tag]) for tag in _TAGS if tag in data), None) if isinstance(data, dict) else None
+
+
+def _with_finalizer_failing(below: Api, name: str, *, loudly: bool) -> Callback:
+    """Either way Relay gets no error from the finalizer. Loudly, the stream raises it in place of ending."""
+    stream_execute, signature = below[name], inspect.signature(below[name])
+
+    def execute(*arguments: Any, **options: Any) -> Any:
+        call = signature.bind(*arguments, **options)
+        finalizer, codec = call.arguments["finalizer"], call.arguments.get("response_json_codec")
+        errors: list[Exception] = []
+
+        def finalize() -> Any:
+            try:
+                return as_json(below[""], codec.to_json(finalizer()) if codec else finalizer())
+            except Exception as error:
+                errors.append(error)
+                if not loudly:
+                    warn_once(f"a stream's finalizer raised {type(error).__name__}; its span has no response")
+                return None
+
+        def at_the_end(error: Exception) -> Exception:
+            return errors.pop() if errors and isinstance(error, StopAsyncIteration) else error
+
+        call.arguments["finalizer"] = finalize
+        if codec:
+            call.arguments["response_json_codec"] = below["typed.JsonPassthrough"]()
+        opening = stream_execute(*call.args, **call.kwargs)
+        return then(opening, lambda stream: TranslatedStream(stream, at_the_end)) if loudly else opening
+
+    return like(stream_execute, execute)
+
+
+STEPS = Steps(
+    up={
+        "allowed_types": rebuilding_what_it_encoded,
+        "null_fields": lambda below, name: dataclass_codec(below[name], keeps_nulls=False),
+        "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=False),
+        "deprecated_diagnostics": lambda below, name: below[name.replace("OpenTelemetry", "Exporter")],
+    },
+    down={
+        "allowed_types": rebuilding_allowed_types,
+        "null_fields": lambda below, name: dataclass_codec(below[name], keeps_nulls=True),
+        "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=True),
+        # Before 0.9 there is nothing to allow. 0.9 and 0.10 refuse plain HTTP themselves, and say so.
+        "always_allowed": lambda _below, _name: property(lambda _: False, lambda _, _value: None),
+        "renamed_diagnostics": lambda below, name: below[name.replace("Exporter", "OpenTelemetry")],
+    },
+)

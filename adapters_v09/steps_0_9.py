@@ -1,0 +1,118 @@
+"""The step between 0.8 and 0.9. The plugin host needs none: each line's own is built over `activate`."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from adapters_v07 import dynamic_plugins
+from relay_compat._registry import installed
+from relay_compat._runtime.calls import Callback
+from relay_compat._written_for.api import Api
+from relay_compat._written_for.refusals import is_refusal, warn_once
+from relay_compat._written_for.steps import Steps
+from relay_compat._written_for.wrapping import around, call_with, class_like, each_callback, like, settled
+
+# What a program's own document meant on its line, where 0.9 and 0.10 changed that with no new config version.
+
+
+if TYPE_CHECKING:
+    from relay_compat._document.models import Config
+
+OLD_PRIORITIES = {"adaptive.ResponseCacheConfig": 50, "adaptive.ToolCacheConfig": 100}
+NEW_PRIORITIES = dict.fromkeys(OLD_PRIORITIES, 150)
+
+
+def allow_plain_http(config: "Config") -> None:
+    from relay_compat._document.destinations import destinations
+
+    urls = (str(each.url) for each in destinations(config) if each.table.origin.meaning.must_allow_plain_http)
+    if hosts := [host for url in urls if (host := _host_of_plain(url))]:
+        config.insecure_http_hosts = [*dict.fromkeys([*(config.insecure_http_hosts or ()), *hosts])]
+
+
+def _host_of_plain(url: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None  # `activate` will say what is wrong with it
+    return parts.hostname if parts.scheme in ("http", "ws") else None
+
+
+def spell_out_priorities(priorities: dict[str, int], config: "Config") -> None:
+    """For caches that are given as plain dicts; the config classes always write theirs."""
+    for component in config._document.get("components", ()):
+        cache = component.get("config", {}).get("response_cache") if component["kind"] == "adaptive" else None
+        if isinstance(cache, dict):
+            cache.setdefault("priority", priorities["adaptive.ResponseCacheConfig"])
+            if isinstance(cache.get("tools"), dict):
+                cache["tools"].setdefault("priority", priorities["adaptive.ToolCacheConfig"])
+
+
+# Before 0.9 Relay doesn't tell an intercept the id. But it runs an async one in a copy of the caller's context.
+_call_id: ContextVar[str | None] = ContextVar("tool_call_id", default=None)
+
+
+@dataclass(frozen=True)
+class ToolExecutionContext:
+    tool_name: str
+    args: Any
+    tool_call_id: str | None
+
+
+def _given_name_and_args(intercept: Callback) -> Callback:
+    return lambda context, next_call: intercept(context.tool_name, context.args, next_call)
+
+
+def _given_context(intercept: Callback) -> Callback:
+    async def call(name: str, args: Any, next_call: Callback) -> Any:
+        return await settled(intercept(ToolExecutionContext(name, args, _call_id.get()), next_call))
+
+    return call
+
+
+def _noting_id(execute: Callback, /, *arguments: Any, **options: Any) -> Any:
+    return call_with(_call_id, options.get("tool_call_id"), execute, *arguments, **options)
+
+
+def _rooted(below: Api, name: str) -> Callback:
+    def capture() -> Any:
+        try:
+            trace_id = below["capture_traceparent"]().split("-")[1]
+        except RuntimeError:  # there is no scope yet, or the release can't tell its root
+            warn_once(f"Relay {installed()} can't tell the root scope here; the propagation context has none")
+            return below[name]()
+        return below["capture_propagation_context_with_root"](str(UUID(trace_id)))
+
+    return below[name] if is_refusal(below[name]) else like(below[name], capture)
+
+
+def _allowing_plain_http(below: Api, name: str) -> Any:
+    """0.9 and 0.10 have no way to allow it, and say so when the exporter is made."""
+    config_class = below[name]
+
+    def build(*arguments: Any, **keywords: Any) -> Any:
+        config = config_class(*arguments, **keywords)
+        config.allow_insecure = True
+        return config
+
+    return class_like(config_class, build) if installed().since("0.11") else config_class
+
+
+STEPS = Steps(
+    up={
+        "tool_intercept": each_callback(_given_name_and_args),
+        "rooted_propagation": lambda below, _name: below["capture_rootless_propagation_context"],
+        "dynamic_specs": dynamic_plugins.supply,
+        "plain_http": _allowing_plain_http,
+    },
+    down={
+        "tool_context": lambda _below, _name: ToolExecutionContext,
+        "tool_intercept": each_callback(_given_context),
+        "intercepted_call_id": around(_noting_id),
+        "rootless": lambda below, _name: below["capture_propagation_context"],
+        "rooted_propagation": _rooted,
+    },
+    documents={("plain_http", "up"): allow_plain_http},
+)

@@ -1,1 +1,0 @@
-"""The components beside observability: whether a release starts them, and what a redaction policy needs of it."""

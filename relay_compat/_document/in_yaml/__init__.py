@@ -1,1 +1,0 @@
-"""Documents inside YAML: a plugins.toml in a string, or settings written as YAML. Imported only for a YAML file."""

@@ -1,0 +1,149 @@
+"""Fits the observability settings to one release: what Relay runs, what we run, and in which environment."""
+
+from dataclasses import dataclass, replace
+
+from relay_compat._document import envelope
+from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations, leave_out_all
+from relay_compat._document.models import AtofStream, Config, Resource, SignalEndpoint
+from relay_compat._plan import conversion, environment, paths, routing
+from relay_compat._plan.credentials import carry_headers, resolve_credentials
+from relay_compat._plan.dialect import BATCH_VARIABLES, CARRIED_BY_ACTIVATE, dialect_of, lacks, narrow
+from relay_compat._plan.discovered import AmbientFiles
+from relay_compat._plan.draft import Draft
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.routing import Route
+from relay_compat._plan.shaping import check_shaping, shape
+
+_SECTIONS = ("atof", "atif", "opentelemetry")
+
+
+@dataclass(eq=False, repr=False)
+class Outputs:
+    config: Config  # what is meant
+    destinations: list[Destination]
+    document: envelope.Document  # what Relay is to end up with, once it has merged its own files in
+    routes: list[Route]  # those of the destinations that the sender serves
+    variables: environment.Variables  # while Relay starts
+    lasting: environment.Variables  # until the close
+
+    @property
+    def natives(self) -> list[Destination]:
+        """The destinations that Relay serves by itself."""
+        routed = {id(route.destination) for route in self.routes}
+        return [each for each in self.destinations if id(each) not in routed]
+
+
+def fit_outputs(draft: Draft, files: AmbientFiles, surroundings: Surroundings, options: Options) -> Outputs:
+    environ = surroundings.environ or {}
+    # The environment completes old sections first, so that the rules see the URL that would be used.
+    used = environment.apply_to_legacy_sections(draft, environ)
+    conversion.check(draft)
+    _complete(draft, files, surroundings)
+    variables = environment.hidden_variables(draft, environ, used, options.env_exporters)
+    chosen, lost = routing.choose(draft, _possible_routes(draft, files, surroundings, options), files, surroundings)
+
+    meant = draft.config.model_copy(deep=True)
+    copies = dict(zip(map(_key, enabled_destinations(draft.config)), enabled_destinations(meant), strict=True))
+    routes = [replace(route, destination=copies[_key(route.destination)]) for route in chosen]
+    routed = [route.destination for route in routes]
+
+    # From here on, the draft is only Relay's share of what is meant.
+    _take_out(draft.config, [*(route.destination for route in chosen), *lost])
+    _fit_share(draft, files, surroundings)
+    variables |= environment.batch_variables(draft, environ) | environment.sampler_variables(environ)
+    variables |= files.hiding_variables()
+    document = _passable(conversion.write(draft))
+    lasting = environment.lasting_variables(draft, routed, environ)
+
+    served = {*map(id, routed)}
+    running = {each.identity for each in enabled_destinations(draft.config)}
+    destinations = [each for each in copies.values() if id(each) in served or each.identity in running]
+    _mention_unbounded_streams(draft)
+    return Outputs(meant, destinations, document, routes, variables, lasting)
+
+
+def _mention_unbounded_streams(draft: Draft) -> None:
+    atof = draft.config.atof
+    if atof and any(isinstance(sink, AtofStream) for sink in atof.sinks):
+        message = "while a stream doesn't answer, Relay queues its events without limit"
+        draft.note("info", "stream-unbounded", atof, "sinks", message, "reliable=True bounds the queue")
+
+
+def _key(destination: Destination) -> tuple[str, int]:
+    """A trace endpoint's table also stands for the logs and metrics that follow it."""
+    return destination.kind, id(destination.table)
+
+
+def _complete(draft: Draft, files: AmbientFiles, surroundings: Surroundings) -> None:
+    """Writes out what the document leaves to the machine."""
+    environment.obey_switches(draft, surroundings.environ or {})
+    _keep_only_what_runs(draft.config)
+    paths.settle_paths(draft)
+    resolve_credentials(draft, surroundings.environ, surroundings.missing)
+
+
+def _possible_routes(draft: Draft, files: AmbientFiles, surroundings: Surroundings, options: Options) -> list[Route]:
+    """Applies the limits that hold whoever sends. Shaping comes first, since it may make up for a missing setting."""
+    environ = surroundings.environ or {}
+    otlp = [each for each in enabled_destinations(draft.config) if isinstance(each.table, Resource)]
+    check_shaping(draft, environ, options)
+    shapings = {_key(each): shape(draft, each, options) for each in otlp}
+    narrow(draft, keep={*CARRIED_BY_ACTIVATE, "insecure_http_hosts"})
+    environment.name_services(draft, environ, untouchable=files.forced_paths)
+    for step in dialect_of(draft.release).routed_steps:
+        step(draft)
+    routable = filter(routing.can_route, enabled_destinations(draft.config))
+    return [routing.route_to(each, environ, shapings.get(_key(each)), options.reliable) for each in routable]
+
+
+def _take_out(config: Config, gone: list[Destination]) -> None:
+    """Logs and metrics that follow the traces get endpoints of their own first, so that each can go or stay alone."""
+    keys = {*map(_key, gone)}
+    for kind in SIGNALS:
+        followers = [each for each in enabled_destinations(config) if each.kind == kind and each.follows_traces]
+        if followers and any(isinstance(each.table, Resource) for each in gone):
+            signal = followers[0].sections[-1]
+            signal.endpoints = [_own_endpoint(each) for each in followers if _key(each) not in keys]
+            signal.enabled = bool(signal.endpoints)
+    leave_out_all(config, [each for each in gone if each.has_entry])
+    _keep_only_what_runs(config)
+
+
+def _own_endpoint(follower: Destination) -> SignalEndpoint:
+    trace = follower.table
+    shared = {name: getattr(trace, name) for name in trace.model_fields_set & SignalEndpoint.model_fields.keys()}
+    shared["endpoint"] = follower.url
+    endpoint = SignalEndpoint.model_construct(**shared).model_copy(deep=True)
+    endpoint._origin = trace.origin
+    return endpoint
+
+
+def _fit_share(draft: Draft, files: AmbientFiles, surroundings: Surroundings) -> None:
+    """Takes out the settings that only the sender knew. Headers come first, since narrowing would drop them."""
+    if surroundings.environ is not None:
+        paths.make_absolute(draft.config.tables(), untouchable=files.forced_paths)
+    carry_headers(draft, surroundings.environ)
+    if lacks(draft, draft.config, "insecure_http_hosts"):
+        draft.config.unset("insecure_http_hosts")
+    if (otlp := draft.config.opentelemetry) and not otlp.file_sinks:
+        otlp.unset("file_sinks")
+    narrow(draft, keep=BATCH_VARIABLES)
+
+
+def _keep_only_what_runs(config: Config) -> None:
+    """Relay checks disabled sections too, and may stop over one."""
+    running = enabled_destinations(config)
+    for name in _SECTIONS:
+        section = getattr(config, name)
+        if section and not any(each.depends_on(section) for each in running):
+            setattr(config, name, type(section).model_construct())
+    if otlp := config.opentelemetry:
+        otlp._dormant = ()
+
+
+def _passable(document: envelope.Document) -> envelope.Document:
+    """Without dynamic plugins, which Relay ignores in code, and without sections that are off."""
+    sections = (*_SECTIONS, "openinference")
+    settings = envelope.settings(document).items()
+    kept = {key: value for key, value in settings if key not in sections or (value or {}).get("enabled")}
+    return {key: value for key, value in envelope.with_component(document, config=kept).items() if key != "plugins"}

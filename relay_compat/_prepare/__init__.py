@@ -1,1 +1,0 @@
-"""What surrounds a document at activation: discovered files, variables and credentials. Nothing here needs Relay."""

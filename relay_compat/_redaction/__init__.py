@@ -1,0 +1,1 @@
+"""Redaction policies, and the sanitizers that run one on a release that would remove less than the newest line."""

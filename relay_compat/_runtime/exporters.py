@@ -1,0 +1,365 @@
+"""`open_exporter`: one of Relay's manual exporters, started and closed as an activation is."""
+
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, get_args
+from uuid import uuid4
+
+from relay_compat import _diversion
+from relay_compat._deadline import Deadline
+from relay_compat._document.destinations import Destination
+from relay_compat._document.models import (
+    METADATA,
+    Atif,
+    AtofFile,
+    AtofStream,
+    Endpoint,
+    Origin,
+    Projection,
+    Remote,
+    SpanFile,
+    Table,
+)
+from relay_compat._document.reading import from_data
+from relay_compat._errors import ConfigError, RelayCompatError
+from relay_compat._findings import Finding, Report, error, has_errors, warning
+from relay_compat._plan import environment, routing
+from relay_compat._plan.credentials import inline_headers
+from relay_compat._plan.dialect import BATCH_VARIABLES
+from relay_compat._plan.options import DEFAULT_OPTIONS, Options, Surroundings
+from relay_compat._plan.preparing import Prepared, prepare
+from relay_compat._registry import installed
+from relay_compat._releases import MODELS_VERSION
+from relay_compat._runtime import draining
+from relay_compat._runtime.activation import Running
+from relay_compat._runtime.calls import Callback, calls
+from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
+from relay_compat._runtime.session import Diagnostic, Session
+
+# What every manual exporter does: hold a name, keep credentials out, and remember its failures.
+
+
+class ManualSession(Session):
+    """A subclass opens its exporter, and leaves on `self.window` how to stop it from getting further events."""
+
+    is_flushable = True
+    path: Path | None = None
+
+    def __init__(self, prepared: Prepared, name: str) -> None:
+        super().__init__(prepared, strip_credentials=True)
+        self.name, self.line, self.table = name, calls(), prepared.destinations[0].table
+        self.relay = self.line.relay
+        self.window = ExitStack()
+
+    @abstractmethod
+    def open(self) -> None: ...
+
+    @abstractmethod
+    def deliver(self) -> None:
+        """Sends or writes what the exporter has been handed."""
+
+    def shut(self) -> None:
+        self.deliver()
+
+    def start(self) -> None:
+        subscribers = self.relay.subscribers
+        try:
+            subscribers.register(self.name, id)  # first, since opening may empty the file of this name's exporter
+        except RuntimeError:
+            raise RelayCompatError(f"a subscriber or an exporter named {self.name!r} exists already") from None
+        self.window.callback(subscribers.deregister, self.name)
+        with ExitStack() as undo:
+            undo.callback(self.line.strip_credentials())
+            undo.callback(self.window.close)
+            self.open()
+            self._undo = undo.pop_all()
+
+    def subscribe(self, exporter: Any) -> None:
+        """Hands the name over to one of Relay's exporters."""
+        self.relay.subscribers.deregister(self.name)
+        exporter.register(self.name)
+
+    def flush(self, deadline: Deadline) -> bool:
+        is_in_time = super().flush(deadline)
+        self.deliver()
+        return is_in_time
+
+    def stop(self, timeout: float) -> None:
+        with self._undo:
+            self.relay.subscribers.flush()
+            self.shut()
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return []
+
+    @classmethod
+    def validate(cls, document: dict[str, Any]) -> list[Diagnostic]:
+        return []  # Relay is given no document
+
+
+class RoutedSession(ManualSession):
+    """The sender does all the work."""
+
+    def open(self) -> None:
+        assert self.sending is not None
+        self.window.callback(self.sending.unsubscribe)
+
+    def deliver(self) -> None:
+        pass
+
+
+# Relay's own span and ATOF exporters.
+
+
+class _NativeSession(ManualSession):
+    _exporter: Any = None
+
+    def __init__(self, prepared: Prepared, name: str) -> None:
+        super().__init__(prepared, name)
+        self.reports_failures |= manual().diagnoses
+        if isinstance(self.table, Remote):  # most manual exporters take only values
+            for header in self.table.header_file:
+                self.note(warning("header-file-read-once", "is read once, on opening", field=f"header_file.{header}"))
+            inline_headers(self.table, os.environ)
+
+    @abstractmethod
+    def _build(self, settings: Settings) -> Any: ...
+
+    def open(self) -> None:
+        known = {key: value for key, value in self.table.written().items() if key not in self.table.unknown}
+        settings = {key: value for key, value in known.items() if value is not None}
+        if manual().takes_allow_insecure:  # `prepare` has refused a host that isn't among these
+            settings["allow_insecure"] = bool(self.prepared.config.insecure_http_hosts)
+        self._exporter = self._build(settings)
+        self.subscribe(self._exporter)
+
+    def deliver(self) -> None:
+        self._exporter.force_flush()
+
+    def shut(self) -> None:
+        try:
+            self.deliver()  # not every release's shutdown tells of a failure
+        finally:
+            self._exporter.shutdown()
+
+
+class SpanSession(_NativeSession):
+    def __init__(self, prepared: Prepared, name: str) -> None:
+        super().__init__(prepared, name)
+        for key, variable in BATCH_VARIABLES.items():  # the only way to a manual exporter's batching
+            if value := getattr(self.table, key):
+                prepared.outputs.variables[variable] = str(value)
+            self.table.unset(key)
+
+    def _build(self, settings: Settings) -> Any:
+        if settings.pop("tls", None):
+            tls = self.table.tls
+            settings["tls"] = self.relay.OpenTelemetryTlsConfig(
+                tls.certificate, tls.client_certificate, tls.private_key
+            )
+        settings.pop("capture_content", None)  # it is true, or the sender would have the endpoint
+        return OtlpSubscriber(self.relay, "traces", settings)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self._exporter.diagnostics()]
+
+
+class AtofSession(_NativeSession):
+    def _build(self, settings: Settings) -> Any:
+        relay = self.relay
+        settings["sink_type"] = settings.pop("type")
+        if settings.pop("name", None):
+            self.note(warning("setting-dropped", "has effect only under activate; left out", field="name"))
+        if "mode" in settings:
+            settings["mode"] = getattr(relay.AtofExporterMode, settings["mode"].title())
+        exporter = relay.AtofExporter(configured(relay.AtofExporterConfig(), settings))
+        self.path = exporter.path and Path(exporter.path).absolute()
+        return exporter
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*diagnostics_of(self._exporter)] if "atof stream" in manual().diagnoses else []
+
+
+# One ATIF trajectory of everything in the window. Relay's manual exporter only builds it; this writes the file.
+
+
+class AtifSession(ManualSession):
+    reports_failures = frozenset({"atif"})
+    path: Path
+
+    def open(self) -> None:
+        atif, relay, session_id = self.table, self.relay, str(uuid4())
+        _diversion.divert("atif", atif)
+        filename = atif.filename_template.replace("{session_id}", session_id)
+        self.path = Path(atif.output_directory or ".", filename).absolute()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        agent = {key: getattr(atif, key) for key in ("model_name", "tool_definitions", "extra")}
+        version = atif.agent_version or installed().version
+        self._exporter = relay.AtifExporter(session_id, atif.agent_name, version, **agent)
+        self._events: list[Any] = []
+        if atif.include_observed_events:
+            relay.subscribers.register(session_id, self._events.append)
+            self.window.callback(relay.subscribers.deregister, session_id)
+        self.subscribe(self._exporter)
+
+    def deliver(self) -> None:
+        trajectory = self._exporter.export()
+        if self.table.include_observed_events:
+            observed = [event.to_dict() for event in self._events]
+            trajectory["extra"] = (trajectory.get("extra") or {}) | {"observed_events": observed}
+        if not self.table.include_llm_requests:
+            _remove_llm_requests(trajectory)
+        # A reader sees the last flush's file or this one's, never half of one.
+        with NamedTemporaryFile("w", dir=self.path.parent, prefix=".atif-", delete=False) as draft:
+            try:
+                json.dump(trajectory, draft, indent=2)
+                draft.close()
+                Path(draft.name).replace(self.path)
+            finally:
+                Path(draft.name).unlink(missing_ok=True)
+
+
+def _remove_llm_requests(trajectory: dict[str, Any]) -> None:
+    for step in trajectory["steps"]:
+        (step.get("extra") or {}).pop("llm_request", None)
+    for subagent in trajectory.get("subagent_trajectories") or ():
+        _remove_llm_requests(subagent)
+
+
+# Takes one destination through the same checks and defaults as a whole version 4 document.
+
+
+Described = Endpoint | AtofFile | AtofStream | Atif | Mapping[str, Any]
+
+_SINK_TYPES = ("file", "stream")
+_TYPED_KEYS = {key for model in (Endpoint, AtofFile, AtofStream) for key in model.model_fields} - {*Atif.model_fields}
+_ALLOWED_HOSTS = "insecure_http_hosts"
+_PLACE_IN_DOCUMENT = re.compile(r"^(opentelemetry\.endpoints\[0]|atof\.sinks\[0]|atif)\.?")
+_ADVICE_FOR_DOCUMENTS = re.compile(r"(; or )?allow the loss .*| under \[components\.config]")
+
+
+def check_sort(destination: object) -> None:
+    if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
+        message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
+        raise ConfigError([error("invalid-value", message, field="destination")])
+
+
+def prepare_alone(destination: Described | SpanFile, options: Options, environ: Mapping[str, str]) -> Prepared:
+    """No discovered file plays a part. The result has exactly one destination."""
+    settings = _settings(destination)
+    is_disabled = environment.is_disabled(environ)
+    environ = {name: value for name, value in environ.items() if name != environment.DISABLED}
+    try:
+        prepared = prepare([from_data(settings)], installed(), Surroundings(environ, missing="error"), options)
+    except ConfigError as problem:
+        raise ConfigError(map(_reworded, problem.findings)) from None
+    relevant = (each for each in prepared.findings if each.code != "stream-unbounded")  # its remedy is activate's
+    prepared.findings = [*map(_reworded, relevant), *_beyond_manual_atif(prepared.config.atif)]
+    if has_errors(prepared.findings):
+        raise ConfigError(prepared.findings)
+    only = prepared.destinations[0]
+    if isinstance(only.table, Endpoint) and is_disabled:
+        prepared.findings.append(
+            warning("otel-sdk-disabled", "OTEL_SDK_DISABLED is set, but a manual exporter ignores it")
+        )
+    if not prepared.outputs.routes and _is_beyond_manual_exporters(only):
+        prepared.outputs.routes = [routing.route_to(only, environ)]
+    only.table._origin = Origin()
+    return prepared
+
+
+def _is_beyond_manual_exporters(destination: Destination) -> bool:
+    """What Relay's plugin does, and its manual exporters don't."""
+    if isinstance(destination.table, SpanFile) or (
+        isinstance(destination.table, Endpoint) and not manual().sends_spans
+    ):
+        return True
+    return (
+        routing.can_route(destination)
+        and bool(destination.table.header_file)
+        and not routing.missing_extra(destination)
+    )
+
+
+def _settings(destination: Described | SpanFile) -> dict[str, Any]:
+    if isinstance(destination, SpanFile):
+        return {"version": MODELS_VERSION, "opentelemetry": {"enabled": True, "file_sinks": [destination.written()]}}
+    table = destination.written() if isinstance(destination, Table) else dict(destination)
+    settings: dict[str, Any] = {"version": MODELS_VERSION}
+    if _ALLOWED_HOSTS in table:  # a document has it at the top
+        settings[_ALLOWED_HOSTS] = table.pop(_ALLOWED_HOSTS)
+    if table.pop("enabled", True) is not True:
+        raise ConfigError([error("invalid-value", "should be true, or left out", field="enabled")])
+    if table.get("type") in _SINK_TYPES:
+        return settings | {"atof": {"enabled": True, "sinks": [table]}}
+    if table.get("type") in get_args(Projection):
+        return settings | {"opentelemetry": {"enabled": True, "endpoints": [table]}}
+    if isinstance(destination, Atif) or (table.keys() & Atif.model_fields and not table.keys() & _TYPED_KEYS):
+        return settings | {"atif": {"enabled": True, **table}}
+    message = f"should be one of {', '.join((*get_args(Projection), *_SINK_TYPES))}; only ATIF's settings have none"
+    raise ConfigError([error("invalid-value", message, field="type", hint="a whole document goes to activate")])
+
+
+def _beyond_manual_atif(atif: Atif | None) -> list[Finding]:
+    lacking = {"storage": atif.storage, "filename_template": METADATA in atif.filename_template} if atif else {}
+    message = "a manual ATIF exporter writes one local file, with neither storage nor {metadata...} in its name"
+    return [error("needs-activate", message, field=key, hint="use activate") for key, used in lacking.items() if used]
+
+
+def _reworded(finding: Finding) -> Finding:
+    field, hint = _PLACE_IN_DOCUMENT.sub("", finding.field or ""), _ADVICE_FOR_DOCUMENTS.sub("", finding.hint or "")
+    return replace(finding, field=field or None, hint=hint or None)
+
+
+# What `open_exporter` returns.
+
+
+class Exporter(Running):
+    """An open exporter, as `relay_compat.open_exporter` returns it. It has all the methods of an `Activation`.
+
+    Leaving its `with` or `async with` block closes it, and so does exit. `name` is its name among Relay's subscribers,
+    and `path` the file that it writes, if any.
+    """
+
+    _session: ManualSession
+
+    def __init__(self, session: ManualSession) -> None:
+        super().__init__(session, draining.DEFAULT_TIMEOUT, handle_sigterm=False)
+        self.name = session.name
+        self.path: Path | None = session.path
+
+    def __repr__(self) -> str:
+        return f"<Exporter {self.name!r} on Relay {self.release}>"
+
+    def _begin_stopping(self, timeout: float | None) -> tuple[Future[Report], float]:
+        with self._lock:
+            self._session.window.close()  # here, since the worker may be busy with a flush
+            return super()._begin_stopping(timeout)
+
+
+_SESSIONS: dict[str, Callback] = {"atof": AtofSession, "atif": AtifSession}
+
+
+def open_exporter(destination: Described, *, name: str | None = None) -> Exporter:
+    """Exports every event from now until it is closed to one destination, beside any activation."""
+    check_sort(destination)
+    return open_with(destination, DEFAULT_OPTIONS, os.environ, name)
+
+
+def open_with(
+    destination: Described | SpanFile, options: Options, environ: Mapping[str, str], name: str | None = None
+) -> Exporter:
+    calls()  # refuses in a forked child
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise RelayCompatError("an exporter's name is text that isn't blank")
+    prepared = prepare_alone(destination, options, environ)
+    session = RoutedSession if prepared.outputs.routes else _SESSIONS.get(prepared.destinations[0].kind, SpanSession)
+    return Exporter(session(prepared, name or f"relay_compat.exporter.{uuid4().hex}"))

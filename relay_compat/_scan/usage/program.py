@@ -1,0 +1,124 @@
+"""Reads the Python of one project or one dependency, without running it."""
+
+import ast
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from relay_compat._errors import UnreadableError
+from relay_compat._findings import Finding, error
+from relay_compat._scan.python.flow import Flow
+from relay_compat._scan.python.names import Names
+from relay_compat._scan.python.syntax import Codebase, last_name
+from relay_compat._scan.usage.api import PACKAGES, STARTERS
+from relay_compat._scan.usage.calls import Call
+from relay_compat._scan.usage.references import Lost, Probes, References
+from relay_compat._scan.usage.rules import RULES, Use, find_uses
+from relay_compat._scan.usage.starts import LOADERS, WrittenFor, documents_given, path_endings
+
+_PROJECT_PATH = re.compile(r"(\S*/)?\.nemo-relay(/(plugins\.toml)?)?")
+_TEST_FILE = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|conftest)\.py$)")
+_MOST_USES = 2000
+
+
+class Program:
+    def __init__(self, folder: str, sources: Sequence[str], files: Sequence[str]) -> None:
+        """`sources` name Relay or relay-compat. The other `files` are read as far as those lead."""
+        self._folder = folder
+        self.code = Codebase(files, folder, external=PACKAGES)
+        self.flow = Flow(Names(self.code))
+        self.unread: list[Finding] = []
+        self.modules = list(self._read(sources))
+        self.references = References(self.flow, self.modules)
+        self.uses = list(self._uses_within_limits())
+        starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
+        self.given = [given for call in starts for given in documents_given(call)]
+
+    def _read(self, sources: Sequence[str]) -> Iterator[ast.Module]:
+        for path in sources:
+            try:
+                yield self.code.read(path)
+            except UnreadableError as problem:
+                self.unread += problem.findings
+
+    def _uses_within_limits(self) -> Iterator[Use]:
+        by_file: dict[str, list[Use]] = {}
+        for use in find_uses(self.references, self.flow):
+            by_file.setdefault(self.code.place(use.node)[0], []).append(use)
+        for path, uses in by_file.items():
+            if len({use.node for use in uses}) > _MOST_USES:
+                message = f"has more than {_MOST_USES} uses of API that differs between releases"
+                self.unread.append(error("input-too-large", message, path=path))
+            else:
+                yield from sorted(uses, key=lambda use: getattr(use.node, "lineno", 0))
+
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes(self.references, self.flow)
+
+    def calls(self, package: str, *names: str) -> list[Call]:
+        wanted = {f"{package}.{name}" for name in names}
+        return [Call.of(each, self.flow, self.references) for each in self.references.calls if each.name in wanted]
+
+    @property
+    def uses_relay(self) -> bool:
+        return bool(self.references.lookups or self.references.lost)
+
+    @property
+    def names_project_file(self) -> bool:
+        return any(_PROJECT_PATH.fullmatch(text) for module in self.modules for text, _ in self.code.texts[module])
+
+    @property
+    def loads(self) -> set[str]:
+        """How the paths of the documents that it gives to relay-compat end."""
+        return {ending for call in self.calls("relay_compat", *LOADERS) for ending in path_endings(call)}
+
+    def own_path(self, node: ast.AST) -> str:
+        """Of the node's file, below the project's folder."""
+        return os.path.relpath(self.code.place(node)[0], self._folder)
+
+    def is_test(self, node: ast.AST) -> bool:
+        return bool(_TEST_FILE.search(self.own_path(node)))
+
+    @cached_property
+    def declarations(self) -> dict[ast.AST, WrittenFor | None]:
+        """Each call of `written_for`. One in a test says nothing of the program."""
+        calls = self.calls("relay_compat", "written_for")
+        return {call.node: WrittenFor.from_call(call) for call in calls if not self.is_test(call.node)}
+
+    @property
+    def lost(self) -> list[Lost]:
+        found = list(self.references.lost)
+        for call, said in self.declarations.items():
+            if said is None:
+                found.append(Lost(call, "written_for has no line that the scan knows"))
+            elif self._takes_a_name_before(call):
+                found.append(Lost(call, "written_for may raise, since a name was imported from Relay before it"))
+        return found
+
+    def _takes_a_name_before(self, call: ast.AST) -> bool:
+        module = self.code.module_of(call)
+        taken = [each for each in self.code.imports[module] if self._differs(self.references.named.get(each, ""))]
+        is_deferred = self.code.function_around(call) is not None
+        line = self.code.place(call)[1] or 0
+        return any(self.code.scopes[each] is module and (is_deferred or each.lineno < line) for each in taken)
+
+    @staticmethod
+    def _differs(name: str) -> bool:
+        return name.startswith("nemo_relay.") and name in RULES
+
+    @property
+    def scripts(self) -> list[ast.Module]:
+        """The files that name Relay and look as if they were run, not imported."""
+        return [module for module in self.modules if self._is_script(module) and not self.is_test(module)]
+
+    def _is_script(self, module: ast.Module) -> bool:
+        if any(text == "__main__" for text, _ in self.code.texts[module]):
+            return True
+        values = [getattr(statement, "value", statement) for statement in module.body]
+        return any(isinstance(value, ast.With) or last_name(value) == "run" for value in values)
+
+    def imported_by(self, module: ast.AST) -> set[ast.AST]:
+        sources = (source for alias in self.code.imports[module] for source in self.flow.names.sources(alias))
+        return set(map(self.code.module_of, sources))

@@ -1,0 +1,102 @@
+"""What has become of one destination's data. Each change for the worse, and each recovery, is logged once."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from relay_compat._findings import Finding
+from relay_compat._plan.routing import Route
+from relay_compat._sender.transports import Undelivered
+from relay_compat._text import counted
+
+_NOUNS = {"traces": "span", "logs": "log record", "metrics": "metric", "events": "event"}
+_FAILED, _DROPPED, _UNCONFIRMED = "delivery-failed", "telemetry-dropped", "delivery-unconfirmed"
+_VERBS = {_FAILED: "not delivered", _DROPPED: "dropped", _UNCONFIRMED: "not confirmed"}
+log = logging.getLogger("relay_compat")
+
+
+class _Fault(NamedTuple):
+    code: str
+    cause: str
+    hint: str | None = None
+
+
+class Ledger:
+    def __init__(self, route: Route) -> None:
+        self._route, self._name = route, f"{route.destination.kind} at {route.destination.target}"
+        self._lock = threading.RLock()  # a signal handler may ask for findings while its thread already does
+        self._counts: Counter[_Fault] = Counter()
+        self._ongoing: set[_Fault] = set()  # met, and logged, since the last success
+        self.sent = 0
+        self.last_success: float | None = None
+        self.last_error: str | None = None
+        self.is_quiet = False
+
+    @property
+    def lost(self) -> int:
+        with self._lock:
+            return sum(number for fault, number in self._counts.items() if fault.code != _UNCONFIRMED)
+
+    @property
+    def is_working(self) -> bool | None:
+        """By the latest news, if there is any."""
+        with self._lock:
+            if any(fault.code != _UNCONFIRMED for fault in self._ongoing):
+                return False
+            return True if self.last_success and not self._ongoing else None
+
+    def deliver(self, number: int, rejected: int, *, has_caught_up: bool) -> None:
+        """A destination that takes data, but more slowly than it is dropped, hasn't recovered."""
+        with self._lock:
+            self.sent += number - rejected
+            if rejected < number:
+                self.last_success = time.time()
+            has_recovered = bool(self._ongoing) and not rejected
+            if has_recovered and not has_caught_up:
+                has_recovered = all(fault.code != _DROPPED for fault in self._ongoing)
+            if has_recovered:
+                self._ongoing.clear()
+        if rejected:
+            self.fail(Undelivered("rejected by the collector"), rejected)
+        if has_recovered and not self.is_quiet:
+            log.warning("delivery has recovered for %s; lost so far: %s", self._name, self._counted(self.lost))
+
+    def postpone(self, problem: Undelivered, number: int) -> None:
+        """For a failed attempt that won't be the last."""
+        self._meet(_Fault(_FAILED, problem.cause, problem.hint), number, "; trying again")
+
+    def fail(self, problem: Undelivered, number: int) -> None:
+        self._count(_Fault(_FAILED if problem.is_certain else _UNCONFIRMED, problem.cause, problem.hint), number)
+
+    def drop(self, cause: str, number: int = 1) -> None:
+        self._count(_Fault(_DROPPED, cause), number)
+
+    def findings(self) -> list[Finding]:
+        with self._lock:
+            return [self._finding(fault, number) for fault, number in self._counts.items()]
+
+    def _count(self, fault: _Fault, number: int) -> None:
+        if number:
+            with self._lock:
+                self._counts[fault] += number
+            self._meet(fault, number)
+
+    def _meet(self, fault: _Fault, number: int, outlook: str = "") -> None:
+        with self._lock:
+            is_new, self.last_error = fault not in self._ongoing, fault.cause
+            self._ongoing.add(fault)
+        if is_new and not self.is_quiet:
+            finding = self._finding(fault, number)
+            log.warning("%s", replace(finding, message=finding.message + outlook))
+
+    def _finding(self, fault: _Fault, number: int) -> Finding:
+        origin = self._route.destination.table.origin
+        message = f"{self._counted(number)} {_VERBS[fault.code]} ({fault.cause}) for {self._name}"
+        finding = Finding(fault.code, message, "error", origin.field or None, origin.path, hint=fault.hint)
+        return replace(finding, severity="warning") if fault.code == _UNCONFIRMED else finding
+
+    def _counted(self, number: int) -> str:
+        return counted(number, _NOUNS[self._route.signal])

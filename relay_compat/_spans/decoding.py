@@ -1,0 +1,188 @@
+"""Reads Relay's events: a scope's start or end, and an LLM call in Relay's neutral form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Self, TypeVar
+
+from relay_compat import _registry
+from relay_compat._plan.differences import Difference
+from relay_compat._spans.values import Json, table
+
+# What a codec, or a reader of ours, raises for a payload that only looks like its shape.
+_UNDECODABLE = (RuntimeError, TypeError, ValueError, LookupError, AttributeError)
+_Decoded = TypeVar("_Decoded")
+_CHAT, _RESPONSES, _ANTHROPIC = "OpenAIChatCodec", "OpenAIResponsesCodec", "AnthropicMessagesCodec"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Request:
+    model: str | None
+    messages: list[Json]
+    params: Json
+    tools: list[Json]
+    instructions: str | list[Json] | None = None
+    api_specific: Json = field(default_factory=dict)
+    max_output_tokens: int | None = None
+    stream: bool | None = None
+    previous_response_id: str | None = None
+    reasoning: Any = None
+
+    @classmethod
+    def of(cls, annotation: Any) -> Self:
+        return cls(
+            annotation.model,
+            annotation.messages,
+            annotation.params or {},
+            annotation.tools or [],
+            annotation.instructions,
+            annotation.api_specific or {},
+            annotation.max_output_tokens,
+            annotation.stream,
+            annotation.previous_response_id,
+            annotation.reasoning,
+        )
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Reply:
+    id: str | None
+    model: str | None
+    message: str | list[Json] | None
+    tool_calls: list[Json]
+    finish_reason: str | None
+    usage: Json
+    api_specific: Json
+
+    @classmethod
+    def of(cls, annotation: Any) -> Self:
+        return cls(
+            annotation.id,
+            annotation.model,
+            annotation.message,
+            annotation.tool_calls or [],
+            annotation.finish_reason,
+            annotation.usage or {},
+            annotation.api_specific or {},
+        )
+
+    @property
+    def api(self) -> str | None:
+        return self.api_specific.get("api")
+
+
+class Decoder:
+    """Decodes as 0.7.3 does, and then as each of the rows adds. None is for a payload of no known shape."""
+
+    def __init__(self, rows: Sequence[Difference]) -> None:
+        self._request_readers = [row.read_request for row in rows if row.read_request]
+        self._reply_readers = [row.read_reply for row in rows if row.read_reply]
+
+    def request(self, name: str, annotation: Any, content: Json) -> Request | None:
+        """`content` may be left empty where there is an annotation."""
+        request = Request.of(annotation) if annotation else decode_request(_request_codec(name, content), content)
+        return _reread(self._request_readers, request, content)
+
+    def reply(self, annotation: Any, payload: Callable[[], Json]) -> Reply | None:
+        if annotation and not self._reply_readers:
+            return Reply.of(annotation)  # the payload is costly to fetch
+        body = payload()
+        return _reread(self._reply_readers, Reply.of(annotation) if annotation else detect_reply(body), body)
+
+
+def detect_reply(body: Json) -> Reply | None:
+    """None unless the body has exactly one known shape."""
+    shapes = reply_shapes(body)
+    return decode_reply(shapes[0], body) if len(shapes) == 1 else None
+
+
+def reply_shapes(body: Json) -> list[str]:
+    fits = {
+        _CHAT: type(body.get("choices")) is list,
+        _RESPONSES: type(body.get("output")) is list or type(body.get("output_text")) is str,
+        _ANTHROPIC: body.get("type") == "message" and type(body.get("content")) is list,
+    }
+    return [codec for codec, fitting in fits.items() if fitting]
+
+
+def decode_request(codec: str | None, content: Json) -> Request | None:
+    try:
+        return Request.of(_codec(codec).decode(relay().LLMRequest({}, content))) if codec else None
+    except _UNDECODABLE:
+        return None
+
+
+def decode_reply(codec: str, body: Json) -> Reply | None:
+    try:
+        return Reply.of(_codec(codec).decode_response(body))
+    except _UNDECODABLE:
+        return None
+
+
+@cache
+def relay() -> Any:
+    return _registry.bind(_registry.installed().line.adapter)
+
+
+@cache
+def _codec(name: str) -> Any:
+    return getattr(relay().codecs, name)()
+
+
+def _reread(readers: list[Callable[[Any, Json], Any]], decoded: _Decoded | None, body: Json) -> _Decoded | None:
+    for read in readers:
+        try:
+            decoded = read(decoded, body) or decoded
+        except _UNDECODABLE:
+            continue
+    return decoded
+
+
+def _request_codec(name: str, content: Json) -> str | None:
+    if "input" in content or "instructions" in content:
+        return _RESPONSES
+    if "system" in content or ("messages" in content and name in ("anthropic", "anthropic.messages")):
+        return _ANTHROPIC
+    return _CHAT if "messages" in content else None
+
+
+_UNREAD = object()
+
+
+class Seen:
+    __slots__ = ("_data", "category", "event", "metadata", "name", "reply", "request")
+
+    def __init__(self, event: Any) -> None:
+        self.event = event
+        self.name: str = event.name
+        self.category: str = event.category
+        self.metadata = table(event.metadata)
+        self.request: Request | None = None
+        self.reply: Reply | None = None
+        self._data: Any = _UNREAD
+
+    @property
+    def data(self) -> Any:
+        if self._data is _UNREAD:
+            self._data = self.event.data
+        return self._data
+
+    @property
+    def sources(self) -> tuple[Any, ...]:
+        """Where hints are looked for. A request's payload has only headers and content, and is costly to fetch."""
+        return (self.metadata,) if self.request else (self.metadata, self.data)
+
+    @property
+    def profile(self) -> Json:
+        return table(self.event.category_profile)
+
+    def decode_request(self, decoder: Decoder) -> None:
+        annotation = self.event.annotated_request
+        match None if annotation else self.data:
+            case {"headers": dict(), "content": dict(content)}:
+                self.request = decoder.request(self.name, None, content)
+            case _:
+                self.request = decoder.request(self.name, annotation, {})
+
+    def decode_reply(self, decoder: Decoder) -> None:
+        self.reply = decoder.reply(self.event.annotated_response, lambda: table(self.data))

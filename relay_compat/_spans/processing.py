@@ -1,0 +1,72 @@
+"""What is done to a destination's spans on their way: they may be made, rewritten, filtered and given aliases."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+from relay_compat import _registry
+
+if TYPE_CHECKING:  # a processor's own modules are imported by themselves too
+    from relay_compat._plan.routing import Route
+    from relay_compat._plan.shaping import Shaping
+    from relay_compat._sender.events import Sink
+
+Processor = Callable[[Any], None]  # edits a parsed OTLP request in place
+
+
+class MarkProjection(Protocol):
+    """Makes a span of each mark, on a release whose manual subscribers can't."""
+
+    def take(self, event: Any) -> None: ...
+
+    def remove_native(self, request: Any) -> None: ...
+
+
+@dataclass(eq=False, repr=False)
+class Processing:
+    event_takers: list[Callable[[Any], None]] = field(default_factory=list)
+    for_native: list[Processor] = field(default_factory=list)  # first, and only for the spans that Relay made
+    for_all: list[Processor] = field(default_factory=list)
+
+    def take(self, event: Any) -> None:
+        for take in self.event_takers:
+            take(event)
+
+
+def processing_for(route: "Route", sink: "Sink") -> Processing:
+    """Each stage is imported only if it is needed."""
+    processing, shaping = Processing(), route.shaping
+    table, adapter = route.destination.table, _registry.installed_adapter()
+    if shaping and shaping.from_events:
+        from relay_compat._spans.gen_ai import GenAi
+
+        processing.event_takers.append(GenAi(table, sink, shaping.followed, adapter.remote_roots()).take)
+    elif table.mark_projection == "tool" and (marks := adapter.mark_projection(table, sink)):
+        processing.event_takers.append(marks.take)
+        processing.for_native.append(marks.remove_native)
+    if shaping is None:
+        return processing
+    if shaping.lacked:
+        _add_rewriter(processing, route.destination.kind, shaping)
+    if shaping.hides_content:
+        from relay_compat._spans.content import filter_request
+
+        processing.for_all.append(filter_request)
+    if shaping.mappings:
+        from relay_compat._spans.rewriting import add_aliases
+
+        processing.for_all.append(partial(add_aliases, shaping.mappings))
+    return processing
+
+
+def _add_rewriter(processing: Processing, projection: str, shaping: "Shaping") -> None:
+    from relay_compat._spans.decoding import Decoder
+    from relay_compat._spans.rewriting import Rewriter
+
+    rows = [row for row in shaping.lacked if not (shaping.from_events and row.is_made_from_events)]
+    rewriter = Rewriter(projection, rows, Decoder(shaping.followed))
+    processing.for_all.append(rewriter)
+    # What a rewrite takes from events is content, so there is no use in it before the filter.
+    if any(row.needs_events for row in rows) and not (shaping.from_events or shaping.hides_content):
+        processing.event_takers.append(rewriter.note_start)

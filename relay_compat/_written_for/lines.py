@@ -1,0 +1,93 @@
+"""All that a program sees of its line: the adapted names, our plugin host, and any mock that it has put there."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+from relay_compat._changes import CONTEXT, changes, has_name
+from relay_compat._releases import LINES, Line
+from relay_compat._written_for.api import INSTALLED, MISSING, Api, Layer, api_of
+
+# A line that has one of these gets it from `host`. The tables say which lines have which.
+_HOSTED = (
+    *("plugin.initialize", "plugin.validate", "plugin.initialize_with_dynamic_plugins"),
+    *(name for line in LINES.values() for row in changes(line) if row.key == "host" for name in row.names),
+)
+
+
+@cache
+def seen_by(line: Line) -> Api:
+    api = Layer(api_of(line), _HOSTED, partial(_hosted, line))
+    return Layer(api, ("plugin.register",), _register_plugin)
+
+
+@cache
+def adaptable() -> dict[str, set[str]]:
+    """The names that differ between any two lines, by the module or class that holds them; "" is `nemo_relay`."""
+    places = defaultdict(set)
+    for name in (*(name for line in LINES.values() for row in changes(line) for name in row.names), "plugin.register"):
+        place, _, last = name.rpartition(".")
+        places[place].add(last)
+    return dict(places)
+
+
+def _hosted(line: Line, _below: Api, name: str) -> Any:
+    from relay_compat._written_for.host import plugin_module_of  # late, as it loads all that `activate` needs
+
+    return getattr(plugin_module_of(line), name.removeprefix("plugin.")) if has_name(line, name) else MISSING
+
+
+def _register_plugin(below: Api, name: str) -> Any:
+    def register(plugin_kind: str, plugin: Any) -> None:
+        """Registers a plugin, whose `register` gets a context that takes callbacks in its own line's form."""
+        below[name](plugin_kind, _Plugin(plugin, below))
+
+    return register
+
+
+class _Plugin:
+    def __init__(self, plugin: Any, api: Api) -> None:
+        self._plugin, self._api = plugin, api
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plugin, name)
+
+    def register(self, plugin_config: Any, context: Any) -> Any:
+        return self._plugin.register(plugin_config, _Context(context, self._api))
+
+
+class _Context:
+    def __init__(self, context: Any, api: Api) -> None:
+        self._context, self._api = context, api
+
+    def __getattr__(self, name: str) -> Any:
+        if (door := self._api[f"{CONTEXT}.{name}"]) is MISSING or name.startswith("_"):
+            raise AttributeError(f"'PluginContext' object has no attribute {name!r}")
+        return partial(door, self._context)
+
+
+AS_INSTALLED: Any = object()
+_patches: dict[tuple[Line, str], Any] = {}
+
+
+def value_for(line: Line | None, name: str) -> Any:
+    """AS_INSTALLED if the line doesn't differ there; MISSING if it lacks the name."""
+    if line is None or name not in seen_by(line).adapted:
+        return AS_INSTALLED
+    return _patches.get((line, name), seen_by(line)[name])
+
+
+def put(line: Line | None, name: str, value: Any, put_in_relay: Callable[[Any], None]) -> None:
+    # An undoing is known by its value, since pytest does it from other code than made the patch.
+    undone = [each for each, patched in list(_patches) if patched == name and seen_by(each)[name] is value]
+    for each in undone:
+        del _patches[each, name]
+        if name not in seen_by(each).reshaped:
+            put_in_relay(INSTALLED[name])
+    if undone:
+        return
+    if line and name in seen_by(line).adapted:
+        _patches[line, name] = value
+    if not (line and name in seen_by(line).reshaped):
+        put_in_relay(value)

@@ -1,0 +1,174 @@
+"""What the lines' steps share: wrappers that keep the form of a function, a class, an awaitable or a stream."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from relay_compat._runtime.calls import Callback
+from relay_compat._written_for.api import Api, Step
+
+_CALLBACK_KEYWORDS = {"fn", "guardrail", "callback"}
+
+
+def like(original: Any, call: Callback, signature: inspect.Signature | None = None) -> Callback:
+    """`call`, with the name, the help and the asyncness of `original`."""
+
+    async def call_and_await(*arguments: Any, **keywords: Any) -> Any:
+        return await call(*arguments, **keywords)
+
+    wrapper: Any = functools.wraps(original)(call_and_await if inspect.iscoroutinefunction(original) else call)
+    if signature:
+        wrapper.__signature__ = signature
+    return wrapper  # type: ignore[no-any-return]
+
+
+def class_like(original: type, build: Callback, signature: inspect.Signature | None = None) -> type:
+    """For a native class, which can't be subclassed: calling this one gives what `build` does."""
+
+    class Building(type):
+        def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+            return build(*arguments, **keywords)
+
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, original)
+
+    members = {name: member for name, member in vars(original).items() if not name.startswith("_")}
+    described = {"__module__": "nemo_relay", "__doc__": original.__doc__}
+    return Building(
+        original.__name__, (), members | described | {"__signature__": signature or inspect.signature(original)}
+    )
+
+
+def around(wrapper: Callback) -> Step:
+    """The step in which a function becomes `wrapper(function, ...)`."""
+
+    def step(below: Api, name: str) -> Callback:
+        function = below[name]
+        return like(function, lambda *arguments, **keywords: wrapper(function, *arguments, **keywords))
+
+    return step
+
+
+def by_name(steps: dict[str, Step], otherwise: Step) -> Step:
+    """For a change whose names need different steps."""
+    return lambda below, name: steps.get(name, otherwise)(below, name)
+
+
+def fitting(door: Callback, fit: Callable[[Callback], Callback]) -> Callback:
+    """A function that registers a callback, which is its last argument, so that it registers `fit(callback)`."""
+
+    def register(*arguments: Any, **keywords: Any) -> Any:
+        if named := keywords.keys() & _CALLBACK_KEYWORDS:
+            keywords.update({keyword: fit(keywords[keyword]) for keyword in named})
+        elif arguments:
+            arguments = (*arguments[:-1], fit(arguments[-1]))
+        return door(*arguments, **keywords)
+
+    return like(door, register)
+
+
+def each_callback(fit: Callable[[Callback], Callback]) -> Step:
+    return lambda below, name: fitting(below[name], fit)
+
+
+Translation = Callable[[Exception], Exception]
+
+
+def then(outcome: Any, convert: Callback = lambda result: result, translate: Translation = lambda error: error) -> Any:
+    """`convert(outcome)` in the form that `outcome` has: a future, another awaitable, or a plain value."""
+    if asyncio.isfuture(outcome) and outcome.get_loop() is asyncio._get_running_loop():
+        return _following(outcome, convert, translate)
+    return _awaited(outcome, convert, translate) if inspect.isawaitable(outcome) else convert(outcome)
+
+
+def _following(running: "asyncio.Future[Any]", convert: Callback, translate: Translation) -> "asyncio.Future[Any]":
+    """The call has begun whether or not anyone awaits it, and cancelling reaches it."""
+    follower = running.get_loop().create_future()
+
+    def finish(_: object) -> None:
+        if running.cancelled():
+            follower.cancel()
+            return
+        error = running.exception()  # in any case, or asyncio logs it as never retrieved
+        if follower.cancelled():
+            return
+        if error is None:
+            try:
+                follower.set_result(convert(running.result()))
+            except Exception as problem:
+                follower.set_exception(problem)
+        else:
+            follower.set_exception(translate(error) if isinstance(error, Exception) else error)
+
+    running.add_done_callback(finish)
+    follower.add_done_callback(lambda _: running.cancel())
+    return follower
+
+
+async def _awaited(pending: Awaitable[Any], convert: Callback, translate: Translation) -> Any:
+    try:
+        result = await pending
+    except Exception as error:
+        translated = translate(error)
+    else:
+        return convert(result)
+    raise translated  # out here, it gains no context
+
+
+class TranslatedStream:
+    """An async iterator whose errors, its StopAsyncIteration included, go through `translate`."""
+
+    def __init__(self, stream: Any, translate: Translation) -> None:
+        self._stream, self._translate = stream, translate
+
+    def __aiter__(self) -> "TranslatedStream":
+        return self
+
+    async def __anext__(self) -> Any:
+        return await _awaited(anext(self._stream), lambda chunk: chunk, self._translate)
+
+    async def aclose(self) -> None:
+        if close := getattr(self._stream, "aclose", None):
+            await then(close(), translate=self._translate)
+
+
+@contextmanager
+def loop_hidden() -> Iterator[None]:
+    """Relay then does what it does for a caller with no event loop."""
+    loop = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+
+
+async def settled(outcome: Any) -> Any:
+    """What a callback gives, be it sync or async."""
+    return await outcome if inspect.isawaitable(outcome) else outcome
+
+
+def call_with(variable: ContextVar[Any], value: Any, function: Callback, /, *arguments: Any, **keywords: Any) -> Any:
+    """Makes a managed call, whose callbacks on the loop will find that value in the variable."""
+
+    async def call_and_await() -> Any:
+        with _set(variable, value):
+            return await function(*arguments, **keywords)
+
+    if inspect.iscoroutinefunction(function):
+        return call_and_await()
+    with _set(variable, value):
+        return function(*arguments, **keywords)
+
+
+@contextmanager
+def _set(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

@@ -1,0 +1,34 @@
+"""docs/spans.md has the adapters' table of differences."""
+
+from itertools import pairwise
+from pathlib import Path
+
+from relay_compat._plan.differences import SPANS, differences
+from relay_compat._releases import resolve
+
+PAGE = Path(__file__).parents[2] / "docs" / "spans.md"
+
+
+def cells(row):
+    spans = [output for output in row.outputs if output in SPANS]
+    outputs = ["spans"] if len(spans) == len(SPANS) else [f"`{output}`" for output in spans]
+    outputs += [output for output in row.outputs if output not in SPANS]
+    left = row.remains or ("nothing" if spans else "all")
+    return row.since, ", ".join(outputs), row.what, row.before, row.after, left
+
+
+def test_the_page_has_every_row():
+    rows = [("From", "Output", "What", "Before", "From then on", "Left by `spans_as`"), ["---"] * 6]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in (*rows, *map(cells, differences())))
+    assert table in PAGE.read_text(), f"docs/spans.md should hold:\n{table}"
+
+
+def test_rows_are_in_the_order_of_their_releases_since_a_rewrite_builds_on_earlier_ones():
+    for earlier, later in pairwise(differences()):
+        assert resolve(later.since if later.since.count(".") == 2 else f"{later.since}.0").since(earlier.since)
+
+
+def test_a_row_about_spans_is_closed_or_says_what_remains():
+    for row in differences():
+        if set(row.outputs) & set(SPANS):
+            assert row.rewrite or row.is_made_from_events or row.needs_events or row.remains, row.what
