@@ -3,39 +3,19 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
-from uuid import UUID
 
 from relay_compat import _diversion
 from relay_compat._document.destinations import Destination
-from relay_compat._plan.environment import Sampling
 from relay_compat._plan.paths import make_absolute
 from relay_compat._plan.routing import Route
 from relay_compat._sender import wire
 from relay_compat._sender.queue import limits_of
+from relay_compat._sender.sampling import sampled
 from relay_compat._sender.stats import Ledger
 from relay_compat._sender.transports import open_transport
 from relay_compat._sender.worker import Courier
 from relay_compat._spans.processing import Processing, Processor, processing_for
-
-# A ratio sampler that works on Relay's trace ids.
-#
-# Those are version 7 UUIDs. The usual sampler compares their last eight bytes with a bound, and since these begin with
-# fixed bits, it keeps nothing below a ratio of 0.5. A hash has no such bias, and is the same in every process.
-
-
-def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
-    if sampling.ratio == 1:
-        return spans
-    return [span for span in spans if _is_kept(wire.span_head(span).trace_id, sampling)]
-
-
-def _is_kept(trace_id: bytes, sampling: Sampling) -> bool:
-    if sampling.follows_parent and UUID(bytes=trace_id).version != 7:
-        return True  # another tracer began the trace, and Relay has obeyed its choice
-    return int.from_bytes(blake2b(trace_id, digest_size=8).digest()) < sampling.ratio * 2**64
-
 
 # Notices scopes that never ended, in any thread or task, by the spans that name them as their parent.
 #
