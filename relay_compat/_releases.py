@@ -1,6 +1,8 @@
 """The table of Relay releases, and what each config version means."""
 
 import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from relay_compat._errors import DetectionError
@@ -93,6 +95,27 @@ def resolve(version: str | Release) -> Release:
 
 def known_releases() -> list[Release]:
     return [resolve(f"{line.name}.{patch}") for line in LINES.values() for patch in line.patches]
+
+
+def nearest_release(allows: Callable[[Release], bool], to: Release, named: Iterable[str] = ()) -> Release | None:
+    """The release that code with a version range is taken to be written for, where `to` is installed.
+
+    That is `to` if the range allows it, and otherwise the newest allowed patch of the nearest line. `named` are the
+    versions that the range names, which may be patches that the table doesn't know.
+    """
+    if allows(to):
+        return to
+    candidates = known_releases()
+    for version in named:
+        with suppress(DetectionError):
+            candidates.append(resolve(version))
+    order = list(LINES.values())
+
+    def distance(release: Release) -> tuple[int, int, int]:
+        place = order.index(release.line)
+        return abs(place - order.index(to.line)), place, -release.patch
+
+    return min(filter(allows, candidates), key=distance, default=None)
 
 
 def meaning(config_version: int) -> Meaning:
