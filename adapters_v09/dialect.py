@@ -34,7 +34,9 @@ def _require_leave(draft: Draft) -> None:
         if not host or host.rstrip(".") in (entry.lower().strip("[]").rstrip(".") for entry in allowed):
             continue
         table, key = destination.table, _url_key(destination)
-        hint = f'use https://, or add insecure_http_hosts = ["{host}"] under [components.config]'
+        hint = f'use https://, or add insecure_http_hosts = ["{host}"]'
+        if draft.is_document:
+            hint += " under [components.config]"
         if is_for_sender and isinstance(table, HttpStorage):
             continue  # only Relay sends trajectories
         if not table.origin.meaning.must_allow_plain_http:

@@ -1,4 +1,4 @@
-"""Lists the places that a config sends data to."""
+"""Lists the places that a config sends data to, and takes some of them out."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -33,12 +33,22 @@ URL_KEYS: dict[type, str] = {
 }
 
 
+Key = tuple[str, int]
+
+
 class Destination(NamedTuple):
+    """One place that one kind of data goes to."""
+
     kind: str  # atof, atif, a projection, logs or metrics
     table: Any  # where it is described; for a signal that follows the traces, the trace endpoint
     sections: tuple[Any, ...]  # the tables whose `enabled` it needs, outermost first
     holder: list[Any] | None  # the list that it is an entry of, if it has an entry of its own
     is_enabled: bool
+
+    @property
+    def key(self) -> Key:
+        """Names it in every copy of its config. A trace endpoint's table also stands for the signals that follow it."""
+        return self.kind, self.table.origin.serial
 
     @property
     def has_entry(self) -> bool:
@@ -97,6 +107,11 @@ def destinations(config: Config) -> list[Destination]:
 
 def enabled_destinations(config: Config) -> list[Destination]:
     return [destination for destination in destinations(config) if destination.is_enabled]
+
+
+def enabled_tables(config: Config) -> list[Any]:
+    """The tables that describe the enabled destinations, each once."""
+    return [*{each.table.origin.serial: each.table for each in enabled_destinations(config)}.values()]
 
 
 def leave_out(config: Config, gone: Destination) -> None:

@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     path: str | None = None
     version: int = MODELS_VERSION
     written: Mapping[str, Any] = {}
+    serial: int = 0  # tells it from its config's other tables, in every copy of that config
 
     @property
     def meaning(self) -> Meaning:
@@ -80,6 +81,11 @@ class Table(BaseModel):
         yield self
         for _, child in self.children():
             yield from child.tables()
+
+    def number_tables(self) -> None:
+        """Gives each table below this one a serial of its own."""
+        for serial, table in enumerate(self.tables()):
+            table._origin = table.origin._replace(serial=serial)
 
     def written(self, defaults: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Plain data: what was written, and whatever differs from the defaults (the model's, unless given)."""

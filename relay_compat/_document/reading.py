@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import date, time
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic import ValidationError
 
@@ -18,37 +18,7 @@ from relay_compat._files import MAX_DEPTH, MAX_VALUES
 from relay_compat._findings import Finding, error
 from relay_compat._releases import meaning
 
-
-def to_plain_data(data: Any, path: str | None = None, *, dates_as_text: bool = False) -> Any:
-    seen = count()
-
-    def copy(value: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise UnreadableError([error("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", path=path)])
-        if next(seen) > MAX_VALUES:
-            raise UnreadableError(
-                [error("input-too-large", f"holds more than {MAX_VALUES} keys and values", path=path)]
-            )
-        if isinstance(value, Table):
-            value = value.written()
-        elif hasattr(value, "to_dict"):
-            value = value.to_dict()
-        if isinstance(value, Mapping):
-            if not all(isinstance(key, str) for key in value):
-                raise ConfigError([error("invalid-value", "has a key that is not text", path=path)])
-            return {copy(key, depth): copy(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [copy(item, depth + 1) for item in value]
-        if isinstance(value, date | time) and dates_as_text:  # TOML has them; what code passes to Relay is JSON
-            return value.isoformat()
-        value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
-            raise ConfigError([error("invalid-value", "holds text that is not valid Unicode", path=path)])
-        return value
-
-    return copy(data, 0)
-
-
+T = TypeVar("T", bound=Table)
 _HOLE = re.compile(r"@@[A-Za-z_]\w*@@")
 _TABLE = "should be a table"
 _WORDING = {
@@ -128,11 +98,55 @@ def from_data(data: Any, path: str | None = None, *, version: int | None = None)
     except ValidationError as problem:
         raise ConfigError(_explained(fault, places, path) for fault in problem.errors()[:50]) from None
     _note_origins(config, "", Origin("", path, version), places)
+    config.number_tables()
     config._document = document
     if is_legacy:
         _check_switches(config)
         versions.settle(config)
     return config
+
+
+def read_table(model: type[T], fields: dict[str, Any]) -> T:
+    """Reads one table by itself, so that its findings name its own keys."""
+    if holes := [*_holes(fields, Origin())]:
+        raise ConfigError(holes)
+    try:
+        table = model.model_validate(fields)
+    except ValidationError as problem:
+        raise ConfigError(_explained(fault, {}, None) for fault in problem.errors()[:50]) from None
+    _note_origins(table, "", Origin(), {})
+    return table
+
+
+def to_plain_data(data: Any, path: str | None = None, *, dates_as_text: bool = False) -> Any:
+    """Copies whatever a caller passes into plain data, within limits."""
+    seen = count()
+
+    def copy(value: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise UnreadableError([error("input-too-deep", f"is nested deeper than {MAX_DEPTH} levels", path=path)])
+        if next(seen) > MAX_VALUES:
+            raise UnreadableError(
+                [error("input-too-large", f"holds more than {MAX_VALUES} keys and values", path=path)]
+            )
+        if isinstance(value, Table):
+            value = value.written()
+        elif hasattr(value, "to_dict"):
+            value = value.to_dict()
+        if isinstance(value, Mapping):
+            if not all(isinstance(key, str) for key in value):
+                raise ConfigError([error("invalid-value", "has a key that is not text", path=path)])
+            return {copy(key, depth): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        if isinstance(value, date | time) and dates_as_text:  # TOML has them; what code passes to Relay is JSON
+            return value.isoformat()
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
+            raise ConfigError([error("invalid-value", "holds text that is not valid Unicode", path=path)])
+        return value
+
+    return copy(data, 0)
 
 
 def checked_document(data: Any, path: str | None) -> envelope.Document:
@@ -172,8 +186,9 @@ def _note_origins(table: Table, field: str, root: Origin, places: versions.Place
 
 def _explained(fault: Any, places: versions.Places, path: str | None) -> Finding:
     steps = list(fault["loc"])
-    if steps[1:2] in (["sinks"], ["storage"]):
-        del steps[3:4]  # pydantic names the union's tag as if it were a key
+    for start in (["atof", "sinks"], ["atif", "storage"], ["storage"]):
+        if steps[: len(start)] == start:
+            del steps[len(start) + 1 : len(start) + 2]  # pydantic names the union's tag as if it were a key
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)[1:]
     wording = _WORDING.get(fault["type"])
     message = wording.format(**fault.get("ctx", {})) if wording else fault["msg"].removeprefix("Input ")

@@ -2,13 +2,13 @@
 
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from relay_compat import _files
 from relay_compat._document import urls
-from relay_compat._document.destinations import URL_KEYS, enabled_destinations
-from relay_compat._document.models import Otlp, Remote, S3Storage, Table
+from relay_compat._document.destinations import URL_KEYS, enabled_tables
+from relay_compat._document.models import Otlp, Remote, S3Storage
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Severity
 from relay_compat._plan.dialect import lacks
@@ -22,7 +22,7 @@ _MAX_HEADER_BYTES = 64 * 1024
 
 def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing: Severity) -> None:
     """Reports what can't be had. With no `environ`, nothing is looked up."""
-    for table in _tables(draft):
+    for table in enabled_tables(draft.config):
         if isinstance(table, Remote) and not has_valid_names(table):
             continue  # that is an error already, and such a name may hold a secret
         _report_placeholders(draft, table, missing)
@@ -44,7 +44,7 @@ def resolve_credentials(draft: Draft, environ: Mapping[str, str] | None, missing
 
 def carry_headers(draft: Draft, environ: Mapping[str, str] | None) -> None:
     """Moves into `headers` what Relay is to send, but can't read itself."""
-    for table in _tables(draft):
+    for table in enabled_tables(draft.config):
         if not (isinstance(table, Remote) and has_valid_names(table)):
             continue
         for name, variable in list(table.header_env.items()):
@@ -83,10 +83,6 @@ def _report_placeholders(draft: Draft, table: object, severity: Severity) -> Non
             if field != key:
                 hint += ", or name the variable in header_env"
             draft.note(severity, "unexpanded-placeholder", table, field, message, hint)
-
-
-def _tables(draft: Draft) -> Iterable[Table]:
-    return {id(destination.table): destination.table for destination in enabled_destinations(draft.config)}.values()
 
 
 def _check_variables(draft: Draft, table: Remote, environ: Mapping[str, str], missing: Severity) -> None:

@@ -1,6 +1,6 @@
 """A config on its way to one release, with what has been found so far."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from relay_compat._document.destinations import Destination, enabled_destinations, leave_out
 from relay_compat._document.models import Atif, Config, Table
@@ -10,10 +10,17 @@ from relay_compat._releases import Release
 
 @dataclass(eq=False, repr=False)
 class Draft:
-    config: Config  # changed in place
+    """The rules repair `config` in place, and add to `findings`."""
+
+    config: Config
     release: Release
     allow_loss: bool = False
     findings: list[Finding] = field(default_factory=list)
+    is_document: bool = True  # and not one destination by itself, to which some remedies don't apply
+
+    def copy(self) -> "Draft":
+        """Gives a later stage a config of its own to change. The findings stay shared."""
+        return replace(self, config=self.config.model_copy(deep=True))
 
     def note(
         self, severity: Severity, code: str, table: Table, key: str, message: str, hint: str | None = None
@@ -28,6 +35,8 @@ class Draft:
         """Something that would no longer be delivered as written: an error, unless losses are allowed."""
         if self.allow_loss:
             self.note("warning", code, table, key, f"{cause}; left out", hint)
+        elif not self.is_document:
+            self.note("error", code, table, key, cause, hint)
         else:
             remedy = "allow the loss (--allow-loss, allow_loss=True) to leave it out"
             self.note("error", code, table, key, cause, f"{hint}; or {remedy}" if hint else remedy)

@@ -44,6 +44,7 @@ def combine(layers: Sequence[Layer], release: Release, dialect: Dialect) -> tupl
     else:
         config = from_data({}, layers[-1].path if layers else None)
     config._document = envelope.with_component(merge(layers, dialect), enabled=bool(active))
+    config.number_tables()
     findings = [*_drop_repeats(config)]
     kept = {destination.identity: destination for destination in enabled_destinations(config)}
     for layer in layers if len(layers) > 1 else ():

@@ -7,7 +7,13 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from relay_compat._document import urls
-from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations, leave_out_all
+from relay_compat._document.destinations import (
+    SIGNALS,
+    Destination,
+    enabled_destinations,
+    enabled_tables,
+    leave_out_all,
+)
 from relay_compat._document.models import UNKNOWN_SERVICE, Config, Endpoint, Otlp, Resource, Spans
 from relay_compat._findings import Finding, warning
 from relay_compat._plan.dialect import BATCH_VARIABLES, dialect_of, follows_environment, lacks
@@ -144,7 +150,7 @@ def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collect
     ambient = _pairs(environ.get("OTEL_RESOURCE_ATTRIBUTES", ""), decode=True)
     named = ambient.pop("service.name", f"{UNKNOWN_SERVICE}:{Path(sys.executable).resolve().name}")
     ambient = {key: value for key, value in ambient.items() if not key.startswith("telemetry.sdk.")}
-    for table in {id(each.table): each.table for each in enabled_destinations(draft.config)}.values():
+    for table in enabled_tables(draft.config):
         if not isinstance(table, Resource) or table.origin.path in untouchable:
             continue
         if table.origin.meaning.names_service_from_environment:

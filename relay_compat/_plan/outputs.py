@@ -1,9 +1,10 @@
 """Fits the observability settings to one release: what Relay runs, what we run, and in which environment."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from relay_compat._document import envelope
-from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations, leave_out_all
+from relay_compat._document.destinations import SIGNALS, Destination, Key, enabled_destinations, leave_out_all
 from relay_compat._document.models import AtofStream, Config, Resource, SignalEndpoint
 from relay_compat._plan import conversion, environment, paths, routing
 from relay_compat._plan.credentials import carry_headers, resolve_credentials
@@ -19,7 +20,9 @@ _SECTIONS = ("atof", "atif", "opentelemetry")
 
 @dataclass(eq=False, repr=False)
 class Outputs:
-    config: Config  # what is meant
+    """The observability settings of one activation, shared out between Relay and the sender."""
+
+    config: Config  # the effective settings
     destinations: list[Destination]
     document: envelope.Document  # what Relay is to end up with, once it has merged its own files in
     routes: list[Route]  # those of the destinations that the sender serves
@@ -29,81 +32,97 @@ class Outputs:
     @property
     def natives(self) -> list[Destination]:
         """The destinations that Relay serves by itself."""
-        routed = {id(route.destination) for route in self.routes}
-        return [each for each in self.destinations if id(each) not in routed]
+        routed = {route.destination.key for route in self.routes}
+        return [each for each in self.destinations if each.key not in routed]
 
 
-def fit_outputs(draft: Draft, files: AmbientFiles, surroundings: Surroundings, options: Options) -> Outputs:
-    environ = surroundings.environ or {}
+class _Share(NamedTuple):
+    """What is left to Relay."""
+
+    document: envelope.Document
+    destinations: set[Key]
+    variables: environment.Variables
+    until_close: environment.Variables
+
+
+def fit_outputs(merged: Draft, files: AmbientFiles, surroundings: Surroundings, options: Options) -> Outputs:
+    """Each stage works on a copy of the config that it is given; all of them add to the findings."""
+    completed, hidden = _completed(merged, surroundings, options)
+    effective, possible = _with_routes(completed, files, surroundings, options)
+    routes, lost = routing.choose(effective, possible, files, surroundings)
+    routed = [route.destination for route in routes]
+    share = _relays_share(effective, routed, lost, files, surroundings)
+    served = share.destinations | {each.key for each in routed}
+    destinations = [each for each in enabled_destinations(effective.config) if each.key in served]
+    return Outputs(effective.config, destinations, share.document, routes, hidden | share.variables, share.until_close)
+
+
+def _completed(merged: Draft, surroundings: Surroundings, options: Options) -> tuple[Draft, environment.Variables]:
+    """Checks the config, and writes out what it leaves to the machine. Also gives the variables to hide from Relay."""
+    draft, environ = merged.copy(), surroundings.environ or {}
     # The environment completes old sections first, so that the rules see the URL that would be used.
     used = environment.apply_to_legacy_sections(draft, environ)
     conversion.check(draft)
-    _complete(draft, files, surroundings)
-    variables = environment.hidden_variables(draft, environ, used, options.env_exporters)
-    chosen, lost = routing.choose(draft, _possible_routes(draft, files, surroundings, options), files, surroundings)
-
-    meant = draft.config.model_copy(deep=True)
-    copies = dict(zip(map(_key, enabled_destinations(draft.config)), enabled_destinations(meant), strict=True))
-    routes = [replace(route, destination=copies[_key(route.destination)]) for route in chosen]
-    routed = [route.destination for route in routes]
-
-    # From here on, the draft is only Relay's share of what is meant.
-    _take_out(draft.config, [*(route.destination for route in chosen), *lost])
-    _fit_share(draft, files, surroundings)
-    variables |= environment.batch_variables(draft, environ) | environment.sampler_variables(environ)
-    variables |= files.hiding_variables()
-    document = _passable(conversion.write(draft))
-    lasting = environment.lasting_variables(draft, routed, environ)
-
-    served = {*map(id, routed)}
-    running = {each.identity for each in enabled_destinations(draft.config)}
-    destinations = [each for each in copies.values() if id(each) in served or each.identity in running]
-    _mention_unbounded_streams(draft)
-    return Outputs(meant, destinations, document, routes, variables, lasting)
-
-
-def _mention_unbounded_streams(draft: Draft) -> None:
-    atof = draft.config.atof
-    if atof and any(isinstance(sink, AtofStream) for sink in atof.sinks):
-        message = "while a stream doesn't answer, Relay queues its events without limit"
-        draft.note("info", "stream-unbounded", atof, "sinks", message, "reliable=True bounds the queue")
-
-
-def _key(destination: Destination) -> tuple[str, int]:
-    """A trace endpoint's table also stands for the logs and metrics that follow it."""
-    return destination.kind, id(destination.table)
-
-
-def _complete(draft: Draft, files: AmbientFiles, surroundings: Surroundings) -> None:
-    """Writes out what the document leaves to the machine."""
-    environment.obey_switches(draft, surroundings.environ or {})
+    environment.obey_switches(draft, environ)
     _keep_only_what_runs(draft.config)
     paths.settle_paths(draft)
     resolve_credentials(draft, surroundings.environ, surroundings.missing)
+    return draft, environment.hidden_variables(draft, environ, used, options.env_exporters)
 
 
-def _possible_routes(draft: Draft, files: AmbientFiles, surroundings: Surroundings, options: Options) -> list[Route]:
-    """Applies the limits that hold whoever sends. Shaping comes first, since it may make up for a missing setting."""
-    environ = surroundings.environ or {}
+def _with_routes(
+    completed: Draft, files: AmbientFiles, surroundings: Surroundings, options: Options
+) -> tuple[Draft, list[Route]]:
+    """Applies the limits that hold whoever sends, and gives a route for each destination that could take one.
+
+    Shaping comes first, since it may make up for a missing setting.
+    """
+    draft, environ = completed.copy(), surroundings.environ or {}
     otlp = [each for each in enabled_destinations(draft.config) if isinstance(each.table, Resource)]
     check_shaping(draft, environ, options)
-    shapings = {_key(each): shape(draft, each, options) for each in otlp}
+    shapings = {each.key: shape(draft, each, options) for each in otlp}
     narrow(draft, keep={*CARRIED_BY_ACTIVATE, "insecure_http_hosts"})
     environment.name_services(draft, environ, untouchable=files.forced_paths)
     for step in dialect_of(draft.release).routed_steps:
         step(draft)
     routable = filter(routing.can_route, enabled_destinations(draft.config))
-    return [routing.route_to(each, environ, shapings.get(_key(each)), options.reliable) for each in routable]
+    return draft, [routing.route_to(each, environ, shapings.get(each.key), options.reliable) for each in routable]
 
 
-def _take_out(config: Config, gone: list[Destination]) -> None:
+def _relays_share(
+    effective: Draft,
+    routed: list[Destination],
+    lost: list[Destination],
+    files: AmbientFiles,
+    surroundings: Surroundings,
+) -> _Share:
+    """Writes the destinations that are neither routed nor lost as the release takes them."""
+    draft, environ = effective.copy(), surroundings.environ or {}
+    _take_out(draft.config, {each.key for each in (*routed, *lost)})
+    _drop_senders_settings(draft, files, surroundings)
+    variables = environment.batch_variables(draft, environ) | environment.sampler_variables(environ)
+    document = _passable(conversion.write(draft))
+    until_close = environment.lasting_variables(draft, routed, environ)
+    _mention_unbounded_streams(draft)
+    keys = {each.key for each in enabled_destinations(draft.config)}
+    return _Share(document, keys, variables | files.hiding_variables(), until_close)
+
+
+def _mention_unbounded_streams(draft: Draft) -> None:
+    atof = draft.config.atof
+    if draft.is_document and atof and any(isinstance(sink, AtofStream) for sink in atof.sinks):
+        message = "while a stream doesn't answer, Relay queues its events without limit"
+        draft.note("info", "stream-unbounded", atof, "sinks", message, "reliable=True bounds the queue")
+
+
+def _take_out(config: Config, keys: set[Key]) -> None:
     """Logs and metrics that follow the traces get endpoints of their own first, so that each can go or stay alone."""
-    keys = {*map(_key, gone)}
+    gone = [each for each in enabled_destinations(config) if each.key in keys]
     for kind in SIGNALS:
         followers = [each for each in enabled_destinations(config) if each.kind == kind and each.follows_traces]
         if followers and any(isinstance(each.table, Resource) for each in gone):
             signal = followers[0].sections[-1]
-            signal.endpoints = [_own_endpoint(each) for each in followers if _key(each) not in keys]
+            signal.endpoints = [_own_endpoint(each) for each in followers if each.key not in keys]
             signal.enabled = bool(signal.endpoints)
     leave_out_all(config, [each for each in gone if each.has_entry])
     _keep_only_what_runs(config)
@@ -118,7 +137,7 @@ def _own_endpoint(follower: Destination) -> SignalEndpoint:
     return endpoint
 
 
-def _fit_share(draft: Draft, files: AmbientFiles, surroundings: Surroundings) -> None:
+def _drop_senders_settings(draft: Draft, files: AmbientFiles, surroundings: Surroundings) -> None:
     """Takes out the settings that only the sender knew. Headers come first, since narrowing would drop them."""
     if surroundings.environ is not None:
         paths.make_absolute(draft.config.tables(), untouchable=files.forced_paths)

@@ -18,7 +18,7 @@ CONFINEMENT_CODE = "unconfined-path"
 
 
 def confine(draft: Draft) -> None:
-    """In a file, whose working directory is unknown, a path that climbs out of it can't be said."""
+    """Respells a file's paths without `..`. One that climbs out of the working directory is a loss."""
     for destination, key, folder in _unconfined(draft):
         cause = f"Relay {draft.release} takes no '..' in an output's path, and no absolute filename"
         if ".." in PurePath(plain := os.path.normpath(folder)).parts:
@@ -34,12 +34,6 @@ def confine(draft: Draft) -> None:
             draft.note(
                 "warning", CONFINEMENT_CODE, destination.table, key, f"{cause}; output_directory becomes {plain}"
             )
-
-
-def anchor(draft: Draft) -> None:
-    """At activation it can."""
-    for destination, _, folder in _unconfined(draft):
-        _move(destination, os.path.realpath(folder))
 
 
 def _unconfined(draft: Draft) -> Iterator[tuple[Destination, str, PurePath]]:
@@ -60,7 +54,9 @@ def _move(destination: Destination, folder: str) -> None:
 
 
 def settle_paths(draft: Draft) -> None:
-    anchor(draft)
+    """Resolves each `..` that the release would refuse, and fills in `{pid}`."""
+    for destination, _, folder in _unconfined(draft):
+        _move(destination, os.path.realpath(folder))
     for each in enabled_destinations(draft.config):
         if isinstance(each.table, AtofFile | SpanFile) and PID in (name := each.table.filename or ""):
             each.table.filename = name.replace(PID, str(os.getpid()))

@@ -136,7 +136,9 @@ def literal_placeholders(config: Config, in_paths: Severity) -> Iterator[Finding
 
 
 def _live_strings(config: Config) -> Iterator[tuple[str, str | None, str]]:
-    tables = {id(table): table for each in enabled_destinations(config) for table in (*each.sections, each.table)}
+    tables = {
+        table.origin.serial: table for each in enabled_destinations(config) for table in (*each.sections, each.table)
+    }
     for table in tables.values():
         judged = ("headers", URL_KEYS.get(type(table)))
         own = {key: value for key, value in vars(table).items() if key not in judged}

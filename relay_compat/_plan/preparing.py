@@ -23,23 +23,83 @@ from relay_compat._plan.overlay import conflicts, overlay
 from relay_compat._plan.placeholders import literal_placeholders
 from relay_compat._releases import Release
 
-# Fits the components beside observability to one release, for `activate`.
-
-
 if TYPE_CHECKING:
     from relay_compat._redaction.policy import Policy
 
 
-class Components:
+@dataclass(eq=False, repr=False)
+class Prepared:
+    """All that a session needs in order to start."""
+
+    findings: list[Finding]
+    document: envelope.Document  # what to pass to Relay
+    outputs: Outputs
+    forced_files: list[str]
+    components: list[envelope.Document]  # those beside observability, with their effective settings
+    redaction: "Policy | None"  # the policy that we must run, since `document` has it switched off
+
+    @property
+    def config(self) -> Config:
+        return self.outputs.config
+
+    @property
+    def destinations(self) -> list[Destination]:
+        return self.outputs.destinations
+
+
+def prepare(
+    sources: Sequence[Config], release: Release, surroundings: Surroundings, options: Options = DEFAULT_OPTIONS
+) -> Prepared:
+    """Plans an activation of `sources`, weakest first. Only an unreadable one raises; other faults are findings."""
+    files = AmbientFiles(sources, release, surroundings, options)
+    draft = _merged(files, release, options)
+    draft.findings += literal_placeholders(draft.config, "warning" if surroundings.environ is None else "error")
+    whole = draft.config._document
+    outputs = fit_outputs(draft, files, surroundings, options)
+    if envelope.other_components(whole) or envelope.other_components(files.forced_document):
+        others = _Components(whole, release, files, surroundings)
+        document = _over_forced_files(others.relays_share(outputs.document), draft, files)
+        draft.findings += others.findings(document)
+        effective, policy = others.effective, others.policy
+    else:
+        document, effective, policy = _over_forced_files(outputs.document, draft, files), [], None
+    findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
+    return Prepared(findings, document, outputs, files.forced_paths, effective, policy)
+
+
+def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:
+    """What all the layers mean together."""
+    layers = files.layers
+    if options.env_exporters and not any(envelope.component(layer.document) for layer in layers):
+        # Relay's exporters from the environment need an observability component to live in.
+        layers = [Layer(envelope.around({}), None, "system"), *layers]
+    config, overridden = combine(layers, release, dialect_of(release))
+    config._document = with_merged_policy(config._document, files.component_layers, dialect_of(release))
+    draft = Draft(config, release, options.allow_loss, overridden)
+    files.report(draft)
+    return draft
+
+
+def _over_forced_files(wanted: envelope.Document, draft: Draft, files: AmbientFiles) -> envelope.Document:
+    """What code must pass, for Relay's own merge to give `wanted`."""
+    dialect = dialect_of(draft.release)
+    document = overlay(wanted, files.forced_document, dialect)
+    if files.forced:
+        draft.findings += conflicts(wanted, document, files.forced, draft.release, dialect)
+    passed: envelope.Document = to_plain_data(document, dates_as_text=True)
+    return passed
+
+
+class _Components:
+    """Fits the components beside observability to one release."""
+
     def __init__(self, document: Document, release: Release, files: AmbientFiles, surroundings: Surroundings) -> None:
         self._document, self._release, self._files = document, release, files
         self._reach = reach_of(surroundings)
-        self.meant = [*map(components.with_absolute_catalogs, envelope.other_components(self._document))]
+        self.effective = [*map(components.with_absolute_catalogs, envelope.other_components(self._document))]
         self.policy: Policy | None = None  # what we run ourselves
-        self._passed_policy, self._findings = (
-            envelope.find_component(self._document, envelope.REDACTION),
-            list[Finding](),
-        )
+        self._passed_policy = envelope.find_component(self._document, envelope.REDACTION)
+        self._findings: list[Finding] = []
         if self._passed_policy:
             from relay_compat._redaction.gaps import share_out
 
@@ -88,68 +148,3 @@ def reach_of(surroundings: Surroundings) -> Reach:
     if surroundings.is_host:
         return Reach.START if surroundings.missing == "error" else Reach.PROCESS
     return Reach.RELEASE if surroundings.environ is None else Reach.MACHINE
-
-
-if TYPE_CHECKING:
-    from relay_compat._redaction.policy import Policy
-
-
-@dataclass(eq=False, repr=False)
-class Prepared:
-    findings: list[Finding]
-    document: envelope.Document  # what to pass to Relay
-    outputs: Outputs
-    forced_files: list[str]
-    components: list[envelope.Document]  # those beside observability, as they are meant
-    redaction: "Policy | None"  # the policy that we must run, since `document` has it switched off
-
-    @property
-    def config(self) -> Config:
-        return self.outputs.config
-
-    @property
-    def destinations(self) -> list[Destination]:
-        return self.outputs.destinations
-
-
-def prepare(
-    sources: Sequence[Config], release: Release, surroundings: Surroundings, options: Options = DEFAULT_OPTIONS
-) -> Prepared:
-    """`sources` are weakest first. Raises only for an unreadable document; other faults are among the findings."""
-    files = AmbientFiles(sources, release, surroundings, options)
-    draft = _merged(files, release, options)
-    draft.findings += literal_placeholders(draft.config, "warning" if surroundings.environ is None else "error")
-    whole = draft.config._document
-    outputs = fit_outputs(draft, files, surroundings, options)
-    if envelope.other_components(whole) or envelope.other_components(files.forced_document):
-        components = Components(whole, release, files, surroundings)
-        document = _over_forced_files(components.relays_share(outputs.document), draft, files)
-        draft.findings += components.findings(document)
-        meant, policy = components.meant, components.policy
-    else:
-        document, meant, policy = _over_forced_files(outputs.document, draft, files), [], None
-    findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
-    return Prepared(findings, document, outputs, files.forced_paths, meant, policy)
-
-
-def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:
-    """What all the layers mean together."""
-    layers = files.layers
-    if options.env_exporters and not any(envelope.component(layer.document) for layer in layers):
-        # Relay's exporters from the environment need an observability component to live in.
-        layers = [Layer(envelope.around({}), None, "system"), *layers]
-    config, overridden = combine(layers, release, dialect_of(release))
-    config._document = with_merged_policy(config._document, files.component_layers, dialect_of(release))
-    draft = Draft(config, release, options.allow_loss, overridden)
-    files.report(draft)
-    return draft
-
-
-def _over_forced_files(wanted: envelope.Document, draft: Draft, files: AmbientFiles) -> envelope.Document:
-    """What code must pass, for Relay's own merge to give `wanted`."""
-    dialect = dialect_of(draft.release)
-    document = overlay(wanted, files.forced_document, dialect)
-    if files.forced:
-        draft.findings += conflicts(wanted, document, files.forced, draft.release, dialect)
-    passed: envelope.Document = to_plain_data(document, dates_as_text=True)
-    return passed

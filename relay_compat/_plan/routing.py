@@ -65,10 +65,10 @@ def choose(
 ) -> tuple[list[Route], list[Destination]]:
     """The routes to take, and the destinations that neither Relay nor the sender can serve."""
     needs = {route: _first_need(draft, route, surroundings) for route in possible}
-    left = {id(route.destination): route for route, need in needs.items() if need is None}
+    left = {route.destination.key: route for route, need in needs.items() if need is None}
     forced, dialect = envelope.settings(files.forced_document), dialect_of(draft.release)
     for destination in dialect.beyond_plugin([route.destination for route in left.values()], forced):
-        needs[left[id(destination)]] = _Need(f"this endpoint on Relay {draft.release}", is_essential=True)
+        needs[left[destination.key]] = _Need(f"this endpoint on Relay {draft.release}", is_essential=True)
     if dialect.adds_to(envelope.KIND, "opentelemetry.endpoints"):
         _get_around_forced_files(needs, files.forced_paths)
     chosen, lost = [], []

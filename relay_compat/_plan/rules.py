@@ -219,25 +219,32 @@ def _signals(draft: Draft) -> None:
 def _repeated(draft: Draft) -> None:
     first: dict[tuple[str, ...], Destination] = {}
     for destination in destinations(draft.config):
-        is_span_file = isinstance(destination.table, SpanFile)
-        # Span files of two projections can't share a path either; a default name ends in the format's suffix.
-        suffix = "" if not is_span_file or destination.table.filename else destination.table.format
-        key = (*destination.identity[is_span_file:], suffix)
-        if destination.kind in SIGNALS:
-            key = (destination.kind, destination.table.transport, urls.collision_key(str(destination.url)))
-        other = first.setdefault(key, destination)
+        other = first.setdefault(_collision_key(destination), destination)
         if other is destination or (destination.kind in SIGNALS and not destination.sections[-1].enabled):
             continue
         message = f"sends {destination.kind} to {destination.target}, as {other.table.origin.field} does"
-        if is_span_file or destination.kind in SIGNALS:
+        if isinstance(destination.table, SpanFile) or destination.kind in SIGNALS:
             draft.note("error", "duplicate-destination", destination.table, "", message)
         elif destination.is_enabled:
             draft.note("warning", "duplicate-destination", destination.table, "", message)
 
 
+def _collision_key(destination: Destination) -> tuple[str, ...]:
+    table = destination.table
+    if destination.kind in SIGNALS:
+        return destination.kind, table.transport, urls.collision_key(str(destination.url))
+    if isinstance(table, SpanFile):
+        # Two projections can't share a path either; a default name ends in the format's suffix.
+        _, path = destination.identity
+        return "span file", path, "" if table.filename else table.format
+    return destination.identity
+
+
 def _silence(draft: Draft) -> None:
     config = draft.config
-    forgotten = {id(part): part for each in destinations(config) for part in each.sections if not part.enabled}
+    forgotten = {
+        part.origin.serial: part for each in destinations(config) for part in each.sections if not part.enabled
+    }
     for section in forgotten.values():
         if "enabled" not in section.model_fields_set:
             message = "has settings but no `enabled = true`, so it is off"

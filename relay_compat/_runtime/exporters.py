@@ -2,53 +2,47 @@
 
 import json
 import os
-import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any, get_args
+from typing import Any
 from uuid import uuid4
 
 from relay_compat import _diversion
 from relay_compat._deadline import Deadline
 from relay_compat._document.destinations import Destination
 from relay_compat._document.models import (
-    METADATA,
     Atif,
     AtofFile,
     AtofStream,
     Endpoint,
-    Origin,
-    Projection,
     Remote,
     SpanFile,
-    Table,
 )
-from relay_compat._document.reading import from_data
 from relay_compat._errors import ConfigError, RelayCompatError
-from relay_compat._findings import Finding, Report, error, has_errors, warning
-from relay_compat._plan import environment, routing
+from relay_compat._findings import Report, error, warning
+from relay_compat._plan import routing
 from relay_compat._plan.credentials import inline_headers
 from relay_compat._plan.dialect import BATCH_VARIABLES
-from relay_compat._plan.options import DEFAULT_OPTIONS, Options, Surroundings
-from relay_compat._plan.preparing import Prepared, prepare
+from relay_compat._plan.options import DEFAULT_OPTIONS, Options
+from relay_compat._plan.preparing import Prepared
+from relay_compat._plan.single import Described, prepare_destination
 from relay_compat._registry import installed
-from relay_compat._releases import MODELS_VERSION
 from relay_compat._runtime import draining
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
 from relay_compat._runtime.session import Diagnostic, Session
 
-# What every manual exporter does: hold a name, keep credentials out, and remember its failures.
-
 
 class ManualSession(Session):
-    """A subclass opens its exporter, and leaves on `self.window` how to stop it from getting further events."""
+    """What every manual exporter does: hold a name, keep credentials out, and remember its failures.
+
+    A subclass opens its exporter, and leaves on `self.window` how to stop it from getting further events.
+    """
 
     is_flushable = True
     path: Path | None = None
@@ -116,10 +110,9 @@ class RoutedSession(ManualSession):
         pass
 
 
-# Relay's own span and ATOF exporters.
-
-
 class _NativeSession(ManualSession):
+    """One of Relay's own span or ATOF exporters."""
+
     _exporter: Any = None
 
     def __init__(self, prepared: Prepared, name: str) -> None:
@@ -188,10 +181,9 @@ class AtofSession(_NativeSession):
         return [*diagnostics_of(self._exporter)] if "atof stream" in manual().diagnoses else []
 
 
-# One ATIF trajectory of everything in the window. Relay's manual exporter only builds it; this writes the file.
-
-
 class AtifSession(ManualSession):
+    """One trajectory of everything in the window. Relay's manual exporter only builds it; this writes the file."""
+
     reports_failures = frozenset({"atif"})
     path: Path
 
@@ -234,94 +226,6 @@ def _remove_llm_requests(trajectory: dict[str, Any]) -> None:
         _remove_llm_requests(subagent)
 
 
-# Takes one destination through the same checks and defaults as a whole version 4 document.
-
-
-Described = Endpoint | AtofFile | AtofStream | Atif | Mapping[str, Any]
-
-_SINK_TYPES = ("file", "stream")
-_TYPED_KEYS = {key for model in (Endpoint, AtofFile, AtofStream) for key in model.model_fields} - {*Atif.model_fields}
-_ALLOWED_HOSTS = "insecure_http_hosts"
-_PLACE_IN_DOCUMENT = re.compile(r"^(opentelemetry\.endpoints\[0]|atof\.sinks\[0]|atif)\.?")
-_ADVICE_FOR_DOCUMENTS = re.compile(r"(; or )?allow the loss .*| under \[components\.config]")
-
-
-def check_sort(destination: object) -> None:
-    if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
-        message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
-        raise ConfigError([error("invalid-value", message, field="destination")])
-
-
-def prepare_alone(destination: Described | SpanFile, options: Options, environ: Mapping[str, str]) -> Prepared:
-    """No discovered file plays a part. The result has exactly one destination."""
-    settings = _settings(destination)
-    is_disabled = environment.is_disabled(environ)
-    environ = {name: value for name, value in environ.items() if name != environment.DISABLED}
-    try:
-        prepared = prepare([from_data(settings)], installed(), Surroundings(environ, missing="error"), options)
-    except ConfigError as problem:
-        raise ConfigError(map(_reworded, problem.findings)) from None
-    relevant = (each for each in prepared.findings if each.code != "stream-unbounded")  # its remedy is activate's
-    prepared.findings = [*map(_reworded, relevant), *_beyond_manual_atif(prepared.config.atif)]
-    if has_errors(prepared.findings):
-        raise ConfigError(prepared.findings)
-    only = prepared.destinations[0]
-    if isinstance(only.table, Endpoint) and is_disabled:
-        prepared.findings.append(
-            warning("otel-sdk-disabled", "OTEL_SDK_DISABLED is set, but a manual exporter ignores it")
-        )
-    if not prepared.outputs.routes and _is_beyond_manual_exporters(only):
-        prepared.outputs.routes = [routing.route_to(only, environ)]
-    only.table._origin = Origin()
-    return prepared
-
-
-def _is_beyond_manual_exporters(destination: Destination) -> bool:
-    """What Relay's plugin does, and its manual exporters don't."""
-    if isinstance(destination.table, SpanFile) or (
-        isinstance(destination.table, Endpoint) and not manual().sends_spans
-    ):
-        return True
-    return (
-        routing.can_route(destination)
-        and bool(destination.table.header_file)
-        and not routing.missing_extra(destination)
-    )
-
-
-def _settings(destination: Described | SpanFile) -> dict[str, Any]:
-    if isinstance(destination, SpanFile):
-        return {"version": MODELS_VERSION, "opentelemetry": {"enabled": True, "file_sinks": [destination.written()]}}
-    table = destination.written() if isinstance(destination, Table) else dict(destination)
-    settings: dict[str, Any] = {"version": MODELS_VERSION}
-    if _ALLOWED_HOSTS in table:  # a document has it at the top
-        settings[_ALLOWED_HOSTS] = table.pop(_ALLOWED_HOSTS)
-    if table.pop("enabled", True) is not True:
-        raise ConfigError([error("invalid-value", "should be true, or left out", field="enabled")])
-    if table.get("type") in _SINK_TYPES:
-        return settings | {"atof": {"enabled": True, "sinks": [table]}}
-    if table.get("type") in get_args(Projection):
-        return settings | {"opentelemetry": {"enabled": True, "endpoints": [table]}}
-    if isinstance(destination, Atif) or (table.keys() & Atif.model_fields and not table.keys() & _TYPED_KEYS):
-        return settings | {"atif": {"enabled": True, **table}}
-    message = f"should be one of {', '.join((*get_args(Projection), *_SINK_TYPES))}; only ATIF's settings have none"
-    raise ConfigError([error("invalid-value", message, field="type", hint="a whole document goes to activate")])
-
-
-def _beyond_manual_atif(atif: Atif | None) -> list[Finding]:
-    lacking = {"storage": atif.storage, "filename_template": METADATA in atif.filename_template} if atif else {}
-    message = "a manual ATIF exporter writes one local file, with neither storage nor {metadata...} in its name"
-    return [error("needs-activate", message, field=key, hint="use activate") for key, used in lacking.items() if used]
-
-
-def _reworded(finding: Finding) -> Finding:
-    field, hint = _PLACE_IN_DOCUMENT.sub("", finding.field or ""), _ADVICE_FOR_DOCUMENTS.sub("", finding.hint or "")
-    return replace(finding, field=field or None, hint=hint or None)
-
-
-# What `open_exporter` returns.
-
-
 class Exporter(Running):
     """An open exporter, as `relay_compat.open_exporter` returns it. It has all the methods of an `Activation`.
 
@@ -350,7 +254,9 @@ _SESSIONS: dict[str, Callback] = {"atof": AtofSession, "atif": AtifSession}
 
 def open_exporter(destination: Described, *, name: str | None = None) -> Exporter:
     """Exports every event from now until it is closed to one destination, beside any activation."""
-    check_sort(destination)
+    if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
+        message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
+        raise ConfigError([error("invalid-value", message, field="destination")])
     return open_with(destination, DEFAULT_OPTIONS, os.environ, name)
 
 
@@ -360,6 +266,21 @@ def open_with(
     calls()  # refuses in a forked child
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise RelayCompatError("an exporter's name is text that isn't blank")
-    prepared = prepare_alone(destination, options, environ)
+    prepared = prepare_destination(destination, installed(), options, environ)
+    if not prepared.outputs.routes and _is_beyond_manual_exporters(prepared.destinations[0]):
+        prepared.outputs.routes = [routing.route_to(prepared.destinations[0], environ)]
     session = RoutedSession if prepared.outputs.routes else _SESSIONS.get(prepared.destinations[0].kind, SpanSession)
     return Exporter(session(prepared, name or f"relay_compat.exporter.{uuid4().hex}"))
+
+
+def _is_beyond_manual_exporters(destination: Destination) -> bool:
+    """What Relay's plugin does, and its manual exporters don't."""
+    if isinstance(destination.table, SpanFile) or (
+        isinstance(destination.table, Endpoint) and not manual().sends_spans
+    ):
+        return True
+    return (
+        routing.can_route(destination)
+        and bool(destination.table.header_file)
+        and not routing.missing_extra(destination)
+    )

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from relay_compat._errors import ConfigError
-from relay_compat._runtime.exporters import Exporter, open_with, prepare_alone
+from relay_compat._plan.single import prepare_destination
+from relay_compat._registry import installed
+from relay_compat._runtime.exporters import Exporter, open_with
 from relay_compat._written_for.documents import RefusedDocumentError, in_relays_terms, options
 
 _CHECKED_WHEN_SET = ("headers", "resource_attributes", "attribute_mappings")
@@ -52,7 +54,7 @@ class SpanSubscriber:
         self._open: dict[str, Exporter] = {}
         try:
             self._destination = config._destination()
-            prepare_alone(self._destination, options(), os.environ)
+            prepare_destination(self._destination, installed(), options(), os.environ)
         except ConfigError as problem:
             raise RefusedDocumentError(problem.findings) from None
 
