@@ -1,11 +1,11 @@
 """What 0.7 changed from 0.6."""
 
-from relay_compat._changes import added, changed, gained, guardrail_doors, intercept_doors, removed
+from relay_compat._changes import added, changed, gained, guardrail_registrations, intercept_registrations, removed
 
-_EVENT_SANITIZERS = guardrail_doors("mark_sanitize", "scope_sanitize_start", "scope_sanitize_end")
-_TOOL_SANITIZERS = guardrail_doors("tool_sanitize_request", "tool_sanitize_response")
-_LLM_SANITIZERS = guardrail_doors("llm_sanitize_request", "llm_sanitize_response")
-_CONDITIONS = guardrail_doors("tool_conditional_execution", "llm_conditional_execution")
+_EVENT_SANITIZERS = guardrail_registrations("mark_sanitize", "scope_sanitize_start", "scope_sanitize_end")
+_TOOL_SANITIZERS = guardrail_registrations("tool_sanitize_request", "tool_sanitize_response")
+_LLM_SANITIZERS = guardrail_registrations("llm_sanitize_request", "llm_sanitize_response")
+_CONDITIONS = guardrail_registrations("tool_conditional_execution", "llm_conditional_execution")
 
 CHANGES = (
     changed(
@@ -23,7 +23,7 @@ CHANGES = (
     changed(
         "async_middleware",
         f"{_EVENT_SANITIZERS} {_TOOL_SANITIZERS} {_LLM_SANITIZERS} {_CONDITIONS} "
-        + intercept_doors("tool_request", "llm_request"),
+        + intercept_registrations("tool_request", "llm_request"),
         "Guardrails and request intercepts may be async, and run on the loop that registered them.",
         down="refused",
         keeps_form=True,

@@ -1,8 +1,5 @@
-"""The step between 0.6 and 0.7."""
+"""The steps between 0.6 and 0.7: the classes that write OTLP settings, ending a call, and flushing."""
 
-import asyncio
-import inspect
-import re
 import threading
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -10,57 +7,14 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from relay_compat._runtime import callbacks, draining
+from adapters_v07 import middleware
+from relay_compat._runtime import draining
 from relay_compat._runtime.calls import Callback, SanitizerContext, calls
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._written_for import refusals
 from relay_compat._written_for.api import Api, Step
-from relay_compat._written_for.refusals import unsupported
 from relay_compat._written_for.steps import Steps, to_settings, with_defaults, with_fields, without_fields
-from relay_compat._written_for.wrapping import around, by_name, each_callback, fitting, loop_hidden
-
-# `llm.call_end` with a response codec that fails: 0.6 raises, and later lines only log.
-
-
-def raising(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
-    """Relay decodes later, and only logs a failure. So the response is tried now, and one that fails is waited for."""
-    codec = options.get("response_codec")
-    if codec is None or options.get("annotated_response") is not None or not (failure := _failure(codec, response)):
-        call_end(handle, response, **options)
-        return
-    decoded = []  # a sanitizer comes first, and may make it decodable
-
-    def decode_response(sanitized: Any) -> Any:
-        decoded.append(codec.decode_response(sanitized))
-        return decoded[0]
-
-    call_end(handle, response, **options | {"response_codec": SimpleNamespace(decode_response=decode_response)})
-    draining.wait(1)
-    if not decoded:
-        raise RuntimeError(
-            f"internal error: decode_response() failed: {type(failure).__name__}: {failure}"
-        ) from failure
-
-
-def _failure(codec: Any, response: Any) -> Exception | None:
-    try:
-        codec.decode_response(response)
-    except Exception as error:
-        return error
-    return None
-
-
-def quiet(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
-    try:
-        call_end(handle, response, **options)
-    except RuntimeError as error:
-        if options.get("response_codec") is None or not str(error).startswith("internal error"):
-            raise
-        refusals.warn_once("a response codec failed in llm.call_end; the span ended with no annotation")
-
-
-# The classes that write OTLP settings: version 2's sections, and version 3's list of typed endpoints.
-
+from relay_compat._written_for.wrapping import around, by_name, each_callback
 
 MarkProjection = Literal["inherit", "event", "tool"]
 
@@ -112,83 +66,61 @@ class OpenTelemetrySectionConfig(_Written):
     endpoints: list[OpenTelemetryEndpointConfig] = field(default_factory=list)
 
 
-def otlp_section(_below: Api, name: str) -> Any:
+def _otlp_section(_below: Api, name: str) -> Any:
     return OtlpConfig if name.endswith("OtlpConfig") else MarkProjection
 
 
-def typed_endpoints(_below: Api, name: str) -> Any:
+def _typed_endpoints(_below: Api, name: str) -> Any:
     return OpenTelemetrySectionConfig if name.endswith("SectionConfig") else OpenTelemetryEndpointConfig
 
 
-def version_2(below: Api, name: str) -> Any:
+def _version_2(below: Api, name: str) -> Any:
     return with_fields(with_defaults(below[name], version=2), {"openinference": None}, position=4)
 
 
-def version_3(below: Api, name: str) -> Any:
+def _version_3(below: Api, name: str) -> Any:
     return without_fields(with_defaults(below[name], version=3), "openinference")
 
 
-# From 0.7, callbacks run on the caller's event loop and may be async. 0.6 knows nothing of loops.
+def _ending_loudly(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
+    """Ends an LLM call, and raises if its response codec fails, as 0.6 does.
+
+    Later lines decode afterwards, and only log. So the response is tried now, and one that fails is waited for.
+    """
+    codec = options.get("response_codec")
+    if codec is None or options.get("annotated_response") is not None or not (failure := _failure(codec, response)):
+        call_end(handle, response, **options)
+        return
+    decoded = []  # a sanitizer comes first, and may make it decodable
+
+    def decode_response(sanitized: Any) -> Any:
+        decoded.append(codec.decode_response(sanitized))
+        return decoded[0]
+
+    call_end(handle, response, **options | {"response_codec": SimpleNamespace(decode_response=decode_response)})
+    draining.wait(1)
+    if not decoded:
+        raise RuntimeError(
+            f"internal error: decode_response() failed: {type(failure).__name__}: {failure}"
+        ) from failure
 
 
-def call_without_loop(function: Callback, /, *arguments: Any, **keywords: Any) -> Any:
-    """Relay then answers at once, and ties no callback to a loop that a blocking flush would hold up."""
-    with loop_hidden():
-        return function(*arguments, **keywords)
-
-
-class BlockWithoutLoop:
-    """The same for both ends of a `with` block, but not for its body."""
-
-    def __init__(self, function: Callback, /, *arguments: Any, **keywords: Any) -> None:
-        self._block = function(*arguments, **keywords)
-
-    def __enter__(self) -> Any:
-        return call_without_loop(self._block.__enter__)
-
-    def __exit__(self, *outcome: Any) -> Any:
-        return call_without_loop(self._block.__exit__, *outcome)
-
-    def __call__(self, function: Callback) -> Any:
-        return self._block(function)  # as a decorator
-
-
-def awaitable_in_a_loop(function: Callback, /, *arguments: Any, **keywords: Any) -> Any:
-    if not is_on_a_loop():
-        return function(*arguments, **keywords)
-    outcome = asyncio.get_running_loop().create_future()
+def _failure(codec: Any, response: Any) -> Exception | None:
     try:
-        outcome.set_result(function(*arguments, **keywords))
-    except RuntimeError as rejection:
-        outcome.set_exception(rejection)
-    return outcome
+        codec.decode_response(response)
+    except Exception as error:
+        return error
+    return None
 
 
-def taking_context(sanitizer: Callback) -> Callback:
-    """Only checks it, since a sanitizer that is made to fail closed is given a context too."""
+def _ending_quietly(call_end: Callback, handle: Any, response: Any, **options: Any) -> None:
+    """Ends an LLM call, and only logs a failure of its response codec, as lines from 0.7 do."""
     try:
-        inspect.signature(sanitizer).bind("payload", "context")
-    except (TypeError, ValueError):
-        raise callbacks.CallbackError(f"the sanitizer {_name_of(sanitizer)} must take (payload, context)") from None
-    return sanitizer
-
-
-def failing_closed(below: Api, name: str) -> Callback:
-    kind = re.sub(r".*register_|_guardrail", "", name)
-    return fitting(below[name], lambda sanitizer: callbacks.guardrail(kind, _name_of(sanitizer), sanitizer))
-
-
-def refusing_async(below: Api, name: str) -> Callback:
-    def refuse_if_async(callback: Callback) -> Callback:
-        if callbacks.is_async(callback):
-            raise unsupported(f"{_name_of(callback)} in nemo_relay.{name}", "an async callback", "0.7")
-        return callback
-
-    return fitting(below[name], refuse_if_async)
-
-
-def _name_of(callback: Callback) -> str:
-    return getattr(callback, "__qualname__", type(callback).__name__)
+        call_end(handle, response, **options)
+    except RuntimeError as error:
+        if options.get("response_codec") is None or not str(error).startswith("internal error"):
+            raise
+        refusals.warn_once("a response codec failed in llm.call_end; the span ended with no annotation")
 
 
 def _flush_anywhere(flush: Callback) -> None:
@@ -210,7 +142,7 @@ async def flush_async() -> None:
 
 
 def _without_credentials(below: Api, name: str) -> Any:
-    """These names are the ways to events that don't strip credentials themselves, as an activation does."""
+    """Strips credentials from now on, since these names give events with no activation to do that."""
     _strip_for_good()
     return below[name]
 
@@ -219,34 +151,36 @@ _strip_for_good = cache(lambda: calls().strip_credentials())
 
 
 def _late(module: str, step: str) -> Step:
-    """A program that never touches these names shouldn't wait for their imports."""
+    """Names a step in a module that is imported on first use, since most programs never need it."""
     return lambda below, name: getattr(import_module(f"{__package__}.{module}"), step)(below, name)
 
 
 STEPS = Steps(
     up={
         "llm_sanitizer": each_callback(lambda sanitizer: lambda payload, _context: sanitizer(payload)),
-        "async_middleware": around(call_without_loop),
-        "awaitable_middleware": around(call_without_loop),
-        "queued_sanitizers": by_name({"scope.scope": around(BlockWithoutLoop)}, around(call_without_loop)),
+        "async_middleware": around(middleware.call_without_loop),
+        "awaitable_middleware": around(middleware.call_without_loop),
+        "queued_sanitizers": by_name(
+            {"scope.scope": around(middleware.BlockWithoutLoop)}, around(middleware.call_without_loop)
+        ),
         "blocking_flush": around(_flush_anywhere),
-        "codec_error": around(raising),
+        "codec_error": around(_ending_loudly),
         "typed_exporter": _late("exporters", "untyped"),
         "openinference": _late("exporters", "untyped"),
-        "otlp_section": otlp_section,
-        "config_version_3": version_2,
+        "otlp_section": _otlp_section,
+        "config_version_3": _version_2,
     },
     down={
-        "llm_sanitizer": each_callback(taking_context),
-        "failing_sanitizer": failing_closed,
-        "async_middleware": refusing_async,
-        "awaitable_middleware": around(awaitable_in_a_loop),
+        "llm_sanitizer": each_callback(middleware.taking_context),
+        "failing_sanitizer": middleware.failing_closed,
+        "async_middleware": middleware.refusing_async,
+        "awaitable_middleware": around(middleware.awaitable_in_a_loop),
         "blocking_flush": around(_flush_outside_loops),
         "credential_headers": _without_credentials,
-        "codec_error": around(quiet),
+        "codec_error": around(_ending_quietly),
         "typed_exporter": _late("exporters", "typed"),
-        "typed_endpoints": typed_endpoints,
-        "config_version_3": version_3,
+        "typed_endpoints": _typed_endpoints,
+        "config_version_3": _version_3,
         "dynamic_specs": _late("dynamic_plugins", "supply"),
         "flush_async": lambda _below, _name: flush_async,
         "sanitizer_context": lambda _below, _name: SanitizerContext,

@@ -1,6 +1,6 @@
 """What 0.8 changed from 0.7."""
 
-from relay_compat._changes import CONTEXT, added, changed, gained, intercept_doors
+from relay_compat._changes import CONTEXT, added, changed, gained, intercept_registrations
 
 _ENDPOINT = "observability.OpenTelemetryEndpointConfig"
 
@@ -8,7 +8,7 @@ CHANGES = (
     added("ToolExecutionResult", "the wrapper of a tool's result", "result_class"),
     changed(
         "tool_result",
-        f"tools.execute tools.call_end typed.tool_execute {intercept_doors('tool_execution')}",
+        f"tools.execute tools.call_end typed.tool_execute {intercept_registrations('tool_execution')}",
         "Tools, their callers and an intercept's `next` exchange a `ToolExecutionResult`.",
     ),
     gained("ToolExecutionInterceptOutcome", "a tool result's annotation", {"annotation": None}, "dropped"),

@@ -1,4 +1,4 @@
-"""The step between 0.7 and 0.8.
+"""The steps between 0.7 and 0.8.
 
 From 0.8 a tool's result travels in a ToolExecutionResult, beside an annotation that only observers see.
 """
@@ -20,6 +20,7 @@ from relay_compat._written_for.steps import Steps, with_defaults
 from relay_compat._written_for.wrapping import fitting, like, then
 
 T = TypeVar("T")
+LogSeverity = Enum("LogSeverity", ["Trace", "Debug", "Info", "Warn", "Error"])
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class ToolExecutionResult(Generic[T]):
     annotation: Any = None
 
 
-def plain(below: Api, name: str) -> Callback:
-    """Going up."""
+def _with_plain_results(below: Api, name: str) -> Callback:
+    """Lets an older program give and get plain results."""
     result_class, outcome_class = below["ToolExecutionResult"], below["ToolExecutionInterceptOutcome"]
 
     def wrap(result: Any) -> Any:
@@ -41,8 +42,8 @@ def plain(below: Api, name: str) -> Callback:
     return _converting(below[name], name, to_relay=wrap, to_program=attrgetter("result"), fit=fit)
 
 
-def wrapped(below: Api, name: str) -> Callback:
-    """Going down."""
+def _with_wrapped_results(below: Api, name: str) -> Callback:
+    """Lets a newer program give and get a ToolExecutionResult."""
 
     def fit(intercept: Callback) -> Callback:
         return lambda tool, args, next_call: intercept(
@@ -52,8 +53,8 @@ def wrapped(below: Api, name: str) -> Callback:
     return _converting(below[name], name, to_relay=_unwrap, to_program=ToolExecutionResult, fit=fit)
 
 
-def taking_call_id(below: Api, name: str) -> Callback:
-    """Going down. Only span processors of ours can use the id, so it travels in the metadata only while they run."""
+def _taking_call_id(below: Api, name: str) -> Callback:
+    """Accepts a call's id. Only our span processors can use it, so it travels in the metadata only while they run."""
     dropping = steps.accepting_parameters(find_change("tool_call_id")[1], below, name)
 
     def execute(*arguments: Any, **options: Any) -> Any:
@@ -90,7 +91,7 @@ def _unwrap(result: Any) -> Any:
 
 
 def _keeping_annotation(intercept: Callback, tool: str, args: Any, next_call: Callback, outcome_class: Any) -> Any:
-    """An older intercept can't pass on an annotation, which a newer library further down the chain may have made."""
+    """Calls an older intercept, and passes on any annotation that a newer library down the chain has made."""
     annotation = None
 
     def unwrap(result: Any) -> Any:
@@ -106,17 +107,15 @@ def _keeping_annotation(intercept: Callback, tool: str, args: Any, next_call: Ca
     return then(intercept(tool, args, lambda new: then(next_call(new), unwrap)), annotate)
 
 
-LogSeverity = Enum("LogSeverity", ["Trace", "Debug", "Info", "Warn", "Error"])
-
 STEPS = Steps(
     up={
-        "tool_result": plain,
+        "tool_result": _with_plain_results,
         "config_version_4": lambda below, name: with_defaults(below[name], version=3),
     },
     down={
         "result_class": lambda _below, _name: ToolExecutionResult,
-        "tool_result": wrapped,
-        "tool_call_id": taking_call_id,
+        "tool_result": _with_wrapped_results,
+        "tool_call_id": _taking_call_id,
         "severities": lambda _below, _name: LogSeverity,
         "config_version_4": lambda below, name: with_defaults(below[name], version=4),
     },

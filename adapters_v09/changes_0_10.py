@@ -1,19 +1,19 @@
 """What 0.10 changed from 0.9."""
 
-from relay_compat._changes import added, changed, gained, guardrail_doors, intercept_doors
+from relay_compat._changes import added, changed, gained, guardrail_registrations, intercept_registrations
 
 CHANGES = (
     added("LlmExecutionContext", "the type of an LLM intercept's context", "llm_context"),
     added("LlmRequestContext LlmResponseContext", "codecs in an LLM intercept"),
     changed(
         "llm_intercept",
-        intercept_doors("llm_execution"),
+        intercept_registrations("llm_execution"),
         "An LLM execution intercept takes `(name, request, context, next)`, not `(name, request, next)`.",
         arguments=(3, 4),
     ),
     changed(
         "stream_intercept",
-        intercept_doors("llm_stream_execution"),
+        intercept_registrations("llm_stream_execution"),
         "A stream intercept takes `(name, request, context, next)`, not `(request, next)`.",
         arguments=(2, 4),
     ),
@@ -28,9 +28,11 @@ CHANGES = (
         "callback_errors",
         "tools.execute llm.execute llm.stream_execute typed.tool_execute typed.llm_execute typed.llm_stream_execute "
         "tools.request_intercepts tools.conditional_execution llm.request_intercepts llm.conditional_execution "
-        + intercept_doors("tool_execution", "llm_execution", "llm_stream_execution", "tool_request", "llm_request")
+        + intercept_registrations(
+            "tool_execution", "llm_execution", "llm_stream_execution", "tool_request", "llm_request"
+        )
         + " "
-        + guardrail_doors("tool_conditional_execution", "llm_conditional_execution"),
+        + guardrail_registrations("tool_conditional_execution", "llm_conditional_execution"),
         "A callback's exception arrives as itself, not as `RuntimeError('internal error: ...')`.",
         keeps_form=True,
     ),

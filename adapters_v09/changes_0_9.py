@@ -1,6 +1,6 @@
 """What 0.9 changed from 0.8."""
 
-from relay_compat._changes import added, changed, gained, intercept_doors, removed
+from relay_compat._changes import added, changed, gained, intercept_registrations, removed
 
 _SIGNAL_ENDPOINT = "observability.OpenTelemetrySignalEndpointConfig"
 
@@ -8,7 +8,7 @@ CHANGES = (
     added("ToolExecutionContext", "the type of a tool intercept's context", "tool_context"),
     changed(
         "tool_intercept",
-        intercept_doors("tool_execution"),
+        intercept_registrations("tool_execution"),
         "A tool execution intercept takes `(context, next)`, not `(name, args, next)`.",
         arguments=(3, 2),
     ),

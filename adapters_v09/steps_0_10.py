@@ -1,167 +1,27 @@
-"""The step between 0.9 and 0.10."""
+"""The steps between 0.9 and 0.10."""
 
-import inspect
 import logging
-import re
-from collections import deque
-from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from adapters_v09.steps_0_9 import NEW_PRIORITIES, OLD_PRIORITIES, spell_out_priorities
-from relay_compat._runtime.callbacks import is_async
+from adapters_v09 import callback_errors
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
 from relay_compat._written_for.refusals import unsupported
 from relay_compat._written_for.steps import Steps, with_defaults
 from relay_compat._written_for.wrapping import (
-    TranslatedStream,
-    Translation,
     around,
     call_with,
     each_callback,
-    fitting,
-    like,
     settled,
-    then,
 )
 
-# Before 0.10, a callback's KeyError('k') reaches the caller as RuntimeError("internal error: KeyError: 'k'").
-#
-# Programs match on that text, so it is kept to the letter.
+if TYPE_CHECKING:
+    from relay_compat._document.models import Config
 
-
-_RELAYS_OWN = re.compile(
-    "internal error|guardrail rejected|invalid argument|not found|already exists|scope stack empty"
-)
-_EXECUTION_INTERCEPT = re.compile("register_(tool|llm|llm_stream)_execution")
-# What `typed` calls outside the managed call, so that its errors have always arrived as themselves.
-_OUTER_CODECS = {"args_codec": "to_json", "result_codec": "from_json", "response_json_codec": "from_json"}
-# Middleware doesn't know which call it serves, so errors wait here for whoever gets their text.
-_lately_raised: deque[Exception] = deque(maxlen=32)
-
-
-def as_runtime_errors(below: Api, name: str) -> Callback:
-    """Going up."""
-    function: Callback = below[name]
-    if _EXECUTION_INTERCEPT.search(name):
-        # What an intercept only lets through must reach a newer caller as itself.
-        return fitting(function, lambda intercept: _translating(_translating_next(intercept, _wrapped), _cause))
-    if "register" in name:
-        return function
-    if name.startswith("typed."):
-        return like(function, partial(_call_typed, function, inspect.signature(function)))
-    if name.endswith("execute"):
-        return like(function, lambda *arguments, **options: _translated(function(*arguments, **options), _wrapped))
-    return like(function, _translating(function, _wrapped))  # outside a loop, it runs the middleware at once
-
-
-def as_themselves(below: Api, name: str) -> Callback:
-    """Going down: each error is remembered as it leaves its callback, and known again by its text."""
-    function = below[name]
-    if _EXECUTION_INTERCEPT.search(name):
-        return fitting(function, lambda intercept: _remembering(_translating_next(intercept, _recalled)))
-    if "register" in name:
-        return fitting(function, _remembering)
-    signature = inspect.signature(function)
-
-    def execute(*arguments: Any, **options: Any) -> Any:
-        own: list[Exception] = []
-        call = signature.bind(*arguments, **options)
-        for parameter in call.arguments.keys() & {"func", "collector"}:
-            call.arguments[parameter] = _remembering(call.arguments[parameter], own)
-        return _translating(function, partial(_taken, own))(*call.args, **call.kwargs)
-
-    return like(function, execute)
-
-
-def _text(error: BaseException) -> str:
-    return f"{type(error).__qualname__}: {error}"
-
-
-def _wrapped(error: Exception) -> Exception:
-    if isinstance(error, StopAsyncIteration) or (type(error) is RuntimeError and _RELAYS_OWN.match(str(error))):
-        return error
-    wrapped = RuntimeError(f"internal error: {_text(error)}")
-    wrapped.__cause__ = error
-    return wrapped
-
-
-def _cause(error: Exception) -> Exception:
-    cause = error.__cause__
-    return cause if isinstance(cause, Exception) and str(error) == f"internal error: {_text(cause)}" else error
-
-
-def _call_typed(function: Callback, signature: inspect.Signature, /, *arguments: Any, **options: Any) -> Any:
-    outer: list[Exception] = []
-    call = signature.bind(*arguments, **options)
-    for parameter in call.arguments.keys() & _OUTER_CODECS:
-        codec, method = call.arguments[parameter], _OUTER_CODECS[parameter]
-        methods = {"to_json": codec.to_json, "from_json": codec.from_json}
-        methods[method] = _translating(methods[method], partial(_noted, outer))
-        call.arguments[parameter] = SimpleNamespace(**methods)
-    return _translated(function(*call.args, **call.kwargs), lambda error: error if error in outer else _wrapped(error))
-
-
-def _noted(errors: "list[Exception] | deque[Exception]", error: Exception) -> Exception:
-    if not isinstance(error, StopAsyncIteration) and error not in errors:
-        errors.append(error)
-    return error
-
-
-def _remembering(callback: Callback, own: list[Exception] | None = None) -> Callback:
-    return _translating(callback, lambda error: _noted(_lately_raised, error if own is None else _noted(own, error)))
-
-
-def _recalled(error: Exception, own: Sequence[Exception] = ()) -> Exception:
-    """A call's own errors come first, since another call may have raised one with the same text."""
-    if type(error) is not RuntimeError or not str(error).startswith("internal error"):
-        return error
-    candidates = (*own, *reversed(_lately_raised.copy()))
-    return next((each for each in candidates if str(error).endswith(_text(each))), error)
-
-
-def _taken(own: list[Exception], error: Exception) -> Exception:
-    original = _recalled(error, own)
-    with suppress(ValueError):
-        _lately_raised.remove(original)
-    return original
-
-
-def _translating_next(intercept: Callback, translate: Translation) -> Callback:
-    def call(*arguments: Any) -> Any:
-        *given, next_call = arguments
-        return intercept(*given, lambda payload: _translated(next_call(payload), translate))
-
-    return call
-
-
-def _translating(callback: Callback, translate: Translation) -> Callback:
-    """The callback, with its errors translated whenever they come. It is as async as before."""
-
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            return _translated(callback(*arguments, **keywords), translate)
-        except Exception as error:
-            translated = translate(error)
-        raise translated
-
-    async def call_and_await(*arguments: Any, **keywords: Any) -> Any:
-        return await call(*arguments, **keywords)
-
-    return call_and_await if is_async(callback) else call
-
-
-def _translated(outcome: Any, translate: Translation) -> Any:
-    def follow(result: Any) -> Any:
-        return TranslatedStream(result, translate) if isinstance(result, AsyncIterator) else result
-
-    return then(outcome, follow, translate)
-
-
+_OLD_PRIORITIES = {"adaptive.ResponseCacheConfig": 50, "adaptive.ToolCacheConfig": 100}
+_NEW_PRIORITIES = dict.fromkeys(_OLD_PRIORITIES, 150)
 _LEVELS = {"trace": 5, "debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 # Before 0.10 a stream intercept isn't told the name. But Relay runs an async one in a copy of the caller's context.
 _stream_name: ContextVar[str] = ContextVar("stream_name", default="")
@@ -210,24 +70,34 @@ def _python_logging(_below: Api, name: str) -> Callback:
     return log if name == "log" else partial(log, name)
 
 
+def _spell_out_priorities(priorities: dict[str, int], config: "Config") -> None:
+    """Writes a line's default priorities into caches that are plain dicts; the config classes always write theirs."""
+    for component in config._document.get("components", ()):
+        cache = component.get("config", {}).get("response_cache") if component["kind"] == "adaptive" else None
+        if isinstance(cache, dict):
+            cache.setdefault("priority", priorities["adaptive.ResponseCacheConfig"])
+            if isinstance(cache.get("tools"), dict):
+                cache["tools"].setdefault("priority", priorities["adaptive.ToolCacheConfig"])
+
+
 STEPS = Steps(
     up={
         "llm_intercept": each_callback(_llm_without_context),
         "stream_intercept": each_callback(_stream_without_context),
-        "callback_errors": as_runtime_errors,
-        "cache_priority": lambda below, name: with_defaults(below[name], priority=OLD_PRIORITIES[name]),
+        "callback_errors": callback_errors.as_runtime_errors,
+        "cache_priority": lambda below, name: with_defaults(below[name], priority=_OLD_PRIORITIES[name]),
     },
     down={
         "llm_context": lambda _below, _name: LlmExecutionContext,
         "llm_intercept": each_callback(_llm_with_context),
         "stream_intercept": each_callback(_stream_with_context),
         "intercepted_name": around(_noting_name),
-        "callback_errors": as_themselves,
-        "cache_priority": lambda below, name: with_defaults(below[name], priority=NEW_PRIORITIES[name]),
+        "callback_errors": callback_errors.as_themselves,
+        "cache_priority": lambda below, name: with_defaults(below[name], priority=_NEW_PRIORITIES[name]),
         "python_logging": _python_logging,
     },
     documents={
-        ("cache_priority", "up"): partial(spell_out_priorities, OLD_PRIORITIES),
-        ("cache_priority", "down"): partial(spell_out_priorities, NEW_PRIORITIES),
+        ("cache_priority", "up"): partial(_spell_out_priorities, _OLD_PRIORITIES),
+        ("cache_priority", "down"): partial(_spell_out_priorities, _NEW_PRIORITIES),
     },
 )

@@ -1,4 +1,4 @@
-"""The step between 0.10 and 0.11."""
+"""The steps between 0.10 and 0.11, most of them for `typed`'s codecs and streams."""
 
 import dataclasses
 import inspect
@@ -14,15 +14,12 @@ from relay_compat._written_for.refusals import unsupported, warn_once
 from relay_compat._written_for.steps import Steps
 from relay_compat._written_for.wrapping import TranslatedStream, like, then
 
-# `typed`'s codecs on either side of 0.11, which keeps null fields and rebuilds only the classes that it is told to.
-
-
 _TAGS = ("__nv_pydantic__", "__nv_dataclass__")
 _encoded: "WeakValueDictionary[str, type]" = WeakValueDictionary()
 
 
-def rebuilding_what_it_encoded(below: Api, name: str) -> type:
-    """Going up. Old lines also imported whatever class a payload named; that isn't safe, and isn't kept."""
+def _rebuilding_what_it_encoded(below: Api, name: str) -> type:
+    """Makes the codec of an older line, except that it never imports a class that a payload names: that isn't safe."""
     base: Any = below[name]
 
     class BestEffortAnyCodec(base):  # type: ignore[misc]
@@ -42,7 +39,8 @@ def rebuilding_what_it_encoded(below: Api, name: str) -> type:
     return BestEffortAnyCodec
 
 
-def rebuilding_allowed_types(below: Api, name: str) -> type:
+def _rebuilding_allowed_types(below: Api, name: str) -> type:
+    """Makes the codec of 0.11, which rebuilds only the classes that it is told to."""
     base: Any = below[name]
 
     class BestEffortAnyCodec(base):  # type: ignore[misc]
@@ -63,7 +61,7 @@ def rebuilding_allowed_types(below: Api, name: str) -> type:
     return BestEffortAnyCodec
 
 
-def dataclass_codec(base: Any, *, keeps_nulls: bool) -> type:
+def _dataclass_codec(base: Any, *, keeps_nulls: bool) -> type:
     def to_plain(value: Any) -> Any:
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             items = ((each, getattr(value, each.name)) for each in dataclasses.fields(value))
@@ -94,7 +92,7 @@ def _class_named_in(data: Any) -> str | None:
 
 
 def _with_finalizer_failing(below: Api, name: str, *, loudly: bool) -> Callback:
-    """Either way Relay gets no error from the finalizer. Loudly, the stream raises it in place of ending."""
+    """Keeps a finalizer's error from Relay. Loudly, the stream raises it in place of ending; else it is logged."""
     stream_execute, signature = below[name], inspect.signature(below[name])
 
     def execute(*arguments: Any, **options: Any) -> Any:
@@ -125,14 +123,14 @@ def _with_finalizer_failing(below: Api, name: str, *, loudly: bool) -> Callback:
 
 STEPS = Steps(
     up={
-        "allowed_types": rebuilding_what_it_encoded,
-        "null_fields": lambda below, name: dataclass_codec(below[name], keeps_nulls=False),
+        "allowed_types": _rebuilding_what_it_encoded,
+        "null_fields": lambda below, name: _dataclass_codec(below[name], keeps_nulls=False),
         "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=False),
         "deprecated_diagnostics": lambda below, name: below[name.replace("OpenTelemetry", "Exporter")],
     },
     down={
-        "allowed_types": rebuilding_allowed_types,
-        "null_fields": lambda below, name: dataclass_codec(below[name], keeps_nulls=True),
+        "allowed_types": _rebuilding_allowed_types,
+        "null_fields": lambda below, name: _dataclass_codec(below[name], keeps_nulls=True),
         "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=True),
         # Before 0.9 there is nothing to allow. 0.9 and 0.10 refuse plain HTTP themselves, and say so.
         "always_allowed": lambda _below, _name: property(lambda _: False, lambda _, _value: None),

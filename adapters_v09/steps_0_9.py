@@ -1,4 +1,4 @@
-"""The step between 0.8 and 0.9. The plugin host needs none: each line's own is built over `activate`."""
+"""The steps between 0.8 and 0.9. The plugin host needs none: each line's own is built over `activate`."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,41 +14,8 @@ from relay_compat._written_for.refusals import is_refusal, warn_once
 from relay_compat._written_for.steps import Steps
 from relay_compat._written_for.wrapping import around, call_with, class_like, each_callback, like, settled
 
-# What a program's own document meant on its line, where 0.9 and 0.10 changed that with no new config version.
-
-
 if TYPE_CHECKING:
     from relay_compat._document.models import Config
-
-OLD_PRIORITIES = {"adaptive.ResponseCacheConfig": 50, "adaptive.ToolCacheConfig": 100}
-NEW_PRIORITIES = dict.fromkeys(OLD_PRIORITIES, 150)
-
-
-def allow_plain_http(config: "Config") -> None:
-    from relay_compat._document.destinations import destinations
-
-    urls = (str(each.url) for each in destinations(config) if each.table.origin.meaning.must_allow_plain_http)
-    if hosts := [host for url in urls if (host := _host_of_plain(url))]:
-        config.insecure_http_hosts = [*dict.fromkeys([*(config.insecure_http_hosts or ()), *hosts])]
-
-
-def _host_of_plain(url: str) -> str | None:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return None  # `activate` will say what is wrong with it
-    return parts.hostname if parts.scheme in ("http", "ws") else None
-
-
-def spell_out_priorities(priorities: dict[str, int], config: "Config") -> None:
-    """For caches that are given as plain dicts; the config classes always write theirs."""
-    for component in config._document.get("components", ()):
-        cache = component.get("config", {}).get("response_cache") if component["kind"] == "adaptive" else None
-        if isinstance(cache, dict):
-            cache.setdefault("priority", priorities["adaptive.ResponseCacheConfig"])
-            if isinstance(cache.get("tools"), dict):
-                cache["tools"].setdefault("priority", priorities["adaptive.ToolCacheConfig"])
-
 
 # Before 0.9 Relay doesn't tell an intercept the id. But it runs an async one in a copy of the caller's context.
 _call_id: ContextVar[str | None] = ContextVar("tool_call_id", default=None)
@@ -77,6 +44,8 @@ def _noting_id(execute: Callback, /, *arguments: Any, **options: Any) -> Any:
 
 
 def _rooted(below: Api, name: str) -> Callback:
+    """Captures a propagation context with its root, which older lines tell only in the traceparent."""
+
     def capture() -> Any:
         try:
             trace_id = below["capture_traceparent"]().split("-")[1]
@@ -89,7 +58,7 @@ def _rooted(below: Api, name: str) -> Callback:
 
 
 def _allowing_plain_http(below: Api, name: str) -> Any:
-    """0.9 and 0.10 have no way to allow it, and say so when the exporter is made."""
+    """Makes a manual exporter's config allow plain HTTP. 0.9 and 0.10 can't, and say so when the exporter is made."""
     config_class = below[name]
 
     def build(*arguments: Any, **keywords: Any) -> Any:
@@ -98,6 +67,23 @@ def _allowing_plain_http(below: Api, name: str) -> Any:
         return config
 
     return class_like(config_class, build) if installed().since("0.11") else config_class
+
+
+def _allow_plain_http(config: "Config") -> None:
+    """Allows each host that an older program's document names with plain HTTP, as its own line did."""
+    from relay_compat._document.destinations import destinations
+
+    urls = (str(each.url) for each in destinations(config) if each.table.origin.meaning.must_allow_plain_http)
+    if hosts := [host for url in urls if (host := _host_of_plain(url))]:
+        config.insecure_http_hosts = [*dict.fromkeys([*(config.insecure_http_hosts or ()), *hosts])]
+
+
+def _host_of_plain(url: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None  # `activate` will say what is wrong with it
+    return parts.hostname if parts.scheme in ("http", "ws") else None
 
 
 STEPS = Steps(
@@ -114,5 +100,5 @@ STEPS = Steps(
         "rootless": lambda below, _name: below["capture_propagation_context"],
         "rooted_propagation": _rooted,
     },
-    documents={("plain_http", "up"): allow_plain_http},
+    documents={("plain_http", "up"): _allow_plain_http},
 )

@@ -1,4 +1,4 @@
-"""The form of the adapters' `api` tables: what each line changed in Relay's Python API. Reading them needs no Relay.
+"""The form of the adapters' tables of what each line changed in Relay's Python API. Reading them needs no Relay.
 
 Going *up* is an older program on a Relay that has the change; going *down* is a newer program on one that lacks it.
 """
@@ -33,7 +33,7 @@ class Change(NamedTuple):
 
 @cache
 def changes(line: Line) -> tuple[Change, ...]:
-    """What differs from the line before."""
+    """Lists what differs from the line before."""
     rows = adapter_of(line).api_changes(line)
     return tuple(row._replace(since=row.since or line.name) for row in rows)
 
@@ -48,7 +48,7 @@ def has_change(line: Line, key: str) -> bool:
 
 
 def has_name(line: Line, name: str) -> bool:
-    """False if a later line added it, or if this line or an earlier one removed it."""
+    """Whether a line has a name: no later line added it, and neither this nor an earlier one removed it."""
     rows = (change for each in LINES.values() for change in changes(each) if name in change.names)
     return all(
         resolve(line.name).since(row.since) == (row.sort == "added") for row in rows if row.sort in ("added", "removed")
@@ -61,34 +61,39 @@ def is_member(name: str) -> bool:
 
 
 def added(names: str, feature: str, key: str = "", **more: Any) -> Change:
-    """Hidden from older programs. On an older Relay the step `key` supplies them; with no step they are refused."""
+    """Makes the row of new names, which are hidden from older programs.
+
+    On an older Relay the step `key` supplies them; with no step they are refused.
+    """
     return Change("added", tuple(names.split()), feature, key, down="adapted" if key else "refused", **more)
 
 
 def removed(names: str, feature: str, key: str = "") -> Change:
-    """The reverse of `added`."""
+    """Makes the row of names that are gone: the reverse of `added`."""
     return Change("removed", tuple(names.split()), feature, key, up="adapted" if key else "refused")
 
 
 def gained(names: str, feature: str, parameters: Mapping[str, Any], down: Handling = "refused", **more: Any) -> Change:
-    """New parameters. "adapted" is for a config class: they go into the document, which `activate` then judges."""
+    """Makes the row of new parameters. An adapted config class writes them for `activate` to judge."""
     return Change("parameters", tuple(names.split()), feature, down=down, parameters=parameters, **more)
 
 
 def changed(key: str, names: str, summary: str, **more: Any) -> Change:
+    """Makes the row of names that behave differently."""
     return Change("changed", tuple(names.split()), summary, key, **more)
 
 
-def guardrail_doors(*kinds: str) -> str:
-    """The three ways to register each kind: for the process, within a scope, and in a plugin."""
-    return _doors("guardrails", "guardrail", kinds)
+def guardrail_registrations(*kinds: str) -> str:
+    """Names the functions that register each kind of guardrail: for the process, within a scope, and in a plugin."""
+    return _registrations("guardrails", "guardrail", kinds)
 
 
-def intercept_doors(*kinds: str) -> str:
-    return _doors("intercepts", "intercept", kinds)
+def intercept_registrations(*kinds: str) -> str:
+    """Names the functions that register each kind of intercept."""
+    return _registrations("intercepts", "intercept", kinds)
 
 
-def _doors(module: str, noun: str, kinds: tuple[str, ...]) -> str:
+def _registrations(module: str, noun: str, kinds: tuple[str, ...]) -> str:
     return " ".join(
         f"{module}.register_{kind} scope_local.register_{kind} {CONTEXT}.register_{kind}_{noun}" for kind in kinds
     )

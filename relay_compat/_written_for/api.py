@@ -1,4 +1,4 @@
-"""A line's API, built from the installed one by crossing each change that lies between them.
+"""A line's API, built from the installed one by a step across each change that lies between them.
 
 Each layer of the chain is one row of a table. 0.6's `tools.execute` on Relay 0.8 is, from the bottom: the real
 function; that without `tool_call_id`; that with plain results. A name is built when it is first read.
@@ -6,15 +6,22 @@ function; that without `tool_call_id`; that with plain results. A name is built 
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from relay_compat._changes import CONTEXT, Change, changes
 from relay_compat._registry import adapter_of, installed, installed_relay
 from relay_compat._releases import LINES, Line
 
 Direction = Literal["up", "down"]
-Crossing = tuple[Line, Change, Direction]
 MISSING: Any = object()
+
+
+class VersionStep(NamedTuple):
+    """One of a line's changes, with the direction in which a program meets it."""
+
+    line: Line
+    change: Change
+    direction: Direction
 
 
 class Api:
@@ -65,35 +72,35 @@ INSTALLED = Api()
 
 @cache
 def api_of(line: Line) -> Api:
-    """Lines share their lower layers, so that a class of ours is the same class in each."""
-    neighbour, crossings = _last_step_to(line)
+    """Builds a line's API. Lines share their lower layers, so that a class of ours is the same class in each."""
+    neighbour, steps = _from_neighbour(line)
     api = api_of(neighbour) if neighbour else INSTALLED
-    for crossing in crossings:
-        api = across(api, *crossing)
+    for step in steps:
+        api = across(api, *step)
     return api
 
 
-def crossings_to(line: Line) -> list[Crossing]:
-    """Every change between the installed release and a line."""
-    neighbour, crossings = _last_step_to(line)
-    return [*crossings_to(neighbour), *crossings] if neighbour else crossings
+def changes_to(line: Line) -> list[VersionStep]:
+    """Lists every change between the installed release and a line."""
+    neighbour, steps = _from_neighbour(line)
+    return [*changes_to(neighbour), *steps] if neighbour else steps
 
 
-def _last_step_to(line: Line) -> tuple[Line | None, list[Crossing]]:
-    """The line that it starts from, or None for the installed release, and the changes that it crosses."""
+def _from_neighbour(line: Line) -> tuple[Line | None, list[VersionStep]]:
+    """Gives the next line toward the installed release, or None for that release, and the changes in between."""
     release, order = installed(), list(LINES.values())
     place, installed_place = order.index(line), order.index(release.line)
     if place < installed_place:
         above = order[place + 1]
-        undone = [change for change in reversed(changes(above)) if release.since(change.since)]
-        return None if above == release.line else above, [(above, change, "up") for change in undone]
+        undone = [VersionStep(above, each, "up") for each in reversed(changes(above)) if release.since(each.since)]
+        return None if above == release.line else above, undone
     # The installed line too, since an early patch lacks what a later one brought.
-    lacking = [change for change in changes(line) if not release.since(change.since)]
-    return None if place == installed_place else order[place - 1], [(line, change, "down") for change in lacking]
+    lacking = [VersionStep(line, each, "down") for each in changes(line) if not release.since(each.since)]
+    return None if place == installed_place else order[place - 1], lacking
 
 
 def across(api: Api, line: Line, change: Change, direction: Direction) -> Api:
-    """`api`, as it is on the other side of one of a line's changes."""
+    """Gives `api` as it is on the other side of one of a line's changes."""
     if getattr(change, direction) == "left":
         return api
 

@@ -18,7 +18,7 @@ _lines: Lines = dict.fromkeys(OWN_PACKAGES)
 
 
 def with_assigned(wanted: Lines) -> Lines:
-    """All packages' lines, if these were assigned too. Raises for one that has another line already."""
+    """Gives all packages' lines, as if these were assigned too. Raises for one that has another line already."""
     for package, line in wanted.items():
         if (earlier := _lines.get(package)) and earlier != line:
             whose = f"the package {package}" if package else "this process"
@@ -33,17 +33,13 @@ def assign(wanted: Lines) -> None:
     _lines.update(with_assigned(wanted))
 
 
-def lines_in_use() -> set[Line]:
-    return {line for line in _lines.values() if line}
-
-
 def package_of(namespace: dict[str, Any]) -> str:
-    """`__package__` comes first, since under `python -m` the name is "__main__"."""
+    """Names a module's top-level package. Under `python -m`, only `__package__` tells it."""
     return str(namespace.get("__package__") or namespace.get("__name__")).partition(".")[0]
 
 
-def line_of_reader() -> Line | None:
-    """Call this right from the method that Python calls for the reader."""
+def line_of_caller() -> Line | None:
+    """Finds the line of the code that is reading a name. Call it right from the method that Python calls for that."""
     frame: FrameType | None = sys._getframe(1).f_back
     is_native = True  # so far: Relay's native code, on a thread of its own, has no frame but those of an import
     while frame:

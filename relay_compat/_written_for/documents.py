@@ -20,7 +20,7 @@ from relay_compat._releases import Line, resolve
 from relay_compat._runtime import status
 from relay_compat._runtime.owner import Layers
 from relay_compat._written_for import start_options
-from relay_compat._written_for.api import crossings_to
+from relay_compat._written_for.api import changes_to
 
 
 class HostError(RelayCompatError, RuntimeError):
@@ -74,7 +74,7 @@ def layers_of(config: Any, line: Line, *, with_files: bool = True) -> Layers:
     project_file = with_files and is_missed and locate("project", {}, Path.cwd())
     own = as_its_line_meant(config, line)
     layers = Layers([read(project_file), read(own)] if project_file else [read(own)])
-    for changed_in, change, direction in crossings_to(line):
+    for changed_in, change, direction in changes_to(line):
         if step := adapter_of(changed_in).api_steps(changed_in).documents.get((change.key, direction)):
             for layer in layers:
                 step(layer)

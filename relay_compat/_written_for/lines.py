@@ -14,17 +14,20 @@ _HOSTED = (
     *("plugin.initialize", "plugin.validate", "plugin.initialize_with_dynamic_plugins"),
     *(name for line in LINES.values() for row in changes(line) if row.key == "host" for name in row.names),
 )
+AS_INSTALLED: Any = object()
+_patches: dict[tuple[Line, str], Any] = {}
 
 
 @cache
 def seen_by(line: Line) -> Api:
+    """Gives a line's API with our plugin host in place of Relay's."""
     api = Layer(api_of(line), _HOSTED, partial(_hosted, line))
     return Layer(api, ("plugin.register",), _register_plugin)
 
 
 @cache
 def adaptable() -> dict[str, set[str]]:
-    """The names that differ between any two lines, by the module or class that holds them; "" is `nemo_relay`."""
+    """Lists the names that differ between any two lines, by the module or class that holds them; "" is `nemo_relay`."""
     places = defaultdict(set)
     for name in (*(name for line in LINES.values() for row in changes(line) for name in row.names), "plugin.register"):
         place, _, last = name.rpartition(".")
@@ -62,23 +65,24 @@ class _Context:
         self._context, self._api = context, api
 
     def __getattr__(self, name: str) -> Any:
-        if (door := self._api[f"{CONTEXT}.{name}"]) is MISSING or name.startswith("_"):
+        if (registration := self._api[f"{CONTEXT}.{name}"]) is MISSING or name.startswith("_"):
             raise AttributeError(f"'PluginContext' object has no attribute {name!r}")
-        return partial(door, self._context)
-
-
-AS_INSTALLED: Any = object()
-_patches: dict[tuple[Line, str], Any] = {}
+        return partial(registration, self._context)
 
 
 def value_for(line: Line | None, name: str) -> Any:
-    """AS_INSTALLED if the line doesn't differ there; MISSING if it lacks the name."""
+    """Gives what a line's code gets for a name: AS_INSTALLED if it doesn't differ there, MISSING if it lacks it."""
     if line is None or name not in seen_by(line).adapted:
         return AS_INSTALLED
     return _patches.get((line, name), seen_by(line)[name])
 
 
 def put(line: Line | None, name: str, value: Any, put_in_relay: Callable[[Any], None]) -> None:
+    """Records what a mock or a tracing library has put in a name's place.
+
+    A patch has the form of the line that made it. So no other line gets it, and Relay's own code gets it only where the
+    installed form is the same.
+    """
     # An undoing is known by its value, since pytest does it from other code than made the patch.
     undone = [each for each, patched in list(_patches) if patched == name and seen_by(each)[name] is value]
     for each in undone:

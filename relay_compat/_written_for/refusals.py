@@ -15,7 +15,7 @@ class UnsupportedError(RelayCompatError, NotImplementedError):
 
 
 class _UnsupportedMemberError(UnsupportedError, AttributeError):
-    """Lets `getattr` with a default, and debuggers, get past it."""
+    """The same for an attribute, so that `getattr` with a default, and debuggers, get past it."""
 
 
 def unsupported(what: str, feature: str, since: str) -> UnsupportedError:
@@ -35,6 +35,7 @@ def warn_once(message: str) -> None:
 
 
 def stand_in(change: Change, _below: object, name: str) -> Any:
+    """Makes the module, attribute, class or function that refuses in a name's place."""
     if change.are_modules:
         return _module(change, name)
     if is_member(name) and not name.startswith(CONTEXT):
@@ -47,7 +48,7 @@ def is_refusal(value: object) -> bool:
 
 
 class _Refusing(type):
-    """A refusal is a class, so that it also serves in annotations and `isinstance`. Its docstring is its message."""
+    """Makes classes that raise their docstring when used. As classes, they serve in annotations and `isinstance`."""
 
     def __call__(cls, *_arguments: object, **_keywords: object) -> NoReturn:
         raise UnsupportedError(cls.__doc__)
@@ -73,7 +74,7 @@ def _member(change: Change, name: str) -> property:
 
 
 def _module(change: Change, name: str) -> ModuleType:
-    """What the real one holds isn't known, so it has every public name."""
+    """Makes a module that refuses every public name, since what the real one holds isn't known."""
     module = ModuleType(f"nemo_relay.{name}", str(refusal(change, name)))
 
     def lookup(attribute: str) -> type:

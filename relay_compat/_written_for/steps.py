@@ -1,4 +1,7 @@
-"""Finds the step across a change. A line writes those that need thought; the rest follow from the table's row."""
+"""The steps that follow from a table's row alone: hidden names, new parameters, and config classes with other fields.
+
+Each line writes the steps that need thought, in its adapter's `steps_0_*` module.
+"""
 
 import dataclasses
 import inspect
@@ -13,89 +16,48 @@ from relay_compat._changes import Change
 from relay_compat._registry import installed
 from relay_compat._written_for import refusals
 from relay_compat._written_for.api import MISSING, Api, Direction, Step
-from relay_compat._written_for.refusals import is_refusal
 from relay_compat._written_for.wrapping import class_like, like
-
-# Relay's config classes with other fields or defaults. Each is a new dataclass that has the one below it write.
-
 
 Fields = dict[str, Any]  # each field's `dataclasses.field()`, in order
 
-
-def with_defaults(below: Any, **defaults: Any) -> Any:
-    if is_refusal(below):
-        return below
-    return _remade(below, _fields_of(below) | {name: _field(default) for name, default in defaults.items()})
-
-
-def without_fields(below: Any, *names: str) -> Any:
-    return _remade(below, {name: field for name, field in _fields_of(below).items() if name not in names})
+# Supplies for what a line added, which any table may name.
+_COMMON: dict[str, Step] = {
+    "typed_dict": lambda _below, _name: dict,
+    "never_set": lambda _below, _name: property(lambda _: None),
+}
 
 
-def with_fields(
-    below: Any, defaults: Mapping[str, Any], position: int | None, asked_for: Callable[[str], None] = lambda _: None
-) -> Any:
-    """A new field is written only where it isn't at its default, and `asked_for` hears of that first."""
-    fields = list(_fields_of(below).items())
-    place = len(fields) if position is None else position
-    fields[place:place] = [(name, _field(default)) for name, default in defaults.items()]
+class Steps(NamedTuple):
+    """One line's steps, by the key of their change."""
 
-    def new_settings(config: Any) -> dict[str, Any]:
-        given = {name: getattr(config, name) for name in defaults if getattr(config, name) != defaults[name]}
-        for name in given:
-            asked_for(name)
-        return given
+    up: Mapping[str, Step]
+    down: Mapping[str, Step]
+    # By key and direction: what to change in the document that a program passes, once it is read.
+    documents: Mapping[tuple[str, Direction], Callable[[Any], None]] = MappingProxyType({})
 
-    return _remade(below, dict(fields), new_settings)
-
-
-def to_settings(value: Any) -> Any:
-    """Plain data, as Relay's config classes write it: with no nulls."""
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if isinstance(value, list):
-        return [to_settings(item) for item in value]
-    if isinstance(value, dict):
-        return {key: to_settings(item) for key, item in value.items() if item is not None}
-    return value
+    def find(self, change: Change, direction: Direction) -> Step:
+        """Gives the step that is written for a change, or else the one that its row implies."""
+        written: Mapping[str, Step] = getattr(self, direction)
+        if change.key in written:
+            return written[change.key]
+        if (change.sort, direction) in (("added", "up"), ("removed", "down")):
+            return _hidden
+        if change.sort == "parameters":
+            return partial(without_parameters if direction == "up" else accepting_parameters, change)
+        if change.sort != "changed" and getattr(change, direction) == "refused":
+            return partial(refusals.stand_in, change)
+        return _COMMON[change.key]
 
 
-def _remade(below: Any, fields: Fields, new_settings: Callable[[Any], dict[str, Any]] = lambda _: {}) -> Any:
-    theirs = _fields_of(below).keys()
-
-    def counterpart(config: Any) -> Any:
-        return below(**{name: getattr(config, name) for name in theirs & fields})
-
-    def check(self: Any) -> None:
-        counterpart(self)
-        new_settings(self)
-
-    def to_dict(self: Any) -> dict[str, Any]:
-        kept = {key: value for key, value in counterpart(self).to_dict().items() if key not in theirs - fields}
-        return kept | dict(to_settings(new_settings(self)))
-
-    members = {"to_dict": to_dict, "__post_init__": check, "__doc__": below.__doc__}
-    specs = [(name, Any, field) for name, field in fields.items()]
-    remade = dataclasses.make_dataclass(below.__name__, specs, namespace=members, slots=True)
-    remade.__module__ = below.__module__
-    return remade
-
-
-def _fields_of(config_class: Any) -> Fields:
-    return {field.name: copy(field) for field in dataclasses.fields(config_class)}
-
-
-def _field(default: Any) -> Any:
-    if isinstance(default, list | dict):
-        return dataclasses.field(default_factory=default.copy)
-    return dataclasses.field(default=default)
-
-
-# The steps across a row of new parameters: of a function, of a config class, or of a native class.
+def _hidden(_below: Api, _name: str) -> Any:
+    return MISSING
 
 
 def without_parameters(change: Change, below: Api, name: str) -> Any:
-    """Going up. A native class stays itself: its new parameters come last, and its instances are Relay's to make."""
+    """Takes a row's parameters away, for an older program.
+
+    A native class stays itself: its new parameters come last, and its instances are Relay's to make.
+    """
     found = below[name]
     if dataclasses.is_dataclass(found):
         return without_fields(found, *change.parameters)
@@ -113,7 +75,7 @@ def without_parameters(change: Change, below: Api, name: str) -> Any:
 
 
 def accepting_parameters(change: Change, below: Api, name: str) -> Any:
-    """Going down. A parameter that is left at its default asks for nothing new."""
+    """Accepts a row's parameters, for a newer program. One that is left at its default asks for nothing new."""
     found = below[name]
 
     def asked_for(parameter: str) -> None:
@@ -149,33 +111,73 @@ def _taking(change: Change, found: Any, asked_for: Callable[[str], None]) -> Any
     return wrap(found, call, signature.replace(parameters=sorted([*older, *newer], key=attrgetter("kind"))))
 
 
-# Supplies for what a line added, which any table may name.
-_COMMON: dict[str, Step] = {
-    "typed_dict": lambda _below, _name: dict,
-    "never_set": lambda _below, _name: property(lambda _: None),
-}
+def with_defaults(below: Any, **defaults: Any) -> Any:
+    """Remakes a config class with other defaults."""
+    if refusals.is_refusal(below):
+        return below
+    return _remade(below, _fields_of(below) | {name: _field(default) for name, default in defaults.items()})
 
 
-class Steps(NamedTuple):
-    """One line's steps, by the key of their change."""
-
-    up: Mapping[str, Step]
-    down: Mapping[str, Step]
-    # By key and direction: what to change in the document that a program passes, once it is read.
-    documents: Mapping[tuple[str, Direction], Callable[[Any], None]] = MappingProxyType({})
-
-    def find(self, change: Change, direction: Direction) -> Step:
-        written: Mapping[str, Step] = getattr(self, direction)
-        if change.key in written:
-            return written[change.key]
-        if (change.sort, direction) in (("added", "up"), ("removed", "down")):
-            return _hidden
-        if change.sort == "parameters":
-            return partial(without_parameters if direction == "up" else accepting_parameters, change)
-        if change.sort != "changed" and getattr(change, direction) == "refused":
-            return partial(refusals.stand_in, change)
-        return _COMMON[change.key]
+def without_fields(below: Any, *names: str) -> Any:
+    """Remakes a config class without some fields."""
+    return _remade(below, {name: field for name, field in _fields_of(below).items() if name not in names})
 
 
-def _hidden(_below: Api, _name: str) -> Any:
-    return MISSING
+def with_fields(
+    below: Any, defaults: Mapping[str, Any], position: int | None, asked_for: Callable[[str], None] = lambda _: None
+) -> Any:
+    """Remakes a config class with more fields. Each is written only if it is set, and `asked_for` hears of it first."""
+    fields = list(_fields_of(below).items())
+    place = len(fields) if position is None else position
+    fields[place:place] = [(name, _field(default)) for name, default in defaults.items()]
+
+    def new_settings(config: Any) -> dict[str, Any]:
+        given = {name: getattr(config, name) for name in defaults if getattr(config, name) != defaults[name]}
+        for name in given:
+            asked_for(name)
+        return given
+
+    return _remade(below, dict(fields), new_settings)
+
+
+def to_settings(value: Any) -> Any:
+    """Makes plain data, as Relay's config classes write it: with no nulls."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if isinstance(value, list):
+        return [to_settings(item) for item in value]
+    if isinstance(value, dict):
+        return {key: to_settings(item) for key, item in value.items() if item is not None}
+    return value
+
+
+def _remade(below: Any, fields: Fields, new_settings: Callable[[Any], dict[str, Any]] = lambda _: {}) -> Any:
+    """Makes a dataclass with these fields, which has the class below it check and write those that both have."""
+    theirs = _fields_of(below).keys()
+
+    def counterpart(config: Any) -> Any:
+        return below(**{name: getattr(config, name) for name in theirs & fields})
+
+    def check(self: Any) -> None:
+        counterpart(self)
+        new_settings(self)
+
+    def to_dict(self: Any) -> dict[str, Any]:
+        kept = {key: value for key, value in counterpart(self).to_dict().items() if key not in theirs - fields}
+        return kept | dict(to_settings(new_settings(self)))
+
+    members = {"to_dict": to_dict, "__post_init__": check, "__doc__": below.__doc__}
+    specs = [(name, Any, field) for name, field in fields.items()]
+    remade = dataclasses.make_dataclass(below.__name__, specs, namespace=members, slots=True)
+    remade.__module__ = below.__module__
+    return remade
+
+
+def _fields_of(config_class: Any) -> Fields:
+    return {field.name: copy(field) for field in dataclasses.fields(config_class)}
+
+
+def _field(default: Any) -> Any:
+    if isinstance(default, list | dict):
+        return dataclasses.field(default_factory=default.copy)
+    return dataclasses.field(default=default)

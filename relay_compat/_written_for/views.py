@@ -26,7 +26,7 @@ class _Current(Api):
 
 @functools.cache
 def view(*, before: str, after: str) -> Api:
-    """The installed API as it was before the change with the one key, and as it is after that with the other."""
+    """Gives the installed API as it was before one change, and as it is after another; both are named by their key."""
     api: Api = _Current()
     line, change = find_change(before)
     if installed().since(change.since):
@@ -38,7 +38,7 @@ def view(*, before: str, after: str) -> Api:
 
 
 def other_names(namespace: dict[str, Any]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """`__getattr__` and `__dir__` for a module of ours, which add the rest of Relay's module of the same name."""
+    """Makes `__getattr__` and `__dir__` for a module of ours, which add the rest of Relay's module of the same name."""
     module = namespace["__name__"].rpartition(".")[2]
 
     def theirs() -> Any:

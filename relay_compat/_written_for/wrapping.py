@@ -11,11 +11,12 @@ from typing import Any
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api, Step
 
+Translation = Callable[[Exception], Exception]
 _CALLBACK_KEYWORDS = {"fn", "guardrail", "callback"}
 
 
 def like(original: Any, call: Callback, signature: inspect.Signature | None = None) -> Callback:
-    """`call`, with the name, the help and the asyncness of `original`."""
+    """Gives `call` the name, the help and the asyncness of `original`."""
 
     async def call_and_await(*arguments: Any, **keywords: Any) -> Any:
         return await call(*arguments, **keywords)
@@ -27,7 +28,7 @@ def like(original: Any, call: Callback, signature: inspect.Signature | None = No
 
 
 def class_like(original: type, build: Callback, signature: inspect.Signature | None = None) -> type:
-    """For a native class, which can't be subclassed: calling this one gives what `build` does."""
+    """Makes a class that stands for a native one, which can't be subclassed. Calling it gives what `build` does."""
 
     class Building(type):
         def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
@@ -44,7 +45,7 @@ def class_like(original: type, build: Callback, signature: inspect.Signature | N
 
 
 def around(wrapper: Callback) -> Step:
-    """The step in which a function becomes `wrapper(function, ...)`."""
+    """Makes the step in which a function becomes `wrapper(function, ...)`."""
 
     def step(below: Api, name: str) -> Callback:
         function = below[name]
@@ -54,39 +55,37 @@ def around(wrapper: Callback) -> Step:
 
 
 def by_name(steps: dict[str, Step], otherwise: Step) -> Step:
-    """For a change whose names need different steps."""
+    """Makes the step of a change whose names need different ones."""
     return lambda below, name: steps.get(name, otherwise)(below, name)
 
 
-def fitting(door: Callback, fit: Callable[[Callback], Callback]) -> Callback:
-    """A function that registers a callback, which is its last argument, so that it registers `fit(callback)`."""
+def fitting(registration: Callback, fit: Callable[[Callback], Callback]) -> Callback:
+    """Wraps a registration function, whose last argument is the callback, so that it registers `fit(callback)`."""
 
     def register(*arguments: Any, **keywords: Any) -> Any:
         if named := keywords.keys() & _CALLBACK_KEYWORDS:
             keywords.update({keyword: fit(keywords[keyword]) for keyword in named})
         elif arguments:
             arguments = (*arguments[:-1], fit(arguments[-1]))
-        return door(*arguments, **keywords)
+        return registration(*arguments, **keywords)
 
-    return like(door, register)
+    return like(registration, register)
 
 
 def each_callback(fit: Callable[[Callback], Callback]) -> Step:
+    """Makes the step in which each registered callback becomes `fit(callback)`."""
     return lambda below, name: fitting(below[name], fit)
 
 
-Translation = Callable[[Exception], Exception]
-
-
 def then(outcome: Any, convert: Callback = lambda result: result, translate: Translation = lambda error: error) -> Any:
-    """`convert(outcome)` in the form that `outcome` has: a future, another awaitable, or a plain value."""
+    """Gives `convert(outcome)` in the form that `outcome` has: a future, another awaitable, or a plain value."""
     if asyncio.isfuture(outcome) and outcome.get_loop() is asyncio._get_running_loop():
         return _following(outcome, convert, translate)
     return _awaited(outcome, convert, translate) if inspect.isawaitable(outcome) else convert(outcome)
 
 
 def _following(running: "asyncio.Future[Any]", convert: Callback, translate: Translation) -> "asyncio.Future[Any]":
-    """The call has begun whether or not anyone awaits it, and cancelling reaches it."""
+    """Makes a future that follows a call. The call runs whether or not anyone awaits it, and cancelling reaches it."""
     follower = running.get_loop().create_future()
 
     def finish(_: object) -> None:
@@ -136,19 +135,8 @@ class TranslatedStream:
             await then(close(), translate=self._translate)
 
 
-@contextmanager
-def loop_hidden() -> Iterator[None]:
-    """Relay then does what it does for a caller with no event loop."""
-    loop = asyncio._get_running_loop()
-    asyncio._set_running_loop(None)
-    try:
-        yield
-    finally:
-        asyncio._set_running_loop(loop)
-
-
 async def settled(outcome: Any) -> Any:
-    """What a callback gives, be it sync or async."""
+    """Awaits what a callback gave, if that is awaitable."""
     return await outcome if inspect.isawaitable(outcome) else outcome
 
 
