@@ -30,8 +30,7 @@ def chosen_releases(arguments: argparse.Namespace, file: str | None = None) -> l
 def releases_by_file(arguments: argparse.Namespace, files: Iterable[str | None]) -> dict[str | None, list[Release]]:
     if arguments.relay:
         return {file: list(dict.fromkeys(arguments.relay)) for file in files}
-    from relay_compat._detect import detected_release
-    from relay_compat._detect.own_release import OwnReleases
+    from relay_compat._detect import OwnReleases, detected_release
 
     own = OwnReleases()
     try:

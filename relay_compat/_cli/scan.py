@@ -12,9 +12,10 @@ from typing import TypeVar
 from relay_compat._cli import output
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import Release
-from relay_compat._scan.audit import VERDICTS, Audit, Upgrade, audit_all
-from relay_compat._scan.findings import CODES, is_doubt
+from relay_compat._scan.audit import Audit, audit_all
+from relay_compat._scan.findings import CODES, is_unchecked
 from relay_compat._scan.projects import find_projects
+from relay_compat._scan.upgrade import VERDICTS, Upgrade
 from relay_compat._text import counted, nearest, printable
 
 # What the text and Markdown reports both say, as plain strings.
@@ -122,7 +123,7 @@ FORMATS: dict[str, Callable[[Sequence[Audit], Release | None], Iterator[str]]] =
 def _command_for(finding: Finding, upgrade: Upgrade) -> str | None:
     if finding.code == "needs-migration":
         return upgrade.migrate
-    return upgrade.verify if is_doubt(finding) else None
+    return upgrade.verify if is_unchecked(finding) else None
 
 
 def _sentence(finding: Finding) -> str:

@@ -12,15 +12,12 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from relay_compat._detect.evidence import Clue, Evidence
+from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines
 from relay_compat._detect.requirements import not_read, requirement, requirement_lines
-from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
 from relay_compat._detect.workspaces import folders_above
 from relay_compat._errors import UnreadableError
 from relay_compat._files import read_text
 from relay_compat._findings import error
-
-# What a shell command has pip, or its like, install.
-
 
 _SPECIAL = re.compile(r"""["'\\<>&|;()#]""")
 _INSTALLER = re.compile(r"(?:^|/)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
@@ -29,6 +26,14 @@ _TAKES_A_VALUE = re.compile(
     r"[<>&]+|-[tfiP]|--(?:target|prefix|root|src|directory|project|group|find-links|[\w-]*(?:-url|-dir|-binary|package))"
 )
 _INCLUDE = re.compile(r"(?:-[Uqv]*([rc])|--(r)equirements?|--(c)onstraints?)=?(?P<file>.*)")
+_MOST_SOURCES = 50  # that are tried for one place in the image
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")
+_BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")
+_MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)""")
+# A file that the build writes, or takes from another stage, is not the project's to have.
+_MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
+_LONGEST_VALUE = 2000
+_LONGEST_LINE = 65536
 
 
 def words_of(command: str) -> list[str]:
@@ -75,12 +80,6 @@ def _arguments(words: list[str]) -> Iterator[tuple[str, str]]:
         else:
             installing = installer and word in ("install", "add")
             installer = installer or bool(_INSTALLER.search(word))
-
-
-# Tells which of the project's files a path inside a Docker image is.
-
-
-_MOST_SOURCES = 50  # that are tried for one place in the image
 
 
 class ImageFiles:
@@ -132,15 +131,6 @@ class ImageFiles:
 
     def _absolute(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))[:4096]
-
-
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")
-_BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")
-_MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)""")
-# A file that the build writes, or takes from another stage, is not the project's to have.
-_MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
-_LONGEST_VALUE = 2000
-_LONGEST_LINE = 65536
 
 
 def dockerfile(path: Path) -> Iterator[Clue]:

@@ -74,6 +74,7 @@ class Evidence(NamedTuple):
         return self.range.allows(version) if self.range else self.version == version
 
     def when(self, *conditions: object) -> "Evidence":
+        """Adds conditions under which it holds."""
         joined = ", ".join(str(condition)[:200] for condition in (self.condition, *conditions) if condition)
         return self._replace(condition=joined or None)
 
@@ -81,7 +82,7 @@ class Evidence(NamedTuple):
         return self._replace(version=None, range=None, source=source)
 
     def taken_from(self, source: str | None) -> "Evidence":
-        """For a path or git source that needn't hold the version that is asked for."""
+        """Marks it as coming from a path or git source, which needn't hold the version that is asked for."""
         if not source:
             return self
         if self.range and self.range.written != "*":
@@ -89,6 +90,7 @@ class Evidence(NamedTuple):
         return self.unversioned(source)
 
     def at(self, version: object, source: str | None = None) -> "Evidence":
+        """Gives it one exact version."""
         if not version:
             return self.unversioned(source or "none recorded")
         try:
@@ -97,6 +99,7 @@ class Evidence(NamedTuple):
             return self.unversioned("not a valid version")
 
     def within(self, written: object, parse: Callable[[str], Range]) -> "Evidence":
+        """Gives it the range `written`, in the notation that `parse` reads."""
         try:
             allowed = parse(str(written))
         except ValueError:
@@ -139,7 +142,7 @@ class Detection:
 
     @property
     def config_versions(self) -> list[int]:
-        """Those that any of the possible releases takes."""
+        """The config versions that any of the possible releases takes."""
         return sorted({version for release in self.releases for version in release.line.reads})
 
     def to_dict(self) -> dict[str, Any]:
@@ -150,4 +153,5 @@ class Detection:
 
 
 def canonical(name: object) -> str:
+    """Normalizes a package's name, as PEP 503 does."""
     return re.sub(r"[-_.]+", "-", str(name)).lower()

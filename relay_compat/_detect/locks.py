@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Ecosystem, Evidence, canonical
-from relay_compat._detect.texts import LOCK_LIMIT, listed, read_json, source_of, table
+from relay_compat._detect.parsing import LOCK_LIMIT, listed, read_json, source_of, table
 from relay_compat._errors import UnreadableError
 from relay_compat._files import decode, parse_toml, read_bytes
-
-# Finds Relay's entries in a TOML lockfile without parsing the rest, which would be nearly all of a scan's cost.
-
 
 Entry = dict[str, Any]
 
@@ -22,10 +19,11 @@ _CHARACTER_ESCAPE = re.compile(rb"\\[uUx]")
 # A name that may be Relay's, or a merge conflict. Each pass over a lock counts, so one pattern finds both.
 _TELLING_LINE = re.compile(rb"""\n[ \t"']*+(?:<<<<<<<|>>>>>>>|name[ \t"']*+=.*?(?:(?i:nemo)|"{3}|'{3}))""")
 _MULTI_LINE_QUOTES = (re.compile(b'"""'), re.compile(b"'''"))  # twice as fast as `bytes.find`
+_MARKER_KEYS = ("resolution-markers", "marker", "markers")
 
 
 def relay_entries(data: bytes, path: str, array: str) -> list[Entry]:
-    """The tables of the array of tables `array` that are named for one of Relay's packages."""
+    """Finds the entries of the array of tables `array` that are named for one of Relay's packages."""
     entries = by_short_cut(data, array) if len(data) > _WORTH_CUTTING else None
     return by_full_parse(data, path, array) if entries is None else entries
 
@@ -39,7 +37,10 @@ def by_full_parse(data: bytes, path: str, array: str) -> list[Entry]:
 
 
 def by_short_cut(data: bytes, array: str) -> list[Entry] | None:
-    """None where only the full parse can tell."""
+    """Parses only Relay's entries, since the rest would be nearly all of a scan's cost.
+
+    Gives None where only the full parse can tell.
+    """
     header = f"\n[[{array}]]".encode()
     top = data.find(header) + 1
     if not top or (b"\\" in data and _CHARACTER_ESCAPE.search(data)):
@@ -63,12 +64,12 @@ def _telling_entries(data: bytes, header: bytes, position: int) -> Iterator[slic
 
 
 def _may_be_quoted(data: bytes, first: int, last: int) -> bool:
-    """A header that is only text in a multi-line string has quotes on both sides, so the shorter side tells."""
+    """Whether a header may be only text in a multi-line string.
+
+    Such a string has quotes on both sides of it, so searching the shorter side is enough.
+    """
     side = (0, last) if last < len(data) - first else (first, len(data))
     return any(quotes.search(data, *side) for quotes in _MULTI_LINE_QUOTES)
-
-
-_MARKER_KEYS = ("resolution-markers", "marker", "markers")
 
 
 def toml_lock(path: Path, array: str = "package", ecosystem: Ecosystem = "python") -> Iterator[Evidence]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, canonical
 from relay_compat._detect.locks import toml_lock
+from relay_compat._detect.parsing import MANIFEST_LIMIT, line_of, listed, read_toml, source_of, table
 from relay_compat._detect.ranges import ANY, poetry
 from relay_compat._detect.requirements import OURSELVES, implied_by_extras, requirement, requirements_file
-from relay_compat._detect.texts import MANIFEST_LIMIT, line_of, listed, read_toml, source_of, table
 from relay_compat._detect.verdict import with_overrides_applied
 from relay_compat._errors import UnreadableError
 from relay_compat._files import parse_toml, read_bytes
@@ -36,6 +36,9 @@ _POETRY_TABLES = {
     "tool.poetry.group.*.dependencies": "group {}",
 }
 _CONDITION_KEYS = ("markers", "python", "python_version", "platform", "sys_platform")
+_OPENING = b"# /// script"
+_COMMENTS = re.compile(r"(?m)^# /// script[ \t]*\n((?:#.*\n)*+)")
+_CLOSING = re.compile(r"(?m)^# ///[ \t]*$")
 
 
 def pyproject(path: Path) -> Iterator[Clue]:
@@ -60,7 +63,7 @@ def uv_toml(path: Path) -> Iterator[Evidence]:
 
 
 def for_uv_members(path: Path) -> Iterator[Evidence]:
-    """What a workspace's root decides for its members."""
+    """Reads what a uv workspace's root decides for its members."""
     text, data = read_toml(path)
     yield from _overrides(path, text, data, _UV_OVERRIDES)
     for package, source in _uv_sources(data).items():
@@ -87,7 +90,7 @@ def _overrides(path: Path, text: str, data: dict[str, Any], place: str) -> Itera
 
 
 def _pdm_overrides(path: Path, text: str, data: dict[str, Any]) -> Iterator[Evidence]:
-    """Each is a version, a range or a URL."""
+    """Reads PDM's overrides, each of which is a version, a range or a URL."""
     for name, wanted in table(data, "tool", "pdm", "resolution", "overrides").items():
         if canonical(name) in PYTHON_PACKAGES:
             item = Evidence("manifest", str(path), line_of(text, "overrides", name), canonical(name), overrides=ANY)
@@ -103,7 +106,7 @@ def pipfile(path: Path) -> Iterator[Evidence]:
 
 
 def _sections(data: dict[str, Any], places: dict[str, str]) -> Iterator[tuple[list[str], Any, str | None]]:
-    """The keys, value and condition of each of `places` that is in `data`."""
+    """Yields the keys, value and condition of each of `places` that is in `data`."""
     for place, condition in places.items():
         above, _, below = (part.strip(".").split(".") for part in place.partition("*"))
         for name in table(data, *above) if "*" in place else [above.pop()]:
@@ -120,7 +123,7 @@ def _listed_requirements(path: Path, text: str, data: dict[str, Any], places: di
 
 
 def _dependency_tables(path: Path, text: str, data: dict[str, Any], places: dict[str, str]) -> Iterator[Evidence]:
-    """Tables from a name to a range, to a table, or to a list of tables. Poetry's ranges include pip's."""
+    """Reads tables from a name to a range, a table, or a list of tables. Poetry's ranges include pip's."""
     for keys, entries, condition in _sections(data, places):
         for name in filter(lambda name: canonical(name) in (*PYTHON_PACKAGES, OURSELVES), table(entries)):
             item = Evidence("manifest", str(path), line_of(text, *keys, name)).when(condition)
@@ -137,20 +140,12 @@ def _dependency_tables(path: Path, text: str, data: dict[str, Any], places: dict
                 yield stated.taken_from(source_of(entry))
 
 
-# The header in which a script names its own dependencies (PEP 723).
-
-
-_OPENING = b"# /// script"
-_COMMENTS = re.compile(r"(?m)^# /// script[ \t]*\n((?:#.*\n)*+)")
-_CLOSING = re.compile(r"(?m)^# ///[ \t]*$")
-
-
 def script(path: Path) -> list[Clue]:
     return script_header(path, read_bytes(path, MANIFEST_LIMIT))
 
 
 def script_header(path: Path, data: bytes) -> list[Clue]:
-    """What the script says, and the lock that `uv lock --script` puts beside it."""
+    """Reads a script's own dependencies (PEP 723), and the lock that `uv lock --script` puts beside it."""
     if _OPENING not in data:
         return []
     source = b"\n".join([*data.splitlines(), b""]).decode("utf-8-sig", "replace")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat._detect.evidence import Evidence
+from relay_compat._detect.parsing import LOCK_LIMIT, MANIFEST_LIMIT, line_of, parse_yaml, read_json, table
 from relay_compat._detect.ranges import ANY, npm
-from relay_compat._detect.texts import LOCK_LIMIT, MANIFEST_LIMIT, line_of, parse_yaml, read_json, table
 from relay_compat._errors import UnreadableError
 from relay_compat._files import decode, read_bytes, read_text
 from relay_compat._findings import error
@@ -28,6 +28,12 @@ _ADDRESSES = {
     "git source": re.compile(r"git(hub|lab)?[+:@]|bitbucket:|[\w-]+/[\w.-]+(#|$)|http\S*(\.git\b|//codeload\.)"),
     "URL source": re.compile(r"https?:"),
 }
+_CONFLICT = re.compile(r"\n<{7} ")
+_PNPM_OWN_SECTION = re.compile(rf"(?m)^(?:{'|'.join(SECTIONS)}):\n(?: .*\n|\n)*+")
+_PNPM_COPY = re.compile(rf"(?m)^  ['\"]?/?{PACKAGE}[@/](.+?)['\"]?:(?: \{{\}})?\n((?:    .*\n)*+)")
+_PNPM_PEERS = re.compile(r"\(.*|(?<=\d)_.*")
+_YARN_ENTRY = re.compile(r"(?m)^([^\s#].*):\n((?: .*\n)*+)")
+_VERSION_LINE = re.compile(r"""(?m)^(?:  |    )version:? ["']?([^\s"']+)""")
 
 
 def package_json(path: Path) -> Iterator[Evidence]:
@@ -49,14 +55,14 @@ def _overrides(path: Path, text: str, data: dict[str, Any]) -> Iterator[Evidence
 
 
 def pnpm_workspace(path: Path) -> Iterator[Evidence]:
-    """pnpm 10 keeps its overrides here."""
+    """Reads the overrides in pnpm-workspace.yaml, where pnpm 10 keeps them."""
     text = read_text(path, MANIFEST_LIMIT)
     for selector, wanted in parse_yaml(text, str(path)).get("overrides").fields.items() if PACKAGE in text else ():
         yield from _override(path, wanted.line, str(selector), wanted.text)
 
 
 def package_and_range(name: str, wanted: str) -> tuple[str, str]:
-    """`npm:` may begin an alias of another package, or only a range."""
+    """Gives the real package and the range of a dependency. `npm:` may begin an alias, or only a range."""
     if not wanted.startswith("npm:"):
         return name, wanted
     package, at, written = wanted.removeprefix("npm:").rpartition("@")
@@ -85,15 +91,8 @@ def _asked(path: Path, line: int | None, written: str) -> Evidence:
     return item._replace(source=source) if item.range else item.unversioned("a tag or a catalog")
 
 
-_CONFLICT = re.compile(r"\n<{7} ")
-_PNPM_OWN_SECTION = re.compile(rf"(?m)^(?:{'|'.join(SECTIONS)}):\n(?: .*\n|\n)*+")
-_PNPM_COPY = re.compile(rf"(?m)^  ['\"]?/?{PACKAGE}[@/](.+?)['\"]?:(?: \{{\}})?\n((?:    .*\n)*+)")
-_PNPM_PEERS = re.compile(r"\(.*|(?<=\d)_.*")
-_YARN_ENTRY = re.compile(r"(?m)^([^\s#].*):\n((?: .*\n)*+)")
-_VERSION_LINE = re.compile(r"""(?m)^(?:  |    )version:? ["']?([^\s"']+)""")
-
-
 def package_lock(path: Path, member: str = "") -> Iterator[Evidence]:
+    """Finds the copy that the project, or a workspace's `member`, loads; else those that its dependencies bring."""
     _, lock = read_json(path, LOCK_LIMIT)
     packages = table(lock, "packages") or {
         f"node_modules/{name}": entry for name, entry in table(lock, "dependencies").items()
@@ -114,6 +113,7 @@ def package_lock(path: Path, member: str = "") -> Iterator[Evidence]:
 
 
 def pnpm_lock(path: Path, member: str = "") -> Iterator[Evidence]:
+    """Does for pnpm what `package_lock` does for npm, and parses only the lines about Relay."""
     text = _text_naming_relay(path)
     copies: dict[str, str] = {}
     for resolution, body in _PNPM_COPY.findall(text):
@@ -126,7 +126,7 @@ def pnpm_lock(path: Path, member: str = "") -> Iterator[Evidence]:
 
 
 def yarn_lock(path: Path, member: str = "") -> Iterator[Evidence]:
-    """It keeps each copy under the ranges that it serves, so the manifest tells which is the project's."""
+    """Does the same for Yarn, whose lock lists each copy under the ranges that the manifests ask for."""
     copies, asked = [], _descriptors(path.parent / member / "package.json")
     for heading, body in _YARN_ENTRY.findall(_text_naming_relay(path)):
         descriptors = [each.strip(' "') for each in heading.split(",")] if PACKAGE in heading else []

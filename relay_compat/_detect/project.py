@@ -1,4 +1,4 @@
-"""Which of a project's files can pin Relay, and everything that they say."""
+"""Tells which of a project's files can pin Relay, and collects everything that they say."""
 
 import os
 import re
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from relay_compat._detect import locks, manifests, node, requirements, rust, workspaces
 from relay_compat._detect.dockerfiles import dockerfile
+from relay_compat._detect.environments import ENVIRONMENT_MARKS, in_environment, in_environments
 from relay_compat._detect.evidence import Clue, Evidence
-from relay_compat._detect.installed import ENVIRONMENT_MARKS, in_environment, in_environments
 from relay_compat._detect.manifests import script
 from relay_compat._detect.requirements import environment_yml, requirements_file
 from relay_compat._detect.verdict import with_overrides_applied
@@ -58,6 +58,8 @@ _MOST_CLUES = 200
 
 
 class Listing(NamedTuple):
+    """The names in one folder."""
+
     folder: Path
     files: list[str]
     subfolders: list[str]
@@ -86,7 +88,7 @@ def list_folder(folder: Path) -> Listing:
 
 
 def clues_at(path: Path) -> Iterable[Clue]:
-    """What a project's folder, a virtual environment or one file says."""
+    """Collects what a project's folder, a virtual environment or one file says."""
     if os.path.isfile(path):
         if reader := _reader(path) or (script if path.suffix in (".py", "") else None):
             return with_overrides_applied(_read(reader, path))
@@ -96,7 +98,7 @@ def clues_at(path: Path) -> Iterable[Clue]:
 
 
 def clues_of_folder(folder: Path) -> list[Clue] | None:
-    """None if it is only a part of a project."""
+    """Collects what a folder says, or gives None if it is only a part of a project."""
     try:
         listing = list_folder(folder)
     except UnreadableError:
@@ -106,12 +108,13 @@ def clues_of_folder(folder: Path) -> list[Clue] | None:
 
 
 def clues_around(folder: Path, clues_of: Callable[[Path], list[Clue] | None] = clues_of_folder) -> list[Clue]:
-    """What the project that `folder` lies in says."""
+    """Collects what the project that `folder` lies in says."""
     said = map(clues_of, (folder, *workspaces.folders_above(folder)))
     return next((clues for clues in said if clues is not None), [])
 
 
 def clues_in(listing: Listing) -> list[Clue]:
+    """Collects what a folder's environments and pin files say."""
     folder = listing.folder
     clues: list[Clue] = []
     clues += in_environment(folder) if listing.is_environment else in_environments(folder, listing.subfolders)
@@ -131,7 +134,7 @@ def clues_in(listing: Listing) -> list[Clue]:
 
 
 def _with_scripts(listing: Listing) -> list[Clue]:
-    """A script runs in an environment of its own, so it speaks for its folder only where nothing else does."""
+    """Adds the headers of the folder's scripts, if nothing else names Relay. Each has an environment of its own."""
     clues = clues_in(listing)
     if not any(isinstance(clue, Evidence) for clue in clues):
         for name in filter(lambda name: name.endswith(".py"), listing.files):
@@ -142,7 +145,7 @@ def _with_scripts(listing: Listing) -> list[Clue]:
 
 @contextmanager
 def noting_faults(clues: list[Clue]) -> Iterator[None]:
-    """A file that can't be read is one more clue, and no reason to stop."""
+    """Adds the findings of a file that can't be read to `clues`, and goes on."""
     try:
         yield
     except UnreadableError as problem:

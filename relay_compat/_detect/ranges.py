@@ -18,6 +18,8 @@ _LONGEST_RANGE = 500
 
 @dataclass(frozen=True)
 class Range:
+    """The versions that a requirement allows."""
+
     written: str
     alternatives: tuple[SpecifierSet, ...]
     bounds: frozenset[Version]  # every version that it names
@@ -32,7 +34,7 @@ class Range:
 
 @lru_cache(maxsize=1024)
 def parse_version(text: str) -> Version:
-    """A PEP 440 or SemVer version with three numbers: `==0.7` pins 0.7.0, not the newest 0.7."""
+    """Parses a PEP 440 or SemVer version, and pads it to three numbers: `==0.7` pins 0.7.0, not the newest 0.7."""
     if len(text) > _LONGEST_VERSION:
         raise ValueError("too long")
     try:
@@ -75,7 +77,7 @@ def poetry(text: str) -> list[list[str]]:
 
 @_notation
 def conda(text: str) -> list[list[str]]:
-    """As Poetry's, except that `=0.7` is every 0.7."""
+    """Reads conda's ranges, which are Poetry's except that `=0.7` is every 0.7."""
     fuzzy = re.sub(r"(?<![<>=!~])=(\d+(?:\.\d+)?)(?![\w.])|(?<![<>=!~])=?(\d[\d.]*\d)\*", r"==\1\2.*", text)
     return [_poetry_terms(part) for part in fuzzy.split("|")]
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, Kind, canonical
+from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines, parse_python, parse_yaml, read_for_pip
 from relay_compat._detect.ranges import conda, pep440
-from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines, parse_python, parse_yaml, read_for_pip
 from relay_compat._errors import UnreadableError
 from relay_compat._files import decode, read_bytes, read_text
 from relay_compat._findings import Finding, warning
@@ -24,10 +24,16 @@ _INCLUDE = re.compile(r"(?:-([rc])|--(r)equirement|--(c)onstraint)[\s=]*(.+)")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTIONS = re.compile(r"\s--[a-z].*")
 _LONGEST = 1000
+_SETUP_CFG_KEY = re.compile(r"^([\w.-]+)\s*[=:](?!=)")
+# Other tools have files of these names too, and most environments need no parsing.
+_MAY_NAME_RELAY = re.compile(rb"(?i)nemo.relay|relay.compat|[\s\"'\[]-(?:[rc]|-requirement|-constraint)\b")
+_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]++)\s*(?P<rest>.*)")
+_IN_BRACKETS = re.compile(r"""\[.*?version=(?:["']([^"']*)|([^],]*)).*""")
+_BUILD = re.compile(r"(?<=[\w*])(?:=|\s+)[\w*].*")
 
 
 def requirement(text: str, item: Evidence) -> Iterator[Evidence]:
-    """`item`, completed from the requirement `text` if that is about Relay."""
+    """Yields `item`, completed from the requirement `text`, if that is about Relay."""
     wanted, _, marker = _EDITABLE.sub("", text.strip()[:_LONGEST]).partition(";")
     if "relay" not in wanted.lower() or wanted.startswith("-"):
         return
@@ -43,7 +49,7 @@ def requirement(text: str, item: Evidence) -> Iterator[Evidence]:
 
 
 def _located(address: str, name: str | None, item: Evidence) -> Iterator[Evidence]:
-    """A URL or a path, of which only an archive's file name tells a version."""
+    """Reads a requirement that is a URL or a path, of which only an archive's file name tells a version."""
     path = re.sub(r"\.git@.*", "", re.split(r"[#?\[]", address)[0])  # a branch's name may hold a slash
     last = re.split(r"[/\\]", path.rstrip("/\\"))[-1]
     archive = _ARCHIVE.fullmatch(last)
@@ -56,7 +62,7 @@ def _located(address: str, name: str | None, item: Evidence) -> Iterator[Evidenc
 
 
 def implied_by_extras(extras: Iterable[str], item: Evidence) -> Iterator[Evidence]:
-    """Each of our own extras installs the lines of the adapter that it is named for."""
+    """Yields the range of Relay that each of relay-compat's own extras installs."""
     for extra in extras:
         if lines := [line.name for line in LINES.values() if line.adapter == f"adapters_{extra.strip()}"]:
             major, minor = lines[-1].split(".")
@@ -64,7 +70,7 @@ def implied_by_extras(extras: Iterable[str], item: Evidence) -> Iterator[Evidenc
 
 
 def requirements_file(path: Path, condition: str | None = None) -> Iterator[Clue]:
-    """What a requirements or constraints file says, with the files that it includes."""
+    """Reads a requirements or constraints file, with the files that it includes."""
     kind: Kind = "constraint" if "constraints" in path.name else "requirements"
     return requirement_lines(path, logical_lines(read_for_pip(path)), kind, condition)
 
@@ -104,11 +110,8 @@ def not_read(included: str, cause: str, path: str, line: int) -> Finding:
     return warning("include-not-read", message, path=path, line=line)
 
 
-_SETUP_CFG_KEY = re.compile(r"^([\w.-]+)\s*[=:](?!=)")
-
-
 def setup_cfg(path: Path) -> Iterator[Evidence]:
-    """Read by line, since configparser doesn't tell where a value stands."""
+    """Reads setup.cfg by line, since configparser doesn't tell where a value stands."""
     section = key = ""
     for number, line in enumerate(read_text(path, MANIFEST_LIMIT).splitlines(), 1):
         if line.startswith("["):
@@ -122,7 +125,7 @@ def setup_cfg(path: Path) -> Iterator[Evidence]:
 
 
 def setup_py(path: Path) -> Iterator[Evidence]:
-    """The strings that `install_requires` and `extras_require` hold, directly or through one variable."""
+    """Reads the strings that `install_requires` and `extras_require` hold, directly or through one variable."""
     source = read_bytes(path, MANIFEST_LIMIT)
     nodes = list(ast.walk(parse_python(source, str(path)))) if b"relay" in source.lower() else []
     variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
@@ -137,13 +140,6 @@ def setup_py(path: Path) -> Iterator[Evidence]:
                     if isinstance(entry, ast.Constant):
                         item = Evidence("manifest", str(path), entry.lineno)
                         yield from requirement(str(entry.value), item.when(keyword.arg == "extras_require" and "extra"))
-
-
-# Other tools have files of these names too, and most environments need no parsing.
-_MAY_NAME_RELAY = re.compile(rb"(?i)nemo.relay|relay.compat|[\s\"'\[]-(?:[rc]|-requirement|-constraint)\b")
-_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]++)\s*(?P<rest>.*)")
-_IN_BRACKETS = re.compile(r"""\[.*?version=(?:["']([^"']*)|([^],]*)).*""")
-_BUILD = re.compile(r"(?<=[\w*])(?:=|\s+)[\w*].*")
 
 
 def environment_yml(path: Path) -> Iterator[Clue]:

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat._detect.evidence import Evidence, canonical
+from relay_compat._detect.parsing import line_of, read_toml, source_of, table
 from relay_compat._detect.ranges import ANY, cargo
-from relay_compat._detect.texts import line_of, read_toml, source_of, table
 
 CRATE = "nemo-relay"
 _SECTIONS = {"dependencies": None, "dev-dependencies": "dev", "build-dependencies": "build"}
 
 
 def cargo_toml(path: Path, inherited: set[str] | None = None) -> Iterator[Evidence]:
-    """What a manifest says; or, given the names that a member has `inherited`, what its workspace says of those."""
+    """Reads a manifest; or, given the names that a member has `inherited`, what its workspace says of those."""
     text, data = read_toml(path)
     for keys, condition in _dependency_tables(data) if inherited is None else [(("workspace", "dependencies"), None)]:
         for name, wanted in table(data, *keys).items():
@@ -26,7 +26,7 @@ def cargo_toml(path: Path, inherited: set[str] | None = None) -> Iterator[Eviden
 
 
 def _stated(item: Evidence, entry: dict[str, Any]) -> Evidence:
-    """Beside a path or a git source, Cargo still enforces a version."""
+    """Reads one dependency. Beside a path or a git source, Cargo still enforces a version."""
     source = source_of(entry)
     if source and "version" not in entry:
         return item.unversioned(source)

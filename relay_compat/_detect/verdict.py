@@ -1,4 +1,4 @@
-"""Weighs the evidence: one version, one line, or a doubt that says what to fix."""
+"""Weighs the evidence, and concludes with one version, one line, or a finding that says what to fix."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,11 +16,9 @@ from relay_compat._errors import DetectionError
 from relay_compat._findings import Finding, error, warning
 from relay_compat._releases import Release, known_releases, resolve
 
-# Turns evidence into sets of possible versions, which can be compared whatever notation they came in.
-
-
 Versions = frozenset[Version]
 KNOWN: Versions = frozenset(Version(release.version) for release in known_releases())
+_PIN_IT = "pin one line, such as nemo-relay==0.7.*, or lock or install the project"
 
 
 class Claim(NamedTuple):
@@ -39,6 +37,7 @@ class Claim(NamedTuple):
 
 
 def claims_of(evidence: Sequence[Evidence], *of_interest: Version) -> Iterator[Claim]:
+    """Turns evidence into sets of possible versions, which can be compared whatever notation they came in."""
     samples = _samples(frozenset(of_interest).union(*map(_named, evidence)))
     by_file = defaultdict(list)
     for item in evidence:
@@ -62,7 +61,7 @@ def _named(item: Evidence) -> Iterable[Version]:
 
 @lru_cache(maxsize=256)
 def _samples(named: Versions) -> Versions:
-    """Finitely many versions that stand for all: the known and the named ones, and those that follow them."""
+    """Picks finitely many versions to stand for all: the known and the named ones, and those that follow them."""
     followers = (
         follower
         for version in KNOWN | named
@@ -79,10 +78,8 @@ def _allowed(version: Version | None, allowed: Range | None, samples: Versions) 
     return frozenset(filter(allowed.allows, samples) if allowed else filter(None, [version]))
 
 
-# An override takes the place of what a project asks for.
-
-
 def with_overrides_applied(clues: list[Clue]) -> list[Clue]:
+    """Puts each override in the place of the requirements that it replaces."""
     for override in [clue for clue in clues if isinstance(clue, Evidence) and clue.overrides]:
         replaced = [clue for clue in clues if isinstance(clue, Evidence) and _replaces(override, clue)]
         clues = [clue for clue in clues if clue not in replaced]
@@ -109,10 +106,8 @@ def _replaces(override: Evidence, item: Evidence) -> bool:
     return any(override.overrides.allows(version) and item.allows(version) for version in KNOWN | item.range.bounds)
 
 
-_PIN_IT = "pin one line, such as nemo-relay==0.7.*, or lock or install the project"
-
-
 def weigh(clues: Iterable[Clue], searched: str = "this project") -> Detection:
+    """Concludes which Relay the clues speak of. `searched` names their origin, for when they speak of none."""
     unique = dict.fromkeys(clues)
     evidence = tuple(clue for clue in unique if isinstance(clue, Evidence))
     library = [item for item in evidence if not item.is_gateway]
@@ -218,7 +213,7 @@ def _on_shared_lines(sets: list[Versions]) -> Versions:
 
 
 def _releases(possible: Versions) -> tuple[Release, ...]:
-    """The newest of each supported line; one that is known to exist, if there is a choice."""
+    """Picks the newest release of each supported line; one that is known to exist, if there is a choice."""
     ranked = sorted(possible, key=lambda version: (version in KNOWN, version))
     releases = []
     for _, version in sorted({version.release[:2]: version for version in ranked}.items()):

@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from relay_compat._detect import manifests, node
+from relay_compat._detect.environments import in_environment
 from relay_compat._detect.evidence import Evidence
-from relay_compat._detect.installed import in_environment
 from relay_compat._detect.locks import leads_to_relay, toml_lock
+from relay_compat._detect.parsing import MANIFEST_LIMIT, listed, parse_yaml, read_json, read_toml, table
 from relay_compat._detect.rust import cargo_toml, inherited_names
-from relay_compat._detect.texts import MANIFEST_LIMIT, listed, parse_yaml, read_json, read_toml, table
 from relay_compat._errors import UnreadableError
 from relay_compat._files import read_text
 
@@ -69,7 +69,7 @@ def node_member(manifest: Path, declares_relay: bool) -> Iterator[Evidence]:
 
 
 def folders_above(folder: Path) -> Iterator[Path]:
-    """The parents of `folder`, nearest first, up to the top of its repository; relative if it is."""
+    """Yields the parents of `folder`, nearest first, up to the top of its repository; relative if it is."""
     real = folder.resolve()
     for below, parent in zip((real, *real.parents), real.parents, strict=False):
         if os.access(below / ".git", os.F_OK):
@@ -80,7 +80,7 @@ def folders_above(folder: Path) -> Iterator[Path]:
 def _above(
     manifest: Path, read: Callable[[Path], tuple[str, dict[str, Any]]]
 ) -> Iterator[tuple[Path, PurePosixPath, dict[str, Any]]]:
-    """Each folder above that has a manifest of the same name, the way down from it, and that manifest's data."""
+    """Yields each folder above that has a manifest of the same name, the way down from it, and that manifest's data."""
     for root in folders_above(manifest.parent):
         try:
             _, data = read(root / manifest.name)

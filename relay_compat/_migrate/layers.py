@@ -54,8 +54,7 @@ def arrange(arguments: Sequence[str], environ: Mapping[str, str]) -> tuple[dict[
 
 def by_release(arguments: Sequence[str], environ: Mapping[str, str]) -> dict[Release, list[str]]:
     """Each project's files go to its own release, and a user or system file along with them."""
-    from relay_compat._detect import detected_release
-    from relay_compat._detect.own_release import OwnReleases
+    from relay_compat._detect import OwnReleases, detected_release
 
     own, ambient = OwnReleases(), _ambient(environ)
     shared = [argument for argument in arguments if _scope_of(argument, ambient) in SHARED]

@@ -7,33 +7,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relay_compat._detect.evidence import Detection
+from relay_compat._detect.parsing import LOCK_LIMIT
 from relay_compat._detect.project import is_pin_file
-from relay_compat._detect.texts import LOCK_LIMIT
 from relay_compat._detect.verdict import weigh
 from relay_compat._errors import UnreadableError
 from relay_compat._files import read_bytes
 from relay_compat._findings import Finding
 from relay_compat._releases import DISTRIBUTION, Release
 from relay_compat._scan.dependents import Dependent, find_dependents
-from relay_compat._scan.loading import Loading, find_loading
 from relay_compat._scan.projects import Project, names_relay
+from relay_compat._scan.startup import Startup, find_startup
 from relay_compat._scan.usage.program import Program
 
 if TYPE_CHECKING:
-    from relay_compat._scan.documents import Document
+    from relay_compat._scan.documents import ProjectDocument
 
 ABOUT_THE_RELEASE = ("relay-absent", "relay-ambiguous", "relay-conflict", "relay-unsupported", "relay-patch-drift")
 OURSELVES = "relay-compat"
 
 
-class Holdings:
+class ProjectContents:
     def __init__(self, project: Project, document_paths: Sequence[str]) -> None:
         self.project = project
         self.detection: Detection = weigh(project.clues)
         self.program = Program(str(project.folder), project.sources, project.python_files)
         self.unread: list[Finding] = [each for each in self.detection.findings if each.code not in ABOUT_THE_RELEASE]
         self.unread += self.program.unread
-        self.documents: list[Document] = []
+        self.documents: list[ProjectDocument] = []
         self._has_documents = False
         if document_paths:
             from relay_compat._scan.documents import read_documents  # pydantic is slow to load
@@ -51,8 +51,8 @@ class Holdings:
         return any(item.ecosystem == "python" and not item.is_gateway for item in self.detection.evidence)
 
     @cached_property
-    def loading(self) -> Loading:
-        return find_loading(self.program, self.project.launchers, [document.path for document in self.documents])
+    def startup(self) -> Startup:
+        return find_startup(self.program, self.project.launchers, [document.path for document in self.documents])
 
     @cached_property
     def gateway(self) -> Release | None:

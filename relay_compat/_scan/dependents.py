@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 
 from relay_compat._detect.evidence import Evidence, canonical
+from relay_compat._detect.parsing import LOCK_LIMIT, MANIFEST_LIMIT, listed, table
 from relay_compat._detect.ranges import parse_version, pep440, poetry
-from relay_compat._detect.texts import LOCK_LIMIT, MANIFEST_LIMIT, listed, table
 from relay_compat._errors import UnreadableError
 from relay_compat._files import parse_toml, read_text
 from relay_compat._releases import DISTRIBUTION, Release

@@ -13,21 +13,23 @@ from relay_compat._plan.conversion import plan_whole
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.layers import PROJECT_FILE
 from relay_compat._releases import Release
-from relay_compat._scan.loading import Loading
+from relay_compat._scan.startup import Startup
 from relay_compat._secrets import is_literal_credential
 
 
-class Document:
+class ProjectDocument:
+    """A document in one of a project's files."""
+
     def __init__(self, document: stored.Document) -> None:
         self._located = document.located
         self.path, self.config = document.path, document.config
 
-    def faults(self, release: Release, loading: Loading) -> list[Finding]:
-        return self._each_located([*self._place_faults(release, loading), *self._content_faults(release, loading)])
+    def faults(self, release: Release, startup: Startup) -> list[Finding]:
+        return self._each_located([*self._place_faults(release, startup), *self._content_faults(release, startup)])
 
-    def upgrade_faults(self, target: Release, loading: Loading, gateway: Release | None) -> list[Finding]:
+    def upgrade_faults(self, target: Release, startup: Startup, gateway: Release | None) -> list[Finding]:
         """As `faults`, but with one `needs-migration` in place of the errors that `migrate` would fix."""
-        faults = self._content_faults(target, loading)
+        faults = self._content_faults(target, startup)
         if has_errors(faults):
             conversion = plan_whole(self.config, target)
             after = [*conversion.findings]
@@ -38,15 +40,15 @@ class Document:
                 faults = [*after, error("needs-migration", f"must be rewritten for Relay {target}", path=self.path)]
                 refusals = self._refusals(migrated, gateway, "this document once it is migrated")
                 faults += (replace(refusal, severity="error") for refusal in refusals)
-            elif not loading.converts(self.path):
+            elif not startup.converts(self.path):
                 faults = after
         # `migrate` itself lists each setting that it rewrites.
         worth_telling = (fault for fault in faults if fault.severity != "info")
-        return self._each_located([*self._place_faults(target, loading), *worth_telling])
+        return self._each_located([*self._place_faults(target, startup), *worth_telling])
 
-    def gateway_faults(self, gateway: Release | None, loading: Loading) -> list[Finding]:
+    def gateway_faults(self, gateway: Release | None, startup: Startup) -> list[Finding]:
         """A file that the program loads through relay-compat isn't the gateway's, unless it lies where that looks."""
-        if loading.converts(self.path) and not self._is_project_file:
+        if startup.converts(self.path) and not self._is_project_file:
             return []
         return self._each_located(self._refusals(self.config, gateway, "this document"))
 
@@ -70,21 +72,21 @@ class Document:
     def _is_project_file(self) -> bool:
         return Path(self.path).parts[-2:] == PROJECT_FILE.parts
 
-    def _place_faults(self, release: Release, loading: Loading) -> Iterator[Finding]:
-        lookers = filter(None, (release, loading.written_for.line))
-        is_found = loading.names_project_file or any("project" in dialect_of(each).scopes for each in lookers)
+    def _place_faults(self, release: Release, startup: Startup) -> Iterator[Finding]:
+        lookers = filter(None, (release, startup.written_for.line))
+        is_found = startup.names_project_file or any("project" in dialect_of(each).scopes for each in lookers)
         if self._is_project_file and not is_found:
             message = f"Relay {release} does not look in {PROJECT_FILE.parent}/, so this file has no effect"
             yield error("project-file-ignored", message, path=self.path, hint="pass the file to relay_compat.activate")
 
-    def _content_faults(self, release: Release, loading: Loading) -> list[Finding]:
-        return (check_converted if loading.converts(self.path) else check_native)(self.config, release)
+    def _content_faults(self, release: Release, startup: Startup) -> list[Finding]:
+        return (check_converted if startup.converts(self.path) else check_native)(self.config, release)
 
 
-def read_documents(paths: Iterable[str]) -> tuple[list[Document], list[Finding]]:
-    """Those that can be read, and the reason for each that can't."""
+def read_documents(paths: Iterable[str]) -> tuple[list[ProjectDocument], list[Finding]]:
+    """Gives the documents that can be read, and the reason for each that can't."""
     files = [stored.read_file(path) for path in paths]
-    documents = [Document(document) for file in files for document in file.documents]
+    documents = [ProjectDocument(document) for file in files for document in file.documents]
     return documents, [finding for file in files for finding in file.findings]
 
 

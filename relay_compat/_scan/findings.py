@@ -1,24 +1,14 @@
-"""The scan's findings: their codes, those about what it couldn't check, and those that are switched off."""
+"""The scan's findings: their codes, those about what it couldn't check, and those that the user has switched off."""
 
 import re
 from collections.abc import Collection, Iterable
 
-from relay_compat._detect.texts import MANIFEST_LIMIT
+from relay_compat._detect.parsing import MANIFEST_LIMIT
 from relay_compat._errors import UnreadableError
 from relay_compat._files import read_text
 from relay_compat._findings import Finding, info
 
 UNCHECKED = "unchecked"
-
-
-def doubt(message: str, path: str, line: int | None = None, hint: str | None = None) -> Finding:
-    return info(UNCHECKED, message, path=path, line=line, hint=hint)
-
-
-def is_doubt(finding: Finding) -> bool:
-    return finding.code in (UNCHECKED, "component-unchecked")
-
-
 _LISTED = """
 activation-replaced api-removed api-too-new awaited-guardrail bad-usage blocking-in-async canaries-removed
 canary-not-removed cannot-redirect close-timeout code-excludes-target comment-orphaned component-not-started
@@ -43,18 +33,27 @@ unsupported-by-release unsupported-spans-as untyped-otel-config unwritable-folde
 write-failed wrong-config-version
 """
 CODES = frozenset(_LISTED.split())
-
-
 _COMMENT = re.compile(r"#\s*relay-compat:\s*ignore(-file)?\s*\[([^][]*)\]")
 
 
+def unchecked(message: str, path: str, line: int | None = None, hint: str | None = None) -> Finding:
+    """Makes a finding about what the scan couldn't check. It keeps a project from `ready`, and fails no scan."""
+    return info(UNCHECKED, message, path=path, line=line, hint=hint)
+
+
+def is_unchecked(finding: Finding) -> bool:
+    return finding.code in (UNCHECKED, "component-unchecked")
+
+
 class Silencer:
+    """Leaves out the findings that `--ignore`, or a comment in their file, switches off."""
+
     def __init__(self, codes: Collection[str]) -> None:
         self._codes = codes
         self._comments: dict[str, set[tuple[str, int | None]]] = {}
 
     def __call__(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Those that remain, each once."""
+        """Gives those that remain, each once."""
         return [each for each in dict.fromkeys(findings) if each.code not in self._codes and not self._in_file(each)]
 
     def _in_file(self, finding: Finding) -> bool:
@@ -69,7 +68,10 @@ class Silencer:
 
 
 def _silenced_in(path: str) -> set[tuple[str, int | None]]:
-    """Each code with its line, or None for the whole file. A comment that stands alone is about the next line."""
+    """Reads a file's comments: each code with its line, or with None for the whole file.
+
+    A comment that stands alone is about the next line.
+    """
     try:
         text = read_text(path, MANIFEST_LIMIT)
     except UnreadableError:

@@ -9,19 +9,26 @@ from pathlib import Path, PurePath
 
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.manifests import script_header
+from relay_compat._detect.parsing import LOCK_LIMIT
 from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder
-from relay_compat._detect.texts import LOCK_LIMIT
 from relay_compat._errors import UnreadableError
 from relay_compat._files import is_yaml, may_hold_document, read_bytes
 from relay_compat._findings import Finding
-from relay_compat._scan.findings import doubt
+from relay_compat._scan.findings import unchecked
 
-# Code that uses Relay, and that the scan doesn't read: other languages, notebooks, and scripts with no suffix.
-
-
+PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
+_LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
+_LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
+_MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
+_KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
+_NOT_OURS = re.compile(
+    r"node_modules|_?vendor(ed)?|(third|3rd)[-_]?party|(site|dist)-packages|__py(cache|packages)__"
+    r"|\.(git|hg|svn|tox|nox|eggs|pixi|direnv|yarn|next|terraform|(\w+_)?cache)|\.?venv"
+)
+_BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
 _NODE = "Node code", rb"""["'`](@[\w-]+/)?nemo-relay-(node|wasm)[\w/.-]*["'`]"""
 _PYTHON = rb"(import|from) nemo_relay\b"
-_KINDS = {
+_OTHER_CODE = {
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), _NODE),
     ".rs": ("Rust code", rb"nemo_relay\w*(::|\s+as\b|;)"),
     ".go": ("Go code", rb'(?i)"[\w./-]*nemo[-_]relay[\w./-]*"'),
@@ -31,44 +38,10 @@ _KINDS = {
 _COMMENT_STARTS = (b"//", b"#", b"*", b"/*")
 
 
-def is_code(name: str) -> bool:
-    return name[name.rfind(".") :] in _KINDS or "." not in name
-
-
-def unread_code(paths: Iterable[str]) -> Iterator[Finding]:
-    for path in paths:
-        kind, pattern = _KINDS[PurePath(path).suffix]
-        try:
-            data = read_bytes(path, LOCK_LIMIT)
-        except UnreadableError as problem:
-            if PurePath(path).suffix:
-                yield doubt(f"may use Relay: it {problem.findings[0].message}", path)
-            continue
-        is_program = bool(PurePath(path).suffix) or data.startswith(b"#!")
-        if is_program and b"elay" in data and (line := _first_line_with(pattern, data)):
-            yield doubt(f"uses Relay from {kind}, which the scan doesn't read", path, line)
-
-
-def _first_line_with(pattern: bytes, data: bytes) -> int | None:
-    lines = enumerate(data.split(b"\n"), 1)
-    found = (
-        number for number, line in lines if re.search(pattern, line) and not line.lstrip().startswith(_COMMENT_STARTS)
-    )
-    return next(found, None)
-
-
-# A project, and the sorting of a folder's files into those of its lists that bear on Relay.
-
-
-PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
-_LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
-_LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
-_MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
-_KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
-
-
 @dataclass(slots=True)
 class Project:
+    """A folder with an environment of its own, and its files that bear on Relay."""
+
     root: Path
     folder: Path  # or the file, for a script that names its own dependencies
     clues: list[Clue] = field(default_factory=list)
@@ -85,7 +58,7 @@ class Project:
 
 
 def sort_files(listing: Listing, project: Project) -> Iterator[Project]:
-    """Gives each script that has an environment of its own, with the documents beside it that it names."""
+    """Adds a folder's files to the project's lists, and yields each script that is a project of its own."""
     folder = "" if listing.folder == Path() else os.path.join(listing.folder, "")  # noqa: PTH118 - pathlib is slow
     scripts, known = [], len(project.documents)
     for name in listing.files:
@@ -124,7 +97,7 @@ def _sort_other_file(name: str, path: str, project: Project) -> None:
     elif _MAY_BE_DOCUMENT.fullmatch(name):
         if _is_document(Path(path), project):
             project.documents.append(path)
-    elif is_code(name):
+    elif _is_other_code(name):
         project.other_code.append(path)
 
 
@@ -133,22 +106,15 @@ def names_relay(source: bytes) -> bool:
 
 
 def _is_document(path: Path, project: Project) -> bool:
-    """Told without parsing, so that a broken one is found too. Other tools have a plugins.toml of their own."""
+    """Whether it is a document, told without parsing so that a broken one is found too."""
     if path.name == PROJECT_FILE.name and (project.pins_relay or path.parent.name.lstrip(".") == "nemo-relay"):
         return True
     text = read_bytes(path, LOCK_LIMIT).replace(b"\0", b"")  # so that one saved as UTF-16 is reported
     return b"components" in text and bool(_KIND.search(text))
 
 
-_NOT_OURS = re.compile(
-    r"node_modules|_?vendor(ed)?|(third|3rd)[-_]?party|(site|dist)-packages|__py(cache|packages)__"
-    r"|\.(git|hg|svn|tox|nox|eggs|pixi|direnv|yarn|next|terraform|(\w+_)?cache)|\.?venv"
-)
-_BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
-
-
 def find_projects(roots: Sequence[Path], excluded: Sequence[str] = ()) -> Iterator[Project]:
-    """Every project, as it is met. Its lists of files are complete only once the walk has ended."""
+    """Yields every project as it is met. Its lists of files are complete only once the walk has ended."""
     for root in roots:
         list_folder(root)  # a root that can't be read is bad usage, not a finding
     walked: set[str] = set()
@@ -210,7 +176,10 @@ def _project_of(listing: Listing, root: Path, owner: Project | None) -> Project:
 
 
 def _subfolders(listing: Listing, real: str, is_root: bool) -> Iterator[tuple[Path, str]]:
-    """Each with its real path. A link is followed only from a root, which may be a folder of links to checkouts."""
+    """Yields each subfolder to walk, with its real path.
+
+    A link is followed only from a root, which may be a folder of links to checkouts.
+    """
     for name in reversed(listing.subfolders):
         subfolder = listing.folder / name
         if _NOT_OURS.fullmatch(name) or (name in _BUILD_OUTPUT and listing.is_project):
@@ -221,3 +190,30 @@ def _subfolders(listing: Listing, real: str, is_root: bool) -> Iterator[tuple[Pa
             target = subfolder.resolve()
             if not target.is_relative_to(real) and not Path(real).is_relative_to(target):
                 yield subfolder, str(target)
+
+
+def _is_other_code(name: str) -> bool:
+    return name[name.rfind(".") :] in _OTHER_CODE or "." not in name
+
+
+def unread_code(paths: Iterable[str]) -> Iterator[Finding]:
+    """Names the code that uses Relay and that the scan doesn't read: other languages, notebooks, and odd suffixes."""
+    for path in paths:
+        kind, pattern = _OTHER_CODE[PurePath(path).suffix]
+        try:
+            data = read_bytes(path, LOCK_LIMIT)
+        except UnreadableError as problem:
+            if PurePath(path).suffix:
+                yield unchecked(f"may use Relay: it {problem.findings[0].message}", path)
+            continue
+        is_program = bool(PurePath(path).suffix) or data.startswith(b"#!")
+        if is_program and b"elay" in data and (line := _first_line_with(pattern, data)):
+            yield unchecked(f"uses Relay from {kind}, which the scan doesn't read", path, line)
+
+
+def _first_line_with(pattern: bytes, data: bytes) -> int | None:
+    lines = enumerate(data.split(b"\n"), 1)
+    found = (
+        number for number, line in lines if re.search(pattern, line) and not line.lstrip().startswith(_COMMENT_STARTS)
+    )
+    return next(found, None)

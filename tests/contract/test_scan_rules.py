@@ -1,6 +1,6 @@
 """`scan` flags a piece of code on a release exactly if that release fails to run it."""
 
-from relay_compat._scan.usage.api import CHANGES
+from relay_compat._scan.usage.references import CHANGES
 from support.projects import pinned, write
 
 LLM = "nemo_relay.LLMRequest({}, {'secret': 1})"

@@ -1,11 +1,11 @@
-"""Follows a value through names, attributes, imports, arguments and results: to its uses, or back to its origin."""
+"""Follows a value forwards to where it is used, and backwards to where it was made."""
 
 import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from relay_compat._scan.python.names import Names, Readers, readers_of
-from relay_compat._scan.python.syntax import Function, argument, defaults, is_spread, last_name, positional
+from relay_compat._scan.python.codebase import Function, argument, defaults, is_spread, last_name, positional
+from relay_compat._scan.python.names import Names, Reads, find_reads
 
 # Each gives back its argument at that position, or what that gives when it is awaited.
 PASS_THROUGH = {"run": 0, "run_until_complete": 0, "wait_for": 0, "shield": 0, "create_task": 0, "cast": 1}
@@ -13,34 +13,39 @@ PASS_THROUGH = {"run": 0, "run_until_complete": 0, "wait_for": 0, "shield": 0, "
 _PLAIN_DECORATORS = {"staticmethod", "classmethod", "cache", "lru_cache", "override", "final", "wraps"}
 _PROPERTIES = {"property", "cached_property"}
 _MOST_STEPS = 10_000
+_MOST_STEPS_BACK = 500
 
 
-class Step(NamedTuple):
+class FlowStep(NamedTuple):
+    """A place that a value reaches, and how it came there."""
+
     node: ast.AST  # an expression or a binding that has the value
     is_certain: bool = True
-    trail: tuple[ast.AST, ...] = ()  # the nodes that led here
+    previous: tuple[ast.AST, ...] = ()  # the nodes that led here
     entered: tuple[tuple[Function, ast.Call], ...] = ()  # so that a result goes back to the call that it came by
 
     @property
-    def way(self) -> tuple[ast.AST, ...]:
-        return (*self.trail, self.node)
+    def nodes(self) -> tuple[ast.AST, ...]:
+        return (*self.previous, self.node)
 
-    def to(self, node: ast.AST, is_certain: bool = True) -> "Step":
-        return Step(node, self.is_certain and is_certain, self.way, self.entered)
+    def to(self, node: ast.AST, is_certain: bool = True) -> "FlowStep":
+        return FlowStep(node, self.is_certain and is_certain, self.nodes, self.entered)
 
 
 class Flow:
+    """Follows values through names, attributes, imports, arguments and results."""
+
     def __init__(self, names: Names) -> None:
         self.names, self.code = names, names.code
-        self._readers: dict[ast.AST, Readers] = {}
-        self._references: dict[Function, list[Step]] = {}
+        self._reads: dict[ast.AST, Reads] = {}
+        self._references: dict[Function, list[FlowStep]] = {}
 
-    def ends(self, start: Step) -> list[Step]:
-        """Where the value is used. An end that is a binding or a `return` says that it went on unseen from there."""
+    def ends(self, start: FlowStep) -> list[FlowStep]:
+        """Finds where a value is used. From an end that is a binding or a `return`, it went on unseen."""
         return [step for step, is_end in self.walk(start) if is_end]
 
-    def walk(self, start: Step) -> Iterator[tuple[Step, bool]]:
-        """Every step, and whether it is an end."""
+    def walk(self, start: FlowStep) -> Iterator[tuple[FlowStep, bool]]:
+        """Yields every step of a value, and whether it is an end."""
         steps, seen = [start], set()
         for step in steps:
             if (key := (step.node, step.entered[-1:])) not in seen:
@@ -49,19 +54,19 @@ class Flow:
                 steps += onward
                 yield step, is_end
 
-    def references(self, function: Function) -> list[Step]:
-        """The expressions that call a function or hand it to code outside the project; or it itself, if more may."""
+    def references(self, function: Function) -> list[FlowStep]:
+        """Finds the expressions that call a function or hand it to outside code. It is among them if more may."""
         if function not in self._references:
             self._references[function] = []  # for one that calls itself
             is_constructor = getattr(function, "name", None) == "__init__"
-            self._references[function] = self.ends(Step(self.code.scopes[function] if is_constructor else function))
+            self._references[function] = self.ends(FlowStep(self.code.scopes[function] if is_constructor else function))
         return self._references[function]
 
-    def onward(self, step: Step) -> tuple[list[Step], bool]:
-        """The next steps, and whether this one is an end."""
+    def onward(self, step: FlowStep) -> tuple[list[FlowStep], bool]:
+        """Gives the next steps, and whether this one is an end."""
         node, parent = step.node, self.code.parents[step.node]
         if node in self.code.variables or isinstance(getattr(node, "ctx", None), ast.Store):
-            return self._to_readers(step)
+            return self._to_reads(step)
         match parent:
             case ast.Assign(targets) if all(isinstance(each, ast.Name | ast.Attribute) for each in targets):
                 return [step.to(target) for target in targets], False
@@ -81,16 +86,16 @@ class Flow:
             return self._into(step, call)
         return [], True
 
-    def _to_readers(self, step: Step) -> tuple[list[Step], bool]:
+    def _to_reads(self, step: FlowStep) -> tuple[list[FlowStep], bool]:
         if not isinstance(step.node, ast.Attribute) and step.node not in self.code.variables:
             return [], True
-        if step.node not in self._readers:
-            self._readers[step.node] = readers_of(step.node, self.names)
-        certain, possible, are_all = self._readers[step.node]
+        if step.node not in self._reads:
+            self._reads[step.node] = find_reads(step.node, self.names)
+        certain, possible, are_all = self._reads[step.node]
         onward = [*map(step.to, certain), *(step.to(node, is_certain=False) for node in possible)]
         return onward, not are_all
 
-    def _to_callers(self, step: Step, function: Function) -> tuple[list[Step], bool]:
+    def _to_callers(self, step: FlowStep, function: Function) -> tuple[list[FlowStep], bool]:
         if step.entered and step.entered[-1][0] is function:
             return [step.to(step.entered[-1][1])._replace(entered=step.entered[:-1])], False
         onward, is_lost = [], not decorators(function) <= _PROPERTIES
@@ -102,7 +107,7 @@ class Flow:
                 is_lost = True
         return onward, is_lost
 
-    def _into(self, step: Step, call: ast.Call) -> tuple[list[Step], bool]:
+    def _into(self, step: FlowStep, call: ast.Call) -> tuple[list[FlowStep], bool]:
         callees = list(self.names.callees(call))
         if not any(callees) and passed_through(call) is step.node:
             return [step.to(call)], False
@@ -115,7 +120,7 @@ class Flow:
         return onward, len(onward) < len(callees)
 
     def arguments(self, function: Function, call: ast.Call) -> dict[ast.arg, ast.expr | None]:
-        """What a call gives to each named parameter."""
+        """Tells what a call gives to each named parameter."""
         by_position = positional(function)[1:] if self.names.takes_self(function) else positional(function)
         given = {each: argument(call, index, each.arg) for index, each in enumerate(by_position)}
         return given | {each: argument(call, None, each.arg) for each in function.args.kwonlyargs}
@@ -126,26 +131,23 @@ def passed_through(call: ast.Call) -> ast.expr | None:
 
 
 def decorators(function: Function) -> set[str]:
-    """Those that change how it is called."""
+    """Names the decorators that change how a function is called."""
     return set(map(last_name, getattr(function, "decorator_list", ()))) - _PLAIN_DECORATORS
 
 
-_MOST_STEPS_BACK = 500
-
-
-def origins(start: ast.AST | Step, flow: Flow) -> list[Step]:
-    """Each expression or definition that may give the value. Where the way is lost, the node at which it was."""
-    found, steps = [], [start if isinstance(start, Step) else Step(start)]
+def origins(start: ast.AST | FlowStep, flow: Flow) -> list[FlowStep]:
+    """Finds each expression or definition that may give a value. Where the way is lost, that node stands in."""
+    found, steps = [], [start if isinstance(start, FlowStep) else FlowStep(start)]
     for count, step in enumerate(steps):
         before = earlier(step, flow) if count < _MOST_STEPS_BACK else []
         if not before or any(each.node is step.node for each in before):
             found.append(step)
-        steps += (each for each in before if each.node not in each.trail)
+        steps += (each for each in before if each.node not in each.previous)
     return found
 
 
-def earlier(step: Step, flow: Flow) -> list[Step]:
-    """One step back. The step's own node among them says that there may be more."""
+def earlier(step: FlowStep, flow: Flow) -> list[FlowStep]:
+    """Takes one step back. The step's own node among the results says that there may be more."""
     match step.node:
         case ast.Await(value) | ast.NamedExpr(value=value):
             return [step.to(value)]
@@ -179,7 +181,7 @@ def _last_assignment(name: ast.Name, bindings: list[ast.AST], flow: Flow) -> ast
     return statements[last] if last in block and not set(around).isdisjoint(block) else None
 
 
-def _results(step: Step, call: ast.Call, flow: Flow) -> list[Step]:
+def _results(step: FlowStep, call: ast.Call, flow: Flow) -> list[FlowStep]:
     functions = [each for each in flow.names.meanings(call.func) if isinstance(each, Function)]
     if not functions:
         passed = passed_through(call)
@@ -193,7 +195,7 @@ def _results(step: Step, call: ast.Call, flow: Flow) -> list[Step]:
     ]
 
 
-def _arguments(step: Step, parameter: ast.arg, flow: Flow) -> list[Step]:
+def _arguments(step: FlowStep, parameter: ast.arg, flow: Flow) -> list[FlowStep]:
     function = flow.code.variables[parameter].scope
     if not isinstance(function, Function) or decorators(function):
         return []

@@ -1,23 +1,25 @@
-"""What a name or an attribute stands for, by assignments, imports and classes alone."""
+"""Resolves names: what a name or an attribute stands for, and where a binding is read."""
 
 import ast
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from relay_compat._scan.python.syntax import Codebase, Function, Variable, last_name, module_parts, positional
+from relay_compat._scan.python.codebase import Codebase, Function, Variable, last_name, module_parts, positional
 
 _MOST_PARTS = 6  # of a dotted name
 
 
 class Names:
+    """Resolves names and attributes by assignments, imports and classes alone."""
+
     def __init__(self, code: Codebase) -> None:
         self.code = code
         self._meanings: dict[ast.AST, list[ast.AST]] = {}
         self._lineages: dict[ast.ClassDef, list[ast.ClassDef]] = {}
 
     def meanings(self, node: ast.AST) -> list[ast.AST]:
-        """The definitions, values, parameters and outside imports that `node` may stand for."""
+        """Lists the definitions, values, parameters and outside imports that `node` may stand for."""
         if node not in self._meanings:
             self._meanings[node] = []  # `a = b; b = a` leads nowhere
             sources = self.sources(node)
@@ -26,7 +28,7 @@ class Names:
         return self._meanings[node]
 
     def sources(self, node: ast.AST) -> list[ast.AST]:
-        """One step back: from a read to its bindings, and from a binding to what was assigned or imported."""
+        """Takes one step back: from a read to its bindings, and from a binding to what was assigned or imported."""
         match node, self.code.parents.get(node):
             case ast.Name(ctx=ast.Load()) as name, _:
                 return self._bindings(self.code.variable_read_by(name))
@@ -57,7 +59,7 @@ class Names:
         return [binding for each in theirs for binding in self.code.bindings.get(each, [])]
 
     def bound_by(self, alias: ast.AST) -> str:
-        """The full name of what an import binds. A relative one keeps its dots."""
+        """Gives the full name of what an import binds. A relative one keeps its dots."""
         match alias, self.code.parents[alias]:
             case ast.alias(name), ast.ImportFrom(module, _, level):
                 return "." * level + ".".join(filter(None, (module, name)))
@@ -66,7 +68,7 @@ class Names:
         return ""
 
     def dotted(self, node: ast.AST) -> str:
-        """The full name of the thing from outside the project that `node` stands for, or ""."""
+        """Gives the full name of the thing from outside the project that `node` stands for, or ""."""
         match self.meanings(node):
             case [ast.Name(builtin, ast.Load())]:
                 return builtin
@@ -75,14 +77,14 @@ class Names:
         return ""
 
     def text(self, node: ast.AST | None) -> str | None:
-        """The one string that `node` stands for."""
+        """Gives the one string that `node` stands for."""
         match node and self.meanings(node):
             case [ast.Constant(str(text))]:
                 return text
         return None
 
     def _import_behind(self, node: ast.AST) -> tuple[str, ast.AST] | None:
-        """The full name of an attribute of a module, and the node in whose file that name holds."""
+        """Gives the full name of an attribute of a module, and the node in whose file that name holds."""
         attributes: list[str] = []
         while isinstance(node, ast.Attribute) and len(attributes) < _MOST_PARTS:
             attributes.insert(0, node.attr)
@@ -104,7 +106,7 @@ class Names:
         return self._bindings(Variable(module, member)) if module else []
 
     def classes(self, node: ast.AST) -> list[ast.ClassDef]:
-        """The project's classes that `node` is, or is an instance of."""
+        """Lists the project's classes that `node` is, or is an instance of."""
         found: list[ast.AST] = []
         for meaning in self.meanings(node):
             if isinstance(meaning, ast.arg):
@@ -125,7 +127,7 @@ class Names:
         return isinstance(self.code.scopes[function], ast.ClassDef) and bool(positional(function)) and not is_static
 
     def lineage(self, start: ast.ClassDef) -> list[ast.ClassDef]:
-        """It, and the project's classes that it inherits from."""
+        """Lists a class, and the project's classes that it inherits from."""
         if start not in self._lineages:
             self._lineages[start] = found = [start]
             for each in found:
@@ -143,7 +145,7 @@ class Names:
         return []
 
     def callees(self, call: ast.Call) -> Iterator[Function | None]:
-        """The project's functions that a call may run; None stands for any other."""
+        """Yields the project's functions that a call may run; None stands for any other."""
         for meaning in self.meanings(call.func) or [call]:
             for found in (
                 self.members(meaning, "__init__") or [call] if isinstance(meaning, ast.ClassDef) else [meaning]
@@ -151,16 +153,15 @@ class Names:
                 yield found if isinstance(found, Function) else None
 
 
-# Where, in any file of the project, a binding is read.
+class Reads(NamedTuple):
+    """The places where a binding is read."""
 
-
-class Readers(NamedTuple):
     certain: list[ast.AST]
     possible: list[ast.AST]  # an attribute of that name on an object of unknown class, or a name that is bound again
     are_all: bool  # false if a file that may hold more wasn't read
 
 
-def readers_of(binding: ast.AST, names: Names) -> Readers:
+def find_reads(binding: ast.AST, names: Names) -> Reads:
     code = names.code
     if isinstance(binding, ast.Attribute):
         return _of_attribute(binding.attr, names.classes(binding.value), names)
@@ -172,7 +173,7 @@ def readers_of(binding: ast.AST, names: Names) -> Readers:
     if variable.scope in code.paths:
         are_all = _read_importers(variable, names)
         found += (node for node in _named_elsewhere(variable, names) if binding in names.sources(node))
-    return Readers([], found, are_all) if names.is_rebound(code.bindings[variable]) else Readers(found, [], are_all)
+    return Reads([], found, are_all) if names.is_rebound(code.bindings[variable]) else Reads(found, [], are_all)
 
 
 def _read_importers(variable: Variable, names: Names) -> bool:
@@ -195,11 +196,9 @@ def _named_elsewhere(variable: Variable, names: Names) -> Iterator[ast.AST]:
             yield from code.reads.get(Variable(module, variable.name), ())
 
 
-def _of_attribute(name: str, owners: list[ast.ClassDef], names: Names) -> Readers:
+def _of_attribute(name: str, owners: list[ast.ClassDef], names: Names) -> Reads:
     code = names.code
-    found = Readers(
-        [], [], code.read_mentions(name, rf"""\.{re.escape(name)}\b|getattr\(.*["']{re.escape(name)}["']""")
-    )
+    found = Reads([], [], code.read_mentions(name, rf"""\.{re.escape(name)}\b|getattr\(.*["']{re.escape(name)}["']"""))
     for read in list(code.attributes.get(name, ())):
         classes = names.classes(read.value)
         if any(_are_related(one, other, names) for one in owners for other in classes):
@@ -222,5 +221,5 @@ def overrides_of(method: Function, names: Names) -> list[ast.AST]:
         return []
     code.read_mentions(f"def {name}(", r"(?m)^\s*class \w+\(")
     others = [each for each in code.bindings if each.name == name and each.scope is not owner]
-    heirs = [each for each in others if isinstance(each.scope, ast.ClassDef) and owner in names.lineage(each.scope)]
-    return [binding for each in heirs for binding in code.bindings[each]]
+    overrides = [each for each in others if isinstance(each.scope, ast.ClassDef) and owner in names.lineage(each.scope)]
+    return [binding for each in overrides for binding in code.bindings[each]]

@@ -1,157 +1,28 @@
 """Tells which code a release runs. A guard counts for the code that it keeps from running, and for no other."""
 
 import ast
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
-from packaging.version import InvalidVersion, Version
-
-from relay_compat._releases import Release
-from relay_compat._scan.python.flow import Step, decorators, earlier
-from relay_compat._scan.python.names import Names
-from relay_compat._scan.python.syntax import Function, Variable, last_name
-from relay_compat._scan.usage.api import Answer, all_of, any_of, exists, is_on_every_release, one_of
+from relay_compat._scan.python.codebase import Function, Variable, last_name
+from relay_compat._scan.python.flow import decorators
+from relay_compat._scan.usage.conditions import Answer, Conditions, Releases, all_of, any_of
 from relay_compat._scan.usage.program import Program
 from relay_compat._scan.usage.references import is_annotation
 from relay_compat._scan.usage.rules import Use
-
-# Works out a comparison of Relay's version with a literal, such as `RELAY_VERSION < (0, 9)`.
-
-
-_OPERATORS: dict[type, Callable[[Any, Any], bool]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
-
-
-def compare(test: ast.AST, release: Release, versions: Container[ast.AST], names: Names) -> Answer:
-    """UNKNOWN for a test of any other form."""
-    answers = set()
-    match test:
-        case ast.Compare(left, [relation], [right]) if type(relation) in _OPERATORS:
-            holds = _OPERATORS[type(relation)]
-            if left in versions:
-                answers = {holds(own, bound) for own, bound in _pairs(right, release, names)}
-            else:
-                answers = {holds(bound, own) for own, bound in _pairs(left, release, names)}
-        case ast.Call(ast.Attribute(attr="startswith"), [ast.Constant(str(start))]):
-            answers = {release.version.startswith(start)}
-        case ast.Call(function) if names.dotted(function).endswith("metadata.version"):  # only that there is one
-            answers = {True}
-    return Answer.of(answers.pop()) if len(answers) == 1 else Answer.UNKNOWN
-
-
-def _pairs(bound: ast.expr, release: Release, names: Names) -> list[tuple[Any, Any]]:
-    """Each value that the version may have, beside the bound. It may have been cut after the line, or not."""
-    try:
-        match names.meanings(bound):
-            case [ast.Constant(str(text))] if "." in text:  # compared as text, so "0.11" is less than "0.9"
-                return [(release.version, text), (release.line.name, text)]
-            case [ast.Call(args=[ast.Constant(str(text))])]:
-                return [(Version(release.version), Version(text))]
-            case [ast.Tuple(items)] if all(isinstance(getattr(item, "value", None), int) for item in items):
-                numbers, wanted = Version(release.version).release, tuple(map(ast.literal_eval, items))
-                return [(numbers, wanted), (numbers[:2], wanted)]
-    except InvalidVersion:
-        pass
-    return []
-
-
-# Works out, for one release, a condition that asks what Relay offers.
-
-
-class Setting(NamedTuple):
-    """The release that is installed, and the one whose API the code sees. `written_for` makes them differ."""
-
-    installed: Release
-    seen: Release
-
-
-class Conditions:
-    def __init__(self, setting: Setting, program: Program, runs: Callable[[ast.AST], Answer]) -> None:
-        self._setting, self._runs = setting, runs
-        self._named, self._flow, self._probes = program.references.named, program.flow, program.probes
-        self._answers: dict[ast.AST, Answer] = {}
-
-    def holds(self, test: ast.AST) -> Answer:
-        if test not in self._answers:
-            self._answers[test] = Answer.EITHER  # for one that depends on itself
-            self._answers[test] = self._work_out(test)
-        return self._answers[test]
-
-    def _work_out(self, test: ast.AST) -> Answer:
-        match test:
-            case ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING"):
-                return Answer.NO
-            case ast.UnaryOp(ast.Not(), inner) | ast.Compare(inner, [ast.Is()], [ast.Constant(None)]):
-                return self.holds(inner).negated()
-            case ast.Compare(inner, [ast.IsNot()], [ast.Constant(None)]):
-                return self.holds(inner)
-            case ast.Call(ast.Name("callable" | "bool"), [inner]):
-                return self.holds(inner)
-            case ast.BoolOp(joint, values):
-                return (all_of if isinstance(joint, ast.And) else any_of)(map(self.holds, values))
-            case _ if test not in self._probes.dependent:
-                return Answer.EITHER
-            case ast.Call(ast.Name("hasattr"), [owner, name]) | ast.Compare(
-                name, [ast.In()], [ast.Call(ast.Name("dir"), [owner])]
-            ) if owner in self._named:
-                return one_of(self._has_member(owner, each) for each in self._flow.names.meanings(name))
-            case ast.Call(args=[ast.Constant(str(name))]) if last_name(test) == "find_spec":
-                return self._has(name)
-            case ast.Call(ast.Name("getattr"), [_, _, _]) | ast.alias() if test in self._named:
-                return self._has(self._named[test])
-        if sources := [step.node for step in earlier(Step(test), self._flow)]:
-            return self._of_flag(sources)
-        if test in self._probes.versions:
-            return compare(test, self._setting.installed, self._probes.versions, self._flow.names)
-        return Answer.UNKNOWN
-
-    def _has_member(self, owner: ast.AST, name: ast.AST) -> Answer:
-        return self._has(f"{self._named[owner]}.{name.value!s}") if isinstance(name, ast.Constant) else Answer.UNKNOWN
-
-    def _has(self, name: str) -> Answer:
-        return Answer.EITHER if is_on_every_release(name) else Answer.of(exists(name, self._setting.seen))
-
-    def _of_flag(self, sources: list[ast.AST]) -> Answer:
-        """A constant counts only if the release chose it among others; `DEBUG = False` guards nothing."""
-        runs = {source: self._runs(source) for source in sources} if len(sources) > 1 else {}
-        live = [source for source in sources if runs.get(source) is not Answer.NO]
-        if Answer.UNKNOWN in runs.values():
-            return Answer.UNKNOWN
-        if len(live) == len(sources):
-            usual = [source for source in live if not self._is_for_a_mishap(source)]
-            return one_of(map(self.holds, usual or live))
-        return one_of(map(self._of_chosen, live))
-
-    def _is_for_a_mishap(self, source: ast.AST) -> bool:
-        """As in `except PackageNotFoundError: return None`, which has no bearing on a Relay that is there."""
-        is_handling = any(isinstance(parent, ast.ExceptHandler) for parent, _ in self._flow.code.above(source))
-        return is_handling and source not in self._probes.dependent
-
-    def _of_chosen(self, source: ast.AST) -> Answer:
-        match self._flow.names.meanings(source):
-            case [ast.Constant(value)]:
-                return Answer.of(value)
-        return self.holds(source)
-
 
 _SWALLOWERS = ("suppress", "raises")
 _MOST_CALLERS = 3
 
 
 class Guards:
-    def __init__(self, setting: Setting, program: Program) -> None:
-        self._flow, self._code, self._seen = program.flow, program.code, setting.seen
+    """Tells which of a program's nodes one release runs."""
+
+    def __init__(self, releases: Releases, program: Program) -> None:
+        self._flow, self._code, self._seen = program.flow, program.code, releases.seen
         self._guarded_modules = program.probes.modules
         self._depth = 0
-        self.conditions = Conditions(setting, program, self.runs)
+        self.conditions = Conditions(releases, program.probes, self.runs)
         self._answers: dict[ast.AST, Answer] = {}
         self._attempts: dict[ast.AST, list[Use]] = defaultdict(list)  # by `try`, and by each statement of its body
         for use in program.uses:
@@ -160,12 +31,13 @@ class Guards:
                     self._attempts[node].append(use)
 
     def runs(self, node: ast.AST) -> Answer:
-        """NO also for an import that fails, since it binds nothing."""
+        """As `reaches`, but NO also for an import that fails, since that binds nothing."""
         if isinstance(node, ast.alias) and self._fails(self._code.parents[node]) is Answer.YES:
             return Answer.NO
         return self.reaches(node)
 
     def reaches(self, node: ast.AST) -> Answer:
+        """Whether the guards around a node let the release get to it."""
         if node not in self._answers:
             self._answers[node] = Answer.EITHER  # for a function that calls itself
             self._answers[node] = all_of(each for pair in self._code.above(node) for each in self._enters(*pair))
@@ -223,7 +95,7 @@ class Guards:
         if statement not in self._attempts:
             return Answer.EITHER
         broken = [use for use in self._attempts[statement] if use.rule.breaks(self._seen)]
-        return any_of(Answer.UNKNOWN if use.sign.doubt else Answer.YES for use in broken)
+        return any_of(Answer.UNKNOWN if use.evidence.uncertainty else Answer.YES for use in broken)
 
     def _is_fallback(self, handler: ast.ExceptHandler, attempt: ast.Try) -> bool:
         """Whether it is there only for a release that lacks what is tried."""
@@ -233,7 +105,7 @@ class Guards:
         return any(caught.intersection(use.raises) for use in self._attempts.get(attempt, ()))
 
     def _is_called(self, function: Function) -> Answer:
-        """A function runs unless a guard is around each of its uses."""
+        """Whether a function runs. It does unless a guard is around each of its uses."""
         if decorators(function) or self._depth >= _MOST_CALLERS or not self._is_named_near_a_guard(function):
             return Answer.EITHER
         self._depth += 1
@@ -243,14 +115,14 @@ class Guards:
         return max(answers, key=lambda answer: answer.value, default=Answer.EITHER)
 
     def _is_named_near_a_guard(self, function: Function) -> bool:
-        """Finding all of its uses may take many files, so that is worth it only then."""
+        """Whether a file with a guard names it. Only then is it worth reading many files to find all of its uses."""
         name = getattr(function, "name", "")
         modules = map(self._code.module_of, self._code.attributes.get(name, ()))
         is_read = any(Variable(module, name) in self._code.reads for module in self._guarded_modules)
         return is_read or not self._guarded_modules.isdisjoint(modules)
 
     def catcher(self, use: Use) -> tuple[ast.AST, ast.AST] | None:
-        """The `try` or `suppress` that takes the use's failure and goes on, and its statement that has the use."""
+        """Finds the `try` or `suppress` that takes the use's failure and goes on, and its statement with the use."""
         for parent, child in self._code.above(use.node):
             caught: list[ast.expr | None] = []
             if isinstance(parent, Function):

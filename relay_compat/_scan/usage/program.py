@@ -8,14 +8,15 @@ from functools import cached_property
 
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding, error
+from relay_compat._scan.python.codebase import Codebase, last_name
 from relay_compat._scan.python.flow import Flow
 from relay_compat._scan.python.names import Names
-from relay_compat._scan.python.syntax import Codebase, last_name
-from relay_compat._scan.usage.api import PACKAGES, STARTERS
-from relay_compat._scan.usage.calls import Call
-from relay_compat._scan.usage.references import Lost, Probes, References
+from relay_compat._scan.usage.calls import RelayCall
+from relay_compat._scan.usage.conditions import Probes
+from relay_compat._scan.usage.inline_documents import LOADERS, documents_given, path_endings
+from relay_compat._scan.usage.references import PACKAGES, STARTERS, References, Unfollowed
 from relay_compat._scan.usage.rules import RULES, Use, find_uses
-from relay_compat._scan.usage.starts import LOADERS, WrittenFor, documents_given, path_endings
+from relay_compat._scan.usage.written_for import WrittenFor
 
 _PROJECT_PATH = re.compile(r"(\S*/)?\.nemo-relay(/(plugins\.toml)?)?")
 _TEST_FILE = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|conftest)\.py$)")
@@ -23,6 +24,8 @@ _MOST_USES = 2000
 
 
 class Program:
+    """The Python of one project or one dependency, and its uses of Relay."""
+
     def __init__(self, folder: str, sources: Sequence[str], files: Sequence[str]) -> None:
         """`sources` name Relay or relay-compat. The other `files` are read as far as those lead."""
         self._folder = folder
@@ -57,9 +60,9 @@ class Program:
     def probes(self) -> Probes:
         return Probes(self.references, self.flow)
 
-    def calls(self, package: str, *names: str) -> list[Call]:
+    def calls(self, package: str, *names: str) -> list[RelayCall]:
         wanted = {f"{package}.{name}" for name in names}
-        return [Call.of(each, self.flow, self.references) for each in self.references.calls if each.name in wanted]
+        return [RelayCall.of(each, self.flow, self.references) for each in self.references.calls if each.name in wanted]
 
     @property
     def uses_relay(self) -> bool:
@@ -75,7 +78,7 @@ class Program:
         return {ending for call in self.calls("relay_compat", *LOADERS) for ending in path_endings(call)}
 
     def own_path(self, node: ast.AST) -> str:
-        """Of the node's file, below the project's folder."""
+        """Gives the path of the node's file, below the project's folder."""
         return os.path.relpath(self.code.place(node)[0], self._folder)
 
     def is_test(self, node: ast.AST) -> bool:
@@ -88,13 +91,13 @@ class Program:
         return {call.node: WrittenFor.from_call(call) for call in calls if not self.is_test(call.node)}
 
     @property
-    def lost(self) -> list[Lost]:
+    def lost(self) -> list[Unfollowed]:
         found = list(self.references.lost)
         for call, said in self.declarations.items():
             if said is None:
-                found.append(Lost(call, "written_for has no line that the scan knows"))
+                found.append(Unfollowed(call, "written_for has no line that the scan knows"))
             elif self._takes_a_name_before(call):
-                found.append(Lost(call, "written_for may raise, since a name was imported from Relay before it"))
+                found.append(Unfollowed(call, "written_for may raise, since a name was imported from Relay before it"))
         return found
 
     def _takes_a_name_before(self, call: ast.AST) -> bool:

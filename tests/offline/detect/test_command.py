@@ -7,7 +7,7 @@ from support.projects import environment, lock, pyproject, write
 
 @pytest.fixture
 def no_relay(monkeypatch):
-    monkeypatch.setattr("relay_compat._detect.installed.in_this_interpreter", list)
+    monkeypatch.setattr("relay_compat._detect.environments.in_this_interpreter", list)
 
 
 def test_text_shows_the_verdict_and_the_evidence(scratch, cli):

@@ -56,7 +56,7 @@ def test_check_tells_whether_a_change_is_pending(cli):
 
 
 def test_an_omitted_release_is_detected_or_asked_for(cli, file, monkeypatch):
-    monkeypatch.setattr("relay_compat._detect.installed.in_this_interpreter", lambda: ())
+    monkeypatch.setattr("relay_compat._detect.environments.in_this_interpreter", lambda: ())
     save("app/.nemo-relay/plugins.toml", V2)
     asked = cli("migrate", "app", "--write")
     assert (asked.code, "--to" in asked.err) == (1, True)

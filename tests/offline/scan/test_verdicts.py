@@ -2,8 +2,8 @@
 
 import pytest
 
-from relay_compat._scan.usage.api import CHANGES
-from relay_compat._scan.usage.rules import FORMS
+from relay_compat._scan.usage.references import CHANGES
+from relay_compat._scan.usage.rules import PATTERNS
 from support.projects import plugins
 
 OPEN = {"requirements.txt": "nemo-relay>=0.6,<1"}
@@ -267,5 +267,5 @@ def test_code_gets_its_verdict(scan, expected, case):
 
 def test_a_new_row_in_the_tables_is_not_passed_over():
     """Until it has a form, or is listed as harmless, each use of its names is unchecked. These are so on purpose."""
-    formless = {row.key for row in CHANGES if row.sort == "changed" and row.key not in FORMS and not row.arguments}
+    formless = {row.key for row in CHANGES if row.sort == "changed" and row.key not in PATTERNS and not row.arguments}
     assert formless == {"rooted_propagation", "null_fields", "tool_envelope"}

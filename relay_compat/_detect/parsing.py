@@ -1,4 +1,4 @@
-"""Reading of manifests and lockfiles: their limits, their tables, and the line on which something stands."""
+"""Parses manifests and lockfiles within limits, and finds the line on which something stands."""
 
 import ast
 import json
@@ -38,7 +38,7 @@ def read_json(path: Path, limit: int = MANIFEST_LIMIT) -> tuple[str, dict[str, A
 
 
 def read_for_pip(path: Path) -> str:
-    """pip follows a byte order mark, and Windows PowerShell's `>` saves UTF-16."""
+    """Reads a file as pip does, by its byte order mark: Windows PowerShell's `>` saves UTF-16."""
     data = read_bytes(path, MANIFEST_LIMIT)
     return decode(data, str(path), json.detect_encoding(data))
 
@@ -66,7 +66,7 @@ def parse_python(source: bytes, path: str) -> ast.Module:
 
 
 def table(data: object, *keys: str) -> dict[str, Any]:
-    """The table under `keys`, or an empty one: these files are other tools' to validate."""
+    """Gives the table under `keys`, or an empty one: these files are other tools' to validate."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, dict) else {}
@@ -77,7 +77,7 @@ def listed(value: object) -> list[Any]:
 
 
 def line_of(text: str, *landmarks: str) -> int | None:
-    """The line of the last landmark, each being sought as a whole word after the one before, outside comments."""
+    """Finds the line of the last landmark. Each is sought as a whole word after the one before, outside comments."""
     position, found = 0, None
     for landmark in landmarks:
         word = re.compile(rf"#.*|(?<![\w-])({re.escape(landmark)})(?![\w-])")
@@ -87,12 +87,12 @@ def line_of(text: str, *landmarks: str) -> int | None:
 
 
 def source_of(entry: dict[str, Any]) -> str | None:
-    """Where a dependency's table says that it comes from, if not from an index."""
+    """Tells where a dependency's table says that it comes from, if not from an index."""
     return next((source for key, source in _SOURCES.items() if entry.get(key)), None)
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each line with its number, joined to the next where it ends in a backslash. Comment lines are left out."""
+    """Yields each line with its number, joined to the next where it ends in a backslash. Comments are left out."""
     start, parts = 0, []
     for number, line in enumerate(text.splitlines(), 1):
         if line.lstrip().startswith("#"):

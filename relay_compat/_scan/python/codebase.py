@@ -1,4 +1,4 @@
-"""An index of parsed files: what lies around each node, and where each variable is bound and read."""
+"""An index of a project's Python files, each of which is parsed only when a name leads to it."""
 
 import ast
 import os
@@ -11,21 +11,29 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
-from relay_compat._detect.texts import LOCK_LIMIT, parse_python
+from relay_compat._detect.parsing import LOCK_LIMIT, parse_python
 from relay_compat._errors import UnreadableError
 from relay_compat._files import MIB, read_bytes
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
+_MOST_BYTES = MIB
+# A name such as `close` stands in most files of a large project, and parsing takes a second for each MiB.
+_MOST_FOR_ONE_NAME = MIB // 2
+_MOST_FOLLOWED = 3 * MIB  # to the scan, files beyond this are outside the project
 
 
 class Variable(NamedTuple):
+    """A name in the scope that binds it."""
+
     scope: ast.AST
     name: str
 
 
 class Syntax:
+    """Knows what lies around each node of the parsed files, and where each variable is bound and read."""
+
     def __init__(self) -> None:
         self.paths: dict[ast.AST, str] = {}  # by module
         self.parents: dict[ast.AST, ast.AST] = {}
@@ -93,7 +101,7 @@ class Syntax:
         self.bindings[variable].append(node)
 
     def variable_read_by(self, name: ast.Name) -> Variable:
-        """A name that nothing binds counts as its module's."""
+        """Finds the variable that a name refers to. A name that nothing binds counts as its module's."""
         scope = innermost = self.scopes[name]
         while scope in self.scopes:
             is_visible = scope is innermost or not isinstance(scope, ast.ClassDef)
@@ -103,12 +111,12 @@ class Syntax:
         return Variable(scope, name.id)
 
     def reads_of(self, variable: Variable) -> list[ast.Name]:
-        """Those in the variable's own file."""
+        """Lists the reads of a variable in its own file."""
         named = self.reads.get(Variable(self.module_of(variable.scope), variable.name), [])
         return [name for name in named if self.variable_read_by(name) == variable]
 
     def above(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
-        """Each node around `node`, from the inside out, with its child that leads there."""
+        """Yields each node around `node`, from the inside out, with its child that leads there."""
         while parent := self.parents.get(node):
             yield parent, node
             node = parent
@@ -129,12 +137,12 @@ class Syntax:
         return self.paths[self.module_of(node)], getattr(node, "lineno", None)
 
     def call_of(self, node: ast.AST) -> ast.Call | None:
-        """The call that calls `node`."""
+        """Gives the call that calls `node`."""
         parent = self.parents.get(node)
         return parent if isinstance(parent, ast.Call) and parent.func is node else None
 
     def call_given(self, node: ast.AST) -> ast.Call | None:
-        """The call that has `node` as an argument."""
+        """Gives the call that has `node` as an argument."""
         parent = self.parents.get(node)
         call = self.parents[parent] if isinstance(parent, ast.keyword) else parent
         return call if isinstance(call, ast.Call) and call.func is not node else None
@@ -148,13 +156,13 @@ def _is_inside(child: ast.AST, parent: ast.AST) -> bool:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """`c` for `a.b.c`, for `c` and for `c(...)`."""
+    """Gives `c` for `a.b.c`, for `c` and for `c(...)`."""
     named = node.func if isinstance(node, ast.Call) else node
     return getattr(named, "id", "") or getattr(named, "attr", "")
 
 
 def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr | None:
-    """None if it isn't given, or may be hidden in `*arguments` or `**keywords`."""
+    """Gives a call's argument, or None if it isn't given or may be hidden in `*arguments` or `**keywords`."""
     for keyword in call.keywords:
         if keyword.arg in keywords:
             return keyword.value
@@ -176,16 +184,9 @@ def defaults(signature: ast.arguments) -> dict[ast.arg, ast.expr | None]:
     return dict(by_position) | dict(zip(signature.kwonlyargs, signature.kw_defaults, strict=True))
 
 
-# A project's Python files. Each is parsed only when a name leads to it.
-
-
-_MOST_BYTES = MIB
-# A name such as `close` stands in most files of a large project, and parsing takes a second for each MiB.
-_MOST_FOR_ONE_NAME = MIB // 2
-_MOST_FOLLOWED = 3 * MIB  # to the scan, files beyond this are outside the project
-
-
 class Codebase(Syntax):
+    """A project's files, which are parsed and indexed on demand."""
+
     def __init__(self, files: Sequence[str], folder: str, external: Sequence[str]) -> None:
         """`external` are packages that no file of the project stands for, even one of that name."""
         super().__init__()
@@ -230,7 +231,7 @@ class Codebase(Syntax):
         return contents
 
     def module_named(self, name: str, importer: ast.AST) -> ast.Module | None:
-        """The file that `name`, such as `a.b` or `..a`, stands for in the file of the node `importer`."""
+        """Finds the file that `name`, such as `a.b` or `..a`, stands for in the file of the node `importer`."""
         parts = tuple(filter(None, name.split(".")))
         level = len(name) - len(name.lstrip("."))
         if not level and (not parts or parts[0] in sys.stdlib_module_names or parts[0] in self._external):
@@ -245,7 +246,7 @@ class Codebase(Syntax):
         return self._read_if_possible(path) if path else None
 
     def _is_importable(self, module: tuple[str, ...], name: tuple[str, ...]) -> bool:
-        """No entry of `sys.path` lies inside a package."""
+        """Whether `name` can import that file. No entry of `sys.path` lies inside a package."""
         entry = module[: -len(name)]
         return module[-len(name) :] == name and (entry not in self._by_parts or entry == self._folder.parts)
 
@@ -262,7 +263,7 @@ class Codebase(Syntax):
 
 
 def module_parts(path: str) -> tuple[str, ...]:
-    """("src", "a") for src/a.py and for src/a/__init__.py."""
+    """Gives ("src", "a") for src/a.py and for src/a/__init__.py."""
     parts = tuple(path.removeprefix(f".{os.sep}").removesuffix(".py").split(os.sep))  # noqa: PTH206 - for speed
     parts = (os.sep, *parts[1:]) if parts[0] == "" else parts
     return parts[:-1] if parts[-1] == "__init__" else parts

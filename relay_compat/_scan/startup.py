@@ -6,12 +6,13 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from relay_compat._detect.texts import MANIFEST_LIMIT, logical_lines
+from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines
 from relay_compat._errors import UnreadableError
 from relay_compat._files import is_yaml, read_text
 from relay_compat._scan.projects import PROJECT_FILE
+from relay_compat._scan.usage.inline_documents import ANY_DOCUMENT
 from relay_compat._scan.usage.program import Program
-from relay_compat._scan.usage.starts import ANY_DOCUMENT, WrittenFor
+from relay_compat._scan.usage.written_for import WrittenFor
 
 # In YAML, each word of a command may stand on a line of its own.
 _LIST_ITEM = re.compile(r"\n\s*(?:- |args:|(?=[\"']))")
@@ -20,7 +21,7 @@ _DOCUMENT_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.(?:toml|json|ya?ml)\b")
 _SCRIPT_NAME = re.compile(r"[\w.-]+\.py\b")
 
 
-class Loading(NamedTuple):
+class Startup(NamedTuple):
     converted: frozenset[str]  # the documents that go through relay-compat
     names_project_file: bool  # so it doesn't rely on Relay to discover that
     is_launched: bool  # by `relay-compat run`
@@ -30,11 +31,11 @@ class Loading(NamedTuple):
         return self.written_for.is_used or path in self.converted
 
 
-def find_loading(program: Program, launchers: Iterable[str], documents: Sequence[str]) -> Loading:
+def find_startup(program: Program, launchers: Iterable[str], documents: Sequence[str]) -> Startup:
     lines = [line for path in launchers for line in _lines(path)]
     commands = [line[launch.end() :] for line in lines if (launch := _LAUNCH.search(line))]
     endings = program.loads.union(*(_DOCUMENT_NAME.findall(command) or [ANY_DOCUMENT] for command in commands))
-    return Loading(
+    return Startup(
         converted=frozenset(path for ending in endings for path in _best_matches(ending, documents)),
         names_project_file=program.names_project_file or any(PROJECT_FILE.as_posix() in line for line in lines),
         is_launched=bool(commands),

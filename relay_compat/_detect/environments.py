@@ -1,4 +1,4 @@
-"""The installed release, from package metadata alone."""
+"""Finds the Relay that is installed in this interpreter or in a virtual environment, from package metadata alone."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ def in_this_interpreter() -> Iterator[Evidence]:
 
 
 def in_environments(folder: Path, subfolders: Iterable[str]) -> Iterator[Evidence]:
-    """What the virtual environments in `folder` hold. Among several, one with a usual name is the project's own."""
+    """Reads the virtual environments in `folder`. Among several, one with a usual name is the project's own."""
     names = [name for name in subfolders if name in _USUAL_NAMES or _is_environment(folder / name)]
     for name in [name for name in _USUAL_NAMES if name in names][:1] or names:
         yield from in_environment(folder / name)

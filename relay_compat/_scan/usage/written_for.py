@@ -1,0 +1,65 @@
+"""The lines that a project says it was written for, by `written_for` or by `run --written-for`."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import PurePath
+from types import MappingProxyType
+from typing import NamedTuple
+
+from relay_compat._errors import DetectionError
+from relay_compat._releases import Release, resolve
+from relay_compat._scan.python.codebase import argument, is_spread
+from relay_compat._scan.usage.calls import RelayCall
+
+_OPTION = re.compile(r"""--written-for["',=\s-]+(?:(\w+)=)?(\d+\.\d+)""")
+
+
+class WrittenFor(NamedTuple):
+    line: Release | None = None
+    packages: Mapping[str, Release] = MappingProxyType({})
+    bare_scripts: frozenset[str] = frozenset()  # that are started without it
+
+    @classmethod
+    def from_command(cls, text: str) -> "WrittenFor":
+        try:
+            lines = {package: resolve(line) for package, line in _OPTION.findall(text)}
+        except DetectionError:  # `run` would refuse it, so it excuses nothing
+            return cls()
+        return cls(lines.pop("", None), lines)
+
+    @classmethod
+    def from_call(cls, call: RelayCall) -> "WrittenFor | None":
+        """None if a line is computed, or is none that we know."""
+        line, packages = argument(call.node, 0, "line"), argument(call.node, None, "packages")
+        names = call.flow.names
+        match names.meanings(packages) if packages else [ast.Dict([], [])]:
+            case [ast.Dict(keys, values)] if line or packages or not is_spread(call.node):
+                with suppress(DetectionError):
+                    lines = [resolve(names.text(value) or "") for value in values]
+                    by_package = dict(zip((names.text(key) or "" for key in keys), lines, strict=True))
+                    return cls(resolve(names.text(line) or "") if line else None, by_package)
+        return None
+
+    @classmethod
+    def merged(cls, all_said: Iterable["WrittenFor"]) -> "WrittenFor":
+        said = list(all_said)
+        packages = {package: line for each in said for package, line in each.packages.items()}
+        return cls(next((each.line for each in said if each.line), None), packages)
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.line or self.packages)
+
+    @property
+    def options(self) -> list[str]:
+        values = [self.line.line.name] if self.line else []
+        values += (f"{package}={release.line.name}" for package, release in self.packages.items())
+        return [word for value in values for word in ("--written-for", value)]
+
+    def line_of(self, path: str) -> Release | None:
+        """For a file, by its path below the project."""
+        default = None if path in self.bare_scripts else self.line
+        names = PurePath(path).with_suffix("").parts
+        return next((self.packages[name] for name in names if name in self.packages), default)
