@@ -1,37 +1,110 @@
-"""Which version of a distribution is installed, from its metadata alone. `activate` and `detect` both ask here."""
+"""Finds installed distributions by their metadata, without importing them."""
 
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from importlib_metadata import PathDistribution
+
+# What importlib_metadata raises for a missing or garbled file differs between its releases.
+_UNREADABLE = (OSError, ValueError, TypeError, AttributeError)
 
 
-class Installed(NamedTuple):
+class InstalledVersion(NamedTuple):
     version: str
     folder: Path  # the one on the path
 
 
-def package_folder(distribution: str) -> Path | None:
-    """What importing the distribution's package would load."""
-    spec = find_spec(_importable(distribution))
+class Installed:
+    """One distribution in a folder such as site-packages. Metadata that can't be read counts as missing."""
+
+    def __init__(self, distribution: "PathDistribution", folder: Path) -> None:
+        self._distribution = distribution
+        self.metadata_folder = folder / Path(str(distribution._path)).name  # it has no public name
+
+    @cached_property
+    def name(self) -> str:
+        return self._header("Name") or self.metadata_folder.stem.partition("-")[0]
+
+    @cached_property
+    def version(self) -> str:
+        return self._header("Version")
+
+    @property
+    def requirements(self) -> list[str]:
+        with suppress(*_UNREADABLE):
+            return self._distribution.requires or []
+        return []
+
+    @property
+    def python_files(self) -> list[str] | None:
+        """Those that it installed beside its metadata, or None if it keeps no list."""
+        with suppress(*_UNREADABLE):
+            if (files := self._distribution.files) is not None:
+                own = (file for file in files if file.suffix == ".py" and file.parts[0] not in ("..", "/"))
+                return [str(self.metadata_folder.parent / file) for file in own]
+        return None
+
+    @property
+    def is_editable(self) -> bool:
+        with suppress(*_UNREADABLE):  # most have no direct_url.json
+            return bool(self._distribution.origin.dir_info.editable)
+        return False
+
+    def mentions(self, word: str) -> bool:
+        """Whether its requirements may have that word. This is many times faster than parsing them."""
+        with suppress(*_UNREADABLE):
+            texts = map(self._distribution.read_text, ("METADATA", "PKG-INFO", "requires.txt"))
+            return any(word in text.lower() for text in texts if text)
+        return False
+
+    def _header(self, key: str) -> str:
+        with suppress(*_UNREADABLE):
+            if (metadata := self._distribution.metadata) and key in metadata:
+                return str(metadata[key])
+        return ""
+
+
+def distributions_in(folder: Path, name: str | None = None) -> list[Installed]:
+    """Lists the distributions in a folder, or only those of one name."""
+    from importlib_metadata import DistributionFinder, MetadataPathFinder
+
+    # Only the finder of files is asked: under `written_for`, another answers with the program's own line.
+    context = DistributionFinder.Context(name=name, path=[os.fspath(folder.absolute())])  # type: ignore[no-untyped-call]
+    found = (Installed(each, folder) for each in MetadataPathFinder().find_distributions(context))
+    return sorted(found, key=lambda each: each.metadata_folder)
+
+
+def versions_in(folders: Iterable[Path], name: str) -> list[InstalledVersion]:
+    """Lists each version of a distribution that the folders hold, with the first folder that has it."""
+    found: dict[str, Path] = {}
+    for folder in folders:
+        for each in distributions_in(folder, name):
+            if each.version:
+                found.setdefault(each.version, folder)
+    return sorted(map(InstalledVersion._make, found.items()))
+
+
+def in_interpreter(name: str) -> list[InstalledVersion]:
+    """Lists the versions on this interpreter's path. Metadata beside the importable package hides any other."""
+    package = package_folder(name)
+    if package:
+        # Loading importlib_metadata takes 15 to 35 ms, up to 7% of `activate`. A wheel's folder names its version.
+        wheels = list(package.parent.glob(f"{package.name}-*.dist-info/METADATA"))
+        if len(wheels) == 1:
+            return [InstalledVersion(wheels[0].parent.stem.partition("-")[2], package.parent)]
+        if beside := versions_in([package.parent], name):
+            return beside
+    return versions_in(map(Path, sys.path), name)
+
+
+def package_folder(name: str) -> Path | None:
+    """Gives the folder that importing the distribution's package would load."""
+    spec = find_spec(name.replace("-", "_"))
     return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def in_interpreter(distribution: str) -> list[Installed]:
-    """Several may be on the path, so the metadata beside the package counts first."""
-    package = package_folder(distribution)
-    if beside := package and in_folder(package.parent, distribution):
-        return beside
-    from importlib.metadata import distributions  # slow to import, and needed only for an editable install
-
-    found = {each.version: Path(str(each.locate_file(""))) for each in distributions(name=distribution)}
-    return sorted(Installed(version, folder) for version, folder in found.items() if version)
-
-
-def in_folder(folder: Path, distribution: str) -> list[Installed]:
-    """The name of a wheel's metadata folder has the version."""
-    records = folder.glob(f"{_importable(distribution)}-*.dist-info/METADATA")
-    return sorted(Installed(record.parent.stem.partition("-")[2], folder) for record in records)
-
-
-def _importable(distribution: str) -> str:
-    return distribution.replace("-", "_")

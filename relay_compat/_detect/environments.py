@@ -26,10 +26,14 @@ def in_environments(folder: Path, subfolders: Iterable[str]) -> Iterator[Evidenc
 
 
 def in_environment(environment: Path) -> Iterator[Evidence]:
-    for site in (site for pattern in _SITES for site in environment.glob(pattern)):
-        for package in PYTHON_PACKAGES:
-            for version, _ in _installed.in_folder(site, package):
-                yield Evidence("installed", str(environment), package=package).at(version)
+    sites = site_folders(environment)
+    for package in PYTHON_PACKAGES:
+        for version, _ in _installed.versions_in(sites, package):
+            yield Evidence("installed", str(environment), package=package).at(version)
+
+
+def site_folders(environment: Path) -> list[Path]:
+    return [site for pattern in _SITES for site in environment.glob(pattern)]
 
 
 def _is_environment(folder: Path) -> bool:

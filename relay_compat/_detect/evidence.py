@@ -31,6 +31,7 @@ class Evidence(NamedTuple):
     condition: the marker, extra, group or stage under which it holds.
     overrides: for an override, which of the project's own ranges it takes the place of.
     is_enforced: false where the tool takes the source whatever version that holds.
+    replaces: for an override, the project's own requirements that it took the place of.
     """
 
     kind: Kind
@@ -44,6 +45,7 @@ class Evidence(NamedTuple):
     condition: str | None = None
     overrides: Range | None = None
     is_enforced: bool = True
+    replaces: tuple["Evidence", ...] = ()
 
     @property
     def is_gateway(self) -> bool:

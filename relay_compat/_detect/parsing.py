@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,13 @@ def read_json(path: Path, limit: int = MANIFEST_LIMIT) -> tuple[str, dict[str, A
     if not isinstance(data, dict):
         raise UnreadableError([error("syntax-error", "is not a JSON object", path=str(path))])
     return text, data
+
+
+def text_if_readable(path: str, limit: int = MANIFEST_LIMIT) -> str:
+    """Gives a file's text, or none, for a caller that leaves it to others to report a broken file."""
+    with suppress(UnreadableError):
+        return read_text(path, limit)
+    return ""
 
 
 def read_for_pip(path: Path) -> str:

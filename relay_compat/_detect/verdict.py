@@ -81,14 +81,23 @@ def _allowed(version: Version | None, allowed: Range | None, samples: Versions) 
 def with_overrides_applied(clues: list[Clue]) -> list[Clue]:
     """Puts each override in the place of the requirements that it replaces."""
     for override in [clue for clue in clues if isinstance(clue, Evidence) and clue.overrides]:
-        replaced = [clue for clue in clues if isinstance(clue, Evidence) and _replaces(override, clue)]
+        replaced = tuple(clue for clue in clues if isinstance(clue, Evidence) and _replaces(override, clue))
         clues = [clue for clue in clues if clue not in replaced]
         if replaced and not (override.version or override.range):  # only a source: what was asked for is still shown
             clues.remove(override)
             clues += (item.taken_from(override.source) for item in replaced)
-        elif not replaced and any(_is_about(override, clue) for clue in clues if isinstance(clue, Evidence)):
+        elif replaced:
+            clues[clues.index(override)] = override._replace(replaces=replaced)
+        elif any(_is_about(override, clue) for clue in clues if isinstance(clue, Evidence)):
             clues.remove(override)  # it is for other versions than this project's
     return clues
+
+
+def declared(clues: Iterable[Clue]) -> list[Evidence]:
+    """Gives what the project's own files ask of Relay's Python library, as if there were no override."""
+    evidence = (clue for clue in clues if isinstance(clue, Evidence) and not clue.is_resolved)
+    asked = (each for item in evidence for each in (item.replaces if item.overrides else [item]))
+    return [item for item in asked if item.ecosystem == "python" and not item.is_gateway]
 
 
 def _is_about(override: Evidence, item: Evidence) -> bool:

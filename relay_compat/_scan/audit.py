@@ -10,7 +10,7 @@ from relay_compat._detect.verdict import weigh
 from relay_compat._files import too_deep
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import Release
-from relay_compat._scan.contents import ABOUT_THE_RELEASE, OURSELVES, ProjectContents
+from relay_compat._scan.contents import ABOUT_THE_RELEASE, ProjectContents
 from relay_compat._scan.findings import UNCHECKED, Silencer, is_unchecked
 from relay_compat._scan.projects import Project
 from relay_compat._scan.upgrade import Upgrade, on_the_target, plan_upgrade
@@ -116,7 +116,7 @@ def _faults(contents: ProjectContents, release: Release) -> Iterator[Finding]:
 
 def _unexported_events(contents: ProjectContents) -> Iterator[Finding]:
     emitter = unexported_emitter(contents.program)
-    if emitter is None or contents.startup.is_launched or any(each.name != OURSELVES for each in contents.dependents):
+    if emitter is None or contents.startup.is_launched or contents.dependents:
         return
     message = "emits events, but nothing in the project exports them"
     if contents.documents:

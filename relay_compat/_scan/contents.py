@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from relay_compat._scan.documents import ProjectDocument
 
 ABOUT_THE_RELEASE = ("relay-absent", "relay-ambiguous", "relay-conflict", "relay-unsupported", "relay-patch-drift")
-OURSELVES = "relay-compat"
 
 
 class ProjectContents:
@@ -70,9 +69,9 @@ class ProjectContents:
     def dependents_code(self) -> dict[str, Program]:
         """That of each installed one, by its name and version."""
         return {
-            str(each): Program(str(Path(each.path).parent.parent), list(_naming_relay(each.files)), each.files)
+            str(each): Program(str(Path(each.path).parent), list(_naming_relay(each.files)), each.files)
             for each in self.dependents
-            if each.files and each.name != OURSELVES
+            if each.files
         }
 
 

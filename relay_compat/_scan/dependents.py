@@ -1,51 +1,55 @@
-"""The packages that a project depends on and that themselves require Relay, from its environment, locks and pins."""
+"""Finds a project's dependencies that themselves require Relay, in its environment, locks and pins."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import Version
 
+from relay_compat._detect.environments import site_folders
 from relay_compat._detect.evidence import Evidence, canonical
-from relay_compat._detect.parsing import LOCK_LIMIT, MANIFEST_LIMIT, listed, table
-from relay_compat._detect.ranges import parse_version, pep440, poetry
+from relay_compat._detect.parsing import LOCK_LIMIT, listed, table, text_if_readable
+from relay_compat._detect.ranges import Range, pep440, poetry
+from relay_compat._detect.requirements import OURSELVES
 from relay_compat._errors import UnreadableError
-from relay_compat._files import parse_toml, read_text
-from relay_compat._releases import DISTRIBUTION, Release
+from relay_compat._files import parse_toml
+from relay_compat._installed import Installed, distributions_in
+from relay_compat._releases import DISTRIBUTION
 
-_SITES = ("lib/*/site-packages", "Lib/site-packages")
 _TOML_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
-_REQUIRES = re.compile(r"(?m)^Requires-Dist: *(.*\S)")
-_EXTRA = re.compile(r"""extra *== *["']([^"']+)""")
+_UNDER_EXTRA = re.compile(r"""extra *== *["']([^"']+)""")
 _WITH_EXTRAS = re.compile(r"(?<![\w.-])([\w.-]++) ?\[([\w., -]+)\]")
 _OWN_SOURCES = ("editable", "virtual")  # how uv marks the project itself, and the other members of its workspace
 _Extra = tuple[str, str]  # a package, and one of its extras
 
 
 class Dependent(NamedTuple):
+    """A package that requires Relay, always or by an extra."""
+
     name: str
     version: str
     path: str  # of the file that tells of it
-    ranges: list[str]  # of Relay, of which one holds for this project
+    ranges: Sequence[Range] = ()  # of Relay, of which one holds for this project
+    optional_ranges: Sequence[Range] = ()  # under extras that the project doesn't ask for
     files: list[str] | None = None  # its Python, if it is installed
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}".strip()
 
-    def excludes(self, release: Release) -> bool:
-        notation = poetry if Path(self.path).name == "poetry.lock" else pep440
-        with suppress(ValueError):  # no installer would have taken it
-            return bool(self.ranges) and not any(
-                notation(each).allows(parse_version(release.version)) for each in self.ranges
-            )
-        return False
+    @property
+    def requirement(self) -> str:
+        return f"{self} requires nemo-relay {' or '.join(each.written for each in self.ranges)}"
+
+    def excludes(self, version: Version) -> bool:
+        return bool(self.ranges) and not any(each.allows(version) for each in self.ranges)
 
 
 def find_dependents(evidence: Sequence[Evidence], pin_files: Sequence[str]) -> list[Dependent]:
-    """What is installed outranks what is locked, and that outranks what is asked for."""
-    asked = {extra: path for path in pin_files for extra in _extras_in(_text(path))}
+    """Lists them by the best source: what is installed outranks what is locked, and that outranks what is asked for."""
+    asked = {extra: path for path in pin_files for extra in _extras_in(text_if_readable(path))}
     own = [item for item in evidence if item.package == DISTRIBUTION and item.ecosystem == "python"]
     locks = dict.fromkeys(item.path for item in own if Path(item.path).name in _TOML_LOCKS)
     environments = dict.fromkeys(item.path for item in own if item.kind == "installed")
@@ -54,24 +58,41 @@ def find_dependents(evidence: Sequence[Evidence], pin_files: Sequence[str]) -> l
         *(each for path in environments for each in _installed(Path(path), set(asked))),
     ]
     if not locks and not environments:
-        found = [Dependent(name, "", path, []) for (name, extra), path in asked.items() if extra.endswith("relay")]
-    return list({each.name: each for each in found}.values())
+        found = [Dependent(name, "", path) for (name, extra), path in asked.items() if extra.endswith("relay")]
+    return list({each.name: each for each in found if each.name != OURSELVES}.values())
 
 
-def _installed(environment: Path, extras: set[_Extra]) -> Iterator[Dependent]:
-    records = sorted(path for site in _SITES for path in environment.glob(f"{site}/*.dist-info/METADATA"))
-    required = [(record, line) for record in records for line in _REQUIRES.findall(_text(record))]
-    asking = [(record, line) for record, line in required if "[" in line]
-    while (
-        more := {each for record, line in asking if _holds(record, line, extras) for each in _extras_in(line)} - extras
-    ):
-        extras = extras | more
-    of_relay = [(record, line, found) for record, line in required if (found := _range_of_relay(line)) is not None]
-    for owner in dict.fromkeys(record for record, _, _ in of_relay):
-        name, version = _identity(owner)
-        if name != DISTRIBUTION and not _is_editable(owner):
-            ranges = [found for record, line, found in of_relay if record == owner and _holds(record, line, extras)]
-            yield Dependent(name, version, str(owner), list(dict.fromkeys(ranges)), _files(owner))
+def _installed(environment: Path, asked: set[_Extra]) -> Iterator[Dependent]:
+    """Reads an environment. An editable package is left out: its source is a project with pins of its own."""
+    everything = [each for site in site_folders(environment) for each in distributions_in(site)]
+    requiring = {
+        each: lines
+        for each in everything
+        if each.mentions("relay") and canonical(each.name) not in (DISTRIBUTION, OURSELVES) and not each.is_editable
+        if (lines := [line for line in each.requirements if _range_of_relay(line)])
+    }
+    if any(_UNDER_EXTRA.search(line) for lines in requiring.values() for line in lines):
+        asked = _with_implied_extras(asked, everything)
+    for each, lines in requiring.items():
+        name = canonical(each.name)
+        in_force = [line for line in lines if _holds(name, line, asked)]
+        optional = [line for line in lines if line not in in_force]
+        files = each.python_files
+        if files is None and not in_force:  # nothing shows that it uses Relay here
+            continue
+        yield Dependent(
+            name, each.version, str(each.metadata_folder), _ranges_in(in_force), _ranges_in(optional), files
+        )
+
+
+def _with_implied_extras(asked: set[_Extra], installed: Iterable[Installed]) -> set[_Extra]:
+    """Adds the extras that the installed packages ask of each other."""
+    lines = [(canonical(each.name), line) for each in installed for line in each.requirements if "[" in line]
+    while True:
+        implied = {extra for name, line in lines if _holds(name, line, asked) for extra in _extras_in(line)}
+        if implied <= asked:
+            return asked
+        asked = asked | implied
 
 
 def _extras_in(text: str) -> list[_Extra]:
@@ -79,29 +100,14 @@ def _extras_in(text: str) -> list[_Extra]:
     return [(canonical(name), canonical(extra.strip())) for name, extras in pairs for extra in extras.split(",")]
 
 
-def _holds(record: Path, requirement: str, extras: set[_Extra]) -> bool:
-    under = _EXTRA.findall(requirement)
-    return not under or any((_identity(record)[0], canonical(extra)) in extras for extra in under)
-
-
-def _identity(record: Path) -> tuple[str, str]:
-    name, _, version = record.parent.stem.partition("-")
-    return canonical(name), version
-
-
-def _is_editable(record: Path) -> bool:
-    """Then its source is a project of the fleet, with pins of its own, and its metadata may be out of date."""
-    return bool(re.search(r'"editable": *true', _text(record.with_name("direct_url.json"))))
-
-
-def _files(record: Path) -> list[str]:
-    names = (line.rpartition(".py,")[0] for line in _text(record.with_name("RECORD")).splitlines())
-    return [str(record.parent.parent / f"{name}.py") for name in names if name and not name.startswith(("..", "/"))]
+def _holds(package: str, requirement: str, asked: set[_Extra]) -> bool:
+    extras = _UNDER_EXTRA.findall(requirement)
+    return not extras or any((package, canonical(extra)) in asked for extra in extras)
 
 
 def _locked(path: str) -> Iterator[Dependent]:
-    """Only the entries that name Relay are parsed, since a lock is large."""
-    for text in _text(path, LOCK_LIMIT).split("\n[[package]]")[1:]:
+    """Reads a lock. Only the entries that name Relay are parsed, since a lock is large."""
+    for text in text_if_readable(path, LOCK_LIMIT).split("\n[[package]]")[1:]:
         with suppress(UnreadableError):  # the detector has reported it
             entry = table(parse_toml(f"[package]{text}", path), "package") if "relay" in text else {}
             ranges = _ranges_in(entry.get("dependencies"))
@@ -110,23 +116,19 @@ def _locked(path: str) -> Iterator[Dependent]:
                 yield Dependent(canonical(entry.get("name")), str(entry.get("version", "")), path, ranges)
 
 
-def _ranges_in(dependencies: Any) -> list[str]:
-    """Poetry has a table, PDM a list of requirements, and uv a list of bare names."""
+def _ranges_in(dependencies: Any) -> list[Range]:
+    """Picks Relay's ranges from Poetry's table, from a list of requirements, or from uv's list of bare names."""
     if isinstance(dependencies, dict):
         own = [each for name in dependencies if canonical(name) == DISTRIBUTION for each in listed(dependencies[name])]
-        return [str(table(each).get("version", each)) for each in own]
+        with suppress(ValueError):
+            return [poetry(str(table(each).get("version", each))) for each in own]
+        return [pep440("*")]
     found = (_range_of_relay(str(table(each).get("name", each))) for each in listed(dependencies))
-    return [each for each in found if each is not None]
+    return list(dict.fromkeys(filter(None, found)))
 
 
-def _range_of_relay(line: str) -> str | None:
-    with suppress(InvalidRequirement):
+def _range_of_relay(line: str) -> Range | None:
+    with suppress(InvalidRequirement, ValueError):  # no installer would have taken it
         if "relay" in line.lower() and canonical((requirement := Requirement(line)).name) == DISTRIBUTION:
-            return str(requirement.specifier)
+            return pep440(str(requirement.specifier))
     return None
-
-
-def _text(path: Path | str, limit: int = MANIFEST_LIMIT) -> str:
-    with suppress(UnreadableError):
-        return read_text(path, limit)
-    return ""

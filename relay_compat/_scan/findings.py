@@ -3,9 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from relay_compat._detect.parsing import MANIFEST_LIMIT
-from relay_compat._errors import UnreadableError
-from relay_compat._files import read_text
+from relay_compat._detect.parsing import text_if_readable
 from relay_compat._findings import Finding, info
 
 UNCHECKED = "unchecked"
@@ -72,13 +70,9 @@ def _silenced_in(path: str) -> set[tuple[str, int | None]]:
 
     A comment that stands alone is about the next line.
     """
-    try:
-        text = read_text(path, MANIFEST_LIMIT)
-    except UnreadableError:
-        return set()
     return {
         (code.strip(), None if comment[1] else number + line.lstrip().startswith("#"))
-        for number, line in enumerate(text.split("\n"), 1)
+        for number, line in enumerate(text_if_readable(path).split("\n"), 1)
         for comment in _COMMENT.finditer(line)
         for code in comment[2].split(",")
     }

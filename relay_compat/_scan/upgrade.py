@@ -10,7 +10,7 @@ from relay_compat._detect.ranges import parse_version
 from relay_compat._detect.verdict import claims_of
 from relay_compat._findings import Finding, error
 from relay_compat._releases import LINES, Release, known_releases, resolve
-from relay_compat._scan.contents import OURSELVES, ProjectContents
+from relay_compat._scan.contents import ProjectContents
 from relay_compat._scan.findings import is_unchecked, unchecked
 from relay_compat._scan.projects import unread_code
 from relay_compat._scan.startup import Startup
@@ -160,9 +160,9 @@ def _pin_faults(evidence: Sequence[Evidence], target: Release) -> Iterator[Findi
 def _dependents_faults(contents: ProjectContents, target: Release) -> Iterator[Finding]:
     is_overridden = any(item.overrides for item in contents.detection.evidence)
     for each in contents.dependents:
-        if each.excludes(target) and not is_overridden:
-            message = f"{each} requires nemo-relay {' or '.join(each.ranges)}, which excludes Relay {target}"
+        if each.excludes(parse_version(target.version)) and not is_overridden:
+            message = f"{each.requirement}, which excludes Relay {target}"
             yield error("dependency-excludes-target", message, path=each.path, hint=f"upgrade {each.name}")
-        if each.files is None and each.name != OURSELVES:
+        if each.files is None:
             message = f"{each} requires Relay, and its code isn't here to be read"
             yield unchecked(message, each.path, hint="install the project into a .venv, and scan again")

@@ -106,7 +106,7 @@ UNDER_EXTRA = installed("host", 'nemo-relay<0.8; extra == "tracing"')
         (VENV | installed("host", "nemo-relay>=0.7", "nemo-relay-plugin<0.3", code=EMITS), "ready"),
         (VENV | installed("host", "nemo-relay>=0.5,<1", code=OLD), "unchecked"),
         (VENV | UNDER_EXTRA, "ready"),
-        (VENV | CAPPER | {"pyproject.toml": '[tool.uv]\noverride-dependencies = ["nemo-relay>=0.7"]'}, "ready"),
+        (VENV | installed("host", "nemo-relay>=0.7"), "unchecked"),
         (VENV | CAPPER | {f"{SITE}/host-1.0.dist-info/direct_url.json": '{"dir_info": {"editable": true}}'}, "ready"),
         (VENV | UNDER_EXTRA | {"requirements-a.txt": "Host[a, tracing]"}, CAPPED),
         (VENV | UNDER_EXTRA | installed("app", "host[tracing]"), CAPPED),
