@@ -2,6 +2,12 @@
 
 from typing import Any
 
+from openinference.semconv.trace import (
+    OpenInferenceMimeTypeValues,
+    OpenInferenceSpanKindValues,
+    SpanAttributes,
+    ToolCallAttributes,
+)
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from relay_compat._spans.scopes import Scopes, Sink
@@ -10,7 +16,11 @@ from relay_compat._spans.values import Attributes, json_text, table
 _ORPHAN = "nemo_relay.mark.orphan"
 _HOOK_NAME = "hook_event_name"  # metadata that `mark_exclude_names` matches too
 _AS_FULL_TOOL = {"nemo_relay.scope_type": "tool"}
-_SESSION_KEYS = {"session_id": "session.id", "user_id": "user.id", "agent_kind": "nemo_relay.agent.kind"}
+_SESSION_KEYS = {
+    "session_id": SpanAttributes.SESSION_ID,
+    "user_id": SpanAttributes.USER_ID,
+    "agent_kind": "nemo_relay.agent.kind",
+}
 
 
 class MarkSpans:
@@ -82,9 +92,14 @@ def _scalar(value: Any) -> Any:
 
 
 def _as_openinference_tool(event: Any) -> Attributes:
-    attributes = {"openinference.span.kind": "TOOL", "tool.name": event.name, "tool_call.function.name": event.name}
+    attributes = {
+        SpanAttributes.OPENINFERENCE_SPAN_KIND: OpenInferenceSpanKindValues.TOOL.value,
+        SpanAttributes.TOOL_NAME: event.name,
+        ToolCallAttributes.TOOL_CALL_FUNCTION_NAME: event.name,
+    }
     if (data := event.data) is not None:
-        attributes |= {"output.value": json_text(data), "output.mime_type": "application/json"}
+        attributes[SpanAttributes.OUTPUT_VALUE] = json_text(data)
+        attributes[SpanAttributes.OUTPUT_MIME_TYPE] = OpenInferenceMimeTypeValues.JSON.value
     if (metadata := event.metadata) is not None:
-        attributes["metadata"] = json_text(metadata)
+        attributes[SpanAttributes.METADATA] = json_text(metadata)
     return attributes

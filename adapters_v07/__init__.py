@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from relay_compat._runtime.calls import Calls
     from relay_compat._runtime.manual_exporters import Manual
     from relay_compat._runtime.session import Session
+    from relay_compat._spans.edits import Edit
     from relay_compat._written_for.steps import Steps
 
 
@@ -40,6 +41,11 @@ class _Adapter(Adapter):
 
         return DIFFERENCES
 
+    def span_edits(self) -> Mapping[str, Edit]:
+        from adapters_v07.span_edits import EDITS
+
+        return EDITS
+
     def calls(self) -> Calls:
         from relay_compat._runtime.calls import Calls
 
@@ -61,7 +67,7 @@ class _Adapter(Adapter):
         return redaction.Sanitizers
 
     def remote_roots(self) -> Mapping[str, str]:
-        from adapters_v07.spans import remote_roots
+        from adapters_v07.propagation import remote_roots
 
         return remote_roots()
 

@@ -6,35 +6,15 @@ from relay_compat._registry import installed
 from relay_compat._spans.decoding import Reply, Request, decode_reply, decode_request, detect_reply
 from relay_compat._spans.values import Json, json_text, table
 
-
-def read_reply_with_cost(decoded: Reply | None, body: Json) -> Reply | None:
-    usage = table(body.get("usage"))
-    if decoded or "cost" not in usage:
-        return None
-    readable = {key: value for key, value in usage.items() if key != "cost"}
-    if type(usage["cost"]) in (int, float):
-        readable.setdefault("cost_usd", usage["cost"])
-    return detect_reply({**body, "usage": readable})
-
-
-_CODEC = "OCIGenAIChatCodec"
-
-
-def read_oci_request(decoded: Request | None, content: Json) -> Request | None:
-    """Its bare form has `messages`, and so has been taken for OpenAI's."""
-    fits = "apiFormat" in content or "chatRequest" in content
-    return decode_request(_CODEC, content) if fits and installed().since("0.8") else None
-
-
-def read_oci_reply(decoded: Reply | None, body: Json) -> Reply | None:
-    fits = "apiFormat" in body or "apiFormat" in table(body.get("chatResponse"))
-    return decode_reply(_CODEC, body) if fits and installed().since("0.8") else None
-
-
-API = "gemini_generate_content"
-_PARAMS = {"temperature": "temperature", "maxOutputTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop"}
+GEMINI_API = "gemini_generate_content"
+_GEMINI_PARAMS = {
+    "temperature": "temperature",
+    "maxOutputTokens": "max_tokens",
+    "topP": "top_p",
+    "stopSequences": "stop",
+}
 _FRACTIONS = ("temperature", "top_p")
-_USAGE = {
+_GEMINI_USAGE = {
     "promptTokenCount": "prompt_tokens",
     "candidatesTokenCount": "completion_tokens",
     "totalTokenCount": "total_tokens",
@@ -46,13 +26,36 @@ _FILTERED = (
     *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "ESCALATION"),
     *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
 )
-_FINISH_REASONS = {
+_GEMINI_REASONS = {
     "STOP": "complete",
     "TOOL_CODE": "tool_use",
     "MAX_TOKENS": "length",
     **dict.fromkeys(("", "FINISH_REASON_UNSPECIFIED", "BLOCK_REASON_UNSPECIFIED")),
     **dict.fromkeys(_FILTERED, "content_filter"),
 }
+_OCI_CODEC = "OCIGenAIChatCodec"
+
+
+def read_reply_with_cost(decoded: Reply | None, body: Json) -> Reply | None:
+    """Decodes a reply whose `usage.cost` is a number, as gateways such as OpenRouter give it."""
+    usage = table(body.get("usage"))
+    if decoded or "cost" not in usage:
+        return None
+    readable = {key: value for key, value in usage.items() if key != "cost"}
+    if type(usage["cost"]) in (int, float):
+        readable.setdefault("cost_usd", usage["cost"])
+    return detect_reply({**body, "usage": readable})
+
+
+def read_oci_request(decoded: Request | None, content: Json) -> Request | None:
+    """Decodes an OCI request. Its bare form has `messages`, and so has been taken for OpenAI's."""
+    fits = "apiFormat" in content or "chatRequest" in content
+    return decode_request(_OCI_CODEC, content) if fits and installed().since("0.8") else None
+
+
+def read_oci_reply(decoded: Reply | None, body: Json) -> Reply | None:
+    fits = "apiFormat" in body or "apiFormat" in table(body.get("chatResponse"))
+    return decode_reply(_OCI_CODEC, body) if fits and installed().since("0.8") else None
 
 
 def read_gemini_request(decoded: Request | None, content: Json) -> Request | None:
@@ -62,7 +65,7 @@ def read_gemini_request(decoded: Request | None, content: Json) -> Request | Non
     if system := _content(table(content.get("systemInstruction")).get("parts", [])):
         messages.insert(0, {"role": "system", "content": system})
     given = table(content.get("generationConfig"))
-    params = {name: given[key] for key, name in _PARAMS.items() if key in given}
+    params = {name: given[key] for key, name in _GEMINI_PARAMS.items() if key in given}
     params |= {name: float(params[name]) for name in _FRACTIONS if name in params}
     tools = [tool for group in content.get("tools", ()) for tool in _tools(group)]
     return Request(content.get("model"), messages, params, tools)
@@ -75,14 +78,14 @@ def read_gemini_reply(decoded: Reply | None, body: Json) -> Reply | None:
     parts = table(candidate.get("content")).get("parts") or []
     calls = _calls(parts)
     given = candidate.get("finishReason") or table(body.get("promptFeedback")).get("blockReason", "")
-    reason = _FINISH_REASONS.get(given, given)
+    reason = _GEMINI_REASONS.get(given, given)
     if calls and reason in (None, "complete"):
         reason = "tool_use"
     counts = {key: count for key, count in table(body.get("usageMetadata")).items() if type(count) is int}
-    usage = {name: counts[key] for key, name in _USAGE.items() if key in counts}
+    usage = {name: counts[key] for key, name in _GEMINI_USAGE.items() if key in counts}
     if counts:
         usage.setdefault("total_tokens", sum(counts.get(key, 0) for key in _IN_TOTAL))
-    specific = {"api": API, "thoughts_tokens": counts.get("thoughtsTokenCount")}
+    specific = {"api": GEMINI_API, "thoughts_tokens": counts.get("thoughtsTokenCount")}
     return Reply(body.get("responseId"), body.get("modelVersion"), _content(parts), calls, reason, usage, specific)
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from relay_compat._runtime.calls import Calls
     from relay_compat._runtime.manual_exporters import Manual
     from relay_compat._runtime.session import Session
+    from relay_compat._spans.edits import Edit
     from relay_compat._spans.processing import MarkProjection
     from relay_compat._spans.scopes import Sink
     from relay_compat._written_for.steps import Steps
@@ -46,6 +47,10 @@ class Adapter(ABC):
     @abstractmethod
     def span_changes(self) -> "Sequence[Difference]":
         """What its lines changed inside spans and trajectories."""
+
+    def span_edits(self) -> "Mapping[str, Edit]":
+        """The code that gives an older release's output those changes, by their keys."""
+        return {}
 
     # These drive Relay, and so work only for the installed release.
 

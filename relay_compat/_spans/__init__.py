@@ -1,1 +1,1 @@
-"""Makes, rewrites and filters spans and trajectories, where the installed release's own aren't as they are wanted."""
+"""Makes, rewrites and filters spans, and mends trajectories, from what Relay's sanitizers have let through."""

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, Self, TypeVar
 
 from relay_compat import _registry
-from relay_compat._plan.differences import Difference
+from relay_compat._spans.edits import Edit
 from relay_compat._spans.values import Json, table
 
 # What a codec, or a reader of ours, raises for a payload that only looks like its shape.
@@ -17,6 +17,8 @@ _CHAT, _RESPONSES, _ANTHROPIC = "OpenAIChatCodec", "OpenAIResponsesCodec", "Anth
 
 @dataclass(slots=True, eq=False, repr=False)
 class Request:
+    """An LLM request in Relay's neutral form."""
+
     model: str | None
     messages: list[Json]
     params: Json
@@ -46,6 +48,8 @@ class Request:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Reply:
+    """An LLM reply in Relay's neutral form."""
+
     id: str | None
     model: str | None
     message: str | list[Json] | None
@@ -72,14 +76,14 @@ class Reply:
 
 
 class Decoder:
-    """Decodes as 0.7.3 does, and then as each of the rows adds. None is for a payload of no known shape."""
+    """Decodes as 0.7.3 does, and then as each of the edits adds. None is for a payload of no known shape."""
 
-    def __init__(self, rows: Sequence[Difference]) -> None:
-        self._request_readers = [row.read_request for row in rows if row.read_request]
-        self._reply_readers = [row.read_reply for row in rows if row.read_reply]
+    def __init__(self, edits: Sequence[Edit]) -> None:
+        self._request_readers = [edit.read_request for edit in edits if edit.read_request]
+        self._reply_readers = [edit.read_reply for edit in edits if edit.read_reply]
 
     def request(self, name: str, annotation: Any, content: Json) -> Request | None:
-        """`content` may be left empty where there is an annotation."""
+        """Decodes a request. `content` may be left empty where there is an annotation."""
         request = Request.of(annotation) if annotation else decode_request(_request_codec(name, content), content)
         return _reread(self._request_readers, request, content)
 
@@ -91,7 +95,7 @@ class Decoder:
 
 
 def detect_reply(body: Json) -> Reply | None:
-    """None unless the body has exactly one known shape."""
+    """Decodes a reply that has exactly one known shape."""
     shapes = reply_shapes(body)
     return decode_reply(shapes[0], body) if len(shapes) == 1 else None
 
@@ -107,7 +111,7 @@ def reply_shapes(body: Json) -> list[str]:
 
 def decode_request(codec: str | None, content: Json) -> Request | None:
     try:
-        return Request.of(_codec(codec).decode(relay().LLMRequest({}, content))) if codec else None
+        return Request.of(_codec(codec).decode(_registry.installed_relay().LLMRequest({}, content))) if codec else None
     except _UNDECODABLE:
         return None
 
@@ -120,13 +124,8 @@ def decode_reply(codec: str, body: Json) -> Reply | None:
 
 
 @cache
-def relay() -> Any:
-    return _registry.bind(_registry.installed().line.adapter)
-
-
-@cache
 def _codec(name: str) -> Any:
-    return getattr(relay().codecs, name)()
+    return getattr(_registry.installed_relay().codecs, name)()
 
 
 def _reread(readers: list[Callable[[Any, Json], Any]], decoded: _Decoded | None, body: Json) -> _Decoded | None:
@@ -149,7 +148,9 @@ def _request_codec(name: str, content: Json) -> str | None:
 _UNREAD = object()
 
 
-class Seen:
+class EventView:
+    """A view of a scope's start or end. Relay converts a part of an event at each access, so each is kept here."""
+
     __slots__ = ("_data", "category", "event", "metadata", "name", "reply", "request")
 
     def __init__(self, event: Any) -> None:
@@ -169,7 +170,7 @@ class Seen:
 
     @property
     def sources(self) -> tuple[Any, ...]:
-        """Where hints are looked for. A request's payload has only headers and content, and is costly to fetch."""
+        """Lists where stated attributes are looked for. A request's payload has none, and is costly to fetch."""
         return (self.metadata,) if self.request else (self.metadata, self.data)
 
     @property

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from relay_compat import _registry
+from relay_compat._spans.edits import edits_of
 
 if TYPE_CHECKING:  # a processor's own modules are imported by themselves too
     from relay_compat._plan.routing import Route
@@ -35,13 +36,13 @@ class Processing:
 
 
 def processing_for(route: "Route", sink: "Sink") -> Processing:
-    """Each stage is imported only if it is needed."""
+    """Puts a route's stages together, and imports only those that it needs."""
     processing, shaping = Processing(), route.shaping
     table, adapter = route.destination.table, _registry.installed_adapter()
     if shaping and shaping.from_events:
         from relay_compat._spans.gen_ai import GenAi
 
-        processing.event_takers.append(GenAi(table, sink, shaping.followed, adapter.remote_roots()).take)
+        processing.event_takers.append(GenAi(table, sink, edits_of(shaping.followed), adapter.remote_roots()).take)
     elif table.mark_projection == "tool" and (marks := adapter.mark_projection(table, sink)):
         processing.event_takers.append(marks.take)
         processing.for_native.append(marks.remove_native)
@@ -64,9 +65,9 @@ def _add_rewriter(processing: Processing, projection: str, shaping: "Shaping") -
     from relay_compat._spans.decoding import Decoder
     from relay_compat._spans.rewriting import Rewriter
 
-    rows = [row for row in shaping.lacked if not (shaping.from_events and row.is_made_from_events)]
-    rewriter = Rewriter(projection, rows, Decoder(shaping.followed))
+    edits = [edit for edit in edits_of(shaping.lacked) if not (shaping.from_events and edit.works_on_events)]
+    rewriter = Rewriter(projection, edits, Decoder(edits_of(shaping.followed)))
     processing.for_all.append(rewriter)
     # What a rewrite takes from events is content, so there is no use in it before the filter.
-    if any(row.needs_events for row in rows) and not (shaping.from_events or shaping.hides_content):
+    if any(row.needs_events for row in shaping.lacked) and not (shaping.from_events or shaping.hides_content):
         processing.event_takers.append(rewriter.note_start)

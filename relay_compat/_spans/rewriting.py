@@ -4,11 +4,12 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from openinference.semconv.trace import SpanAttributes
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from relay_compat._document.models import AttributeMapping
-from relay_compat._plan.differences import Difference
-from relay_compat._spans.decoding import Decoder, Reply, Request, Seen
+from relay_compat._spans.decoding import Decoder, EventView, Reply, Request
+from relay_compat._spans.edits import Edit
 from relay_compat._spans.values import (
     Attributes,
     Editable,
@@ -24,28 +25,30 @@ from relay_compat._spans.values import (
 SESSION = "nemo_relay.session.instance_id"
 REPLY = "nemo_relay.end.data."  # and each top-level key of the payload
 _CATEGORIES = {"chat": "llm", "text_completion": "llm", "generate_content": "llm", "execute_tool": "tool"}
+_END_METADATA = {"full": "nemo_relay.end.metadata.", "openinference": "openinference.metadata."}
+_START_METADATA = "nemo_relay.start.metadata."
 _MOST_KEPT = 4096
 
 
 class Rewriter:
-    """`rows` are those to rewrite by, and `decoder` reads LLM calls as the imitated line does."""
+    """Runs the rewrites of some edits on each request. `decoder` reads LLM calls as the newest line does."""
 
-    def __init__(self, projection: str, rows: Sequence[Difference], decoder: Decoder) -> None:
+    def __init__(self, projection: str, edits: Sequence[Edit], decoder: Decoder) -> None:
         self.projection, self.decoder = projection, decoder
         self.call_starts: OrderedDict[bytes, Any] = OrderedDict()  # events, by span id
         self.child_failures: OrderedDict[bytes, Attributes] = OrderedDict()  # by the parent's span id
-        self._edits: dict[str, list[Callable[[Any], None]]] = defaultdict(list)
-        for row in rows:
-            for subject, edit in row.rewrite.items():
-                self._edits[subject].append(edit)
+        self._rewrites: dict[str, list[Callable[[Any], None]]] = defaultdict(list)
+        for edit in edits:
+            for subject, rewrite in edit.rewrite.items():
+                self._rewrites[subject].append(rewrite)
 
     def __call__(self, request: Any) -> None:
         for sender in request.resource_spans:
-            for edit in self._edits["resource"]:
-                edit(Editable(sender.resource))
+            for rewrite in self._rewrites["resource"]:
+                rewrite(Editable(sender.resource))
         for proto in spans_in(request):
             if self._may_change(proto):
-                self._rewrite(Finished(proto, self))
+                self._rewrite(EditableSpan(proto, self))
 
     def note_start(self, event: Any) -> None:
         """Keeps an LLM call's start event until its span comes."""
@@ -56,27 +59,27 @@ class Rewriter:
         _keep(self.child_failures, parent_id, types | self.child_failures.get(parent_id, {}))
 
     def _may_change(self, proto: Span) -> bool:
-        """Judged without reading attributes, which is most of the cost."""
+        """Judges whether a rewrite may apply, without reading attributes, which is most of the cost."""
         if proto.status.code == Status.STATUS_CODE_ERROR:
             return True
-        if proto.kind == Span.SPAN_KIND_CLIENT and self._edits["llm"]:  # a tool's kind too, outside gen_ai
+        if proto.kind == Span.SPAN_KIND_CLIENT and self._rewrites["llm"]:  # a tool's kind too, outside gen_ai
             return True
-        if not self._edits["session"]:
+        if not self._rewrites["session"]:
             return False
         return not proto.parent_span_id or bool(proto.events) or proto.name == "mark:session.start"
 
-    def _rewrite(self, span: "Finished") -> None:
+    def _rewrite(self, span: "EditableSpan") -> None:
         subjects = [span.category]
         if span.proto.status.code == Status.STATUS_CODE_ERROR:
             subjects.append("failed")
         if SESSION in span or span.proto.events:
             subjects.append("session")
         for subject in subjects:
-            for edit in self._edits.get(subject, ()):
-                edit(span)
+            for rewrite in self._rewrites.get(subject, ()):
+                rewrite(span)
 
 
-class Finished(Editable):
+class EditableSpan(Editable):
     """A span as a rewrite gets it."""
 
     __slots__ = ("_start", "category", "projection", "rewriter")
@@ -88,67 +91,61 @@ class Finished(Editable):
         self._start = rewriter.call_starts.pop(proto.span_id, None)
 
     def request(self) -> Request | None:
-        """From the call's start event if that was kept, or else from OpenInference's JSON of it."""
+        """Decodes the call's request: from its start event if that was kept, or else from OpenInference's JSON."""
         if self._start:
-            seen = Seen(self._start)
-            seen.decode_request(self.rewriter.decoder)
-            return seen.request
-        if self.text("input.mime_type") != "application/json":
+            view = EventView(self._start)
+            view.decode_request(self.rewriter.decoder)
+            return view.request
+        if self.text(SpanAttributes.INPUT_MIME_TYPE) != "application/json":
             return None
-        content = table(table(parsed(self.text("input.value"))).get("content"))
+        content = table(table(parsed(self.text(SpanAttributes.INPUT_VALUE))).get("content"))
         return self.rewriter.decoder.request(self.proto.name, None, content)
 
     def reply(self) -> Reply | None:
         return self.rewriter.decoder.reply(None, self._payload)
 
+    def metadata(self, key: str) -> str:
+        """Gives the text of one key of the scope's metadata at its end."""
+        return self.text(_END_METADATA[self.projection] + key)
+
+    def update_metadata(self, values: Json) -> None:
+        """Changes the metadata: each key has an attribute, and OpenInference also has all as one JSON text."""
+        self.update({_END_METADATA[self.projection] + key: value for key, value in values.items()})
+        if SpanAttributes.METADATA in self:
+            self.set(SpanAttributes.METADATA, json_text(in_order(self._whole_metadata() | values)))
+
+    def remove_metadata(self, *keys: str) -> None:
+        self.remove(*(prefix + key for prefix in (_START_METADATA, _END_METADATA[self.projection]) for key in keys))
+        if SpanAttributes.METADATA in self:
+            kept = {key: value for key, value in self._whole_metadata().items() if key not in keys}
+            self.set(SpanAttributes.METADATA, json_text(kept))
+
+    def set_description(self, description: str) -> None:
+        """Changes the status text, wherever the span has it."""
+        if description == self.proto.status.message:
+            return
+        self.proto.status.message = description
+        if self.projection in _END_METADATA:
+            self.update_metadata({"otel.status_description": description})
+
+    def _whole_metadata(self) -> Json:
+        return table(parsed(self.text(SpanAttributes.METADATA)))
+
     def _payload(self) -> Json:
-        """Its text and its nested parts, which are all that a codec needs."""
+        """Rebuilds the reply's text and nested parts, which are all that a codec needs."""
         texts = {key.removeprefix(REPLY): self.text(key) for key in self if key.startswith(REPLY)}
         return {key: parsed(text) if text[0] in "[{" else text for key, text in texts.items() if text}
 
 
 def _keep(kept: OrderedDict[bytes, Any], span_id: bytes, value: Any) -> None:
-    """In bounded memory, since a span may never come."""
+    """Keeps a value in bounded memory, since its span may never come."""
     kept[span_id] = value
     if len(kept) > _MOST_KEPT:
         kept.popitem(last=False)
 
 
-_AT_END = {"full": "nemo_relay.end.metadata.", "openinference": "openinference.metadata."}
-_AT_START = "nemo_relay.start.metadata."
-_WHOLE = "metadata"
-
-
-def at_end(span: Finished, key: str) -> str:
-    return span.text(_AT_END[span.projection] + key)
-
-
-def update_at_end(span: Finished, values: Json) -> None:
-    span.update({_AT_END[span.projection] + key: value for key, value in values.items()})
-    if _WHOLE in span:
-        span.set(_WHOLE, json_text(in_order(_whole(span) | values)))
-
-
-def remove(span: Finished, *keys: str) -> None:
-    span.remove(*(prefix + key for prefix in (_AT_START, _AT_END[span.projection]) for key in keys))
-    if _WHOLE in span:
-        span.set(_WHOLE, json_text({key: value for key, value in _whole(span).items() if key not in keys}))
-
-
-def set_description(span: Finished, description: str) -> None:
-    """The status text, wherever the span has it."""
-    if description == span.proto.status.message:
-        return
-    span.proto.status.message = description
-    if span.projection in _AT_END:
-        update_at_end(span, {"otel.status_description": description})
-
-
-def _whole(span: Finished) -> Json:
-    return table(parsed(span.text(_WHOLE)))
-
-
 def add_aliases(mappings: Sequence[AttributeMapping], request: Any) -> None:
+    """Applies `attribute_mappings`. It runs last, so that an alias copies only what is sent anyway."""
     for span in spans_in(request):
         marks = (event for event in span.events if event.name != "exception")
         for holder in (span, *marks):

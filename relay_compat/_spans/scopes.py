@@ -12,9 +12,15 @@ from relay_compat._spans.values import Attributes, Json, encode_attributes, inte
 MOST_OPEN_SCOPES = 16_384
 _MOST_ENDED_SCOPES = 4096  # as in Relay: a later child of one of these still joins its trace
 _SAMPLED_WITH_LOCAL_PARENT = 0x101
+_RESERVED = (
+    *("error.", "exception.", "gen_ai.", "input.", "llm.", "nemo_relay.", "openinference.", "output."),
+    *("server.", "service.", "session.", "tool.", "tool_call.", "user."),
+)
 
 
 class Sink(Protocol):
+    """Where a projection puts its spans."""
+
     drop: Callable[[str], None]  # counts a lost span, given the cause
 
     def put(self, span: Span, resource: Mapping[str, Any] = {}) -> None: ...
@@ -52,7 +58,7 @@ class Scopes:
         self._drop, self._remote_roots = drop, remote_roots
 
     def place(self, event: Any) -> Scope:
-        """A span that starts with the event, under its parent if that is known."""
+        """Makes a span that starts with the event, under its parent if that is known."""
         own_id, parent = uuid_bytes(event.uuid), event.parent_uuid
         span = Span(
             span_id=own_id[8:],
@@ -78,7 +84,7 @@ class Scopes:
         return scope
 
     def end(self, event: Any) -> Scope | None:
-        """None for a scope whose start wasn't seen, or was given up."""
+        """Closes a scope. Gives None for one whose start wasn't seen, or was given up."""
         uuid = event.uuid
         if scope := self.open.pop(uuid, None):
             self._ended[uuid] = scope.trace
@@ -93,14 +99,8 @@ class Scopes:
         return self.open[parent].trace
 
 
-_RESERVED = (
-    *("error.", "exception.", "gen_ai.", "input.", "llm.", "nemo_relay.", "openinference.", "output."),
-    *("server.", "service.", "session.", "tool.", "tool_call.", "user."),
-)
-
-
-def selected(metadata: Json, prefixes: tuple[str, ...]) -> Attributes:
-    """None stands for a value that no attribute can hold."""
+def promoted(metadata: Json, prefixes: tuple[str, ...]) -> Attributes:
+    """Picks the metadata that becomes attributes. None stands for a value that no attribute can hold."""
     return {
         key: _attribute(value)
         for key, value in metadata.items()

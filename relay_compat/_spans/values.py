@@ -1,12 +1,10 @@
 """Values as Relay spells them in spans, and the attributes of a span, a span event or a resource by name."""
 
-import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from pydantic_core import from_json, to_json
 
 Attributes = dict[str, Any]
@@ -16,7 +14,7 @@ _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", floa
 
 
 def encode_attributes(holder: Any, attributes: Mapping[str, Any]) -> None:
-    """Values are scalars or lists of them; None is left out."""
+    """Adds attributes, whose values are scalars or lists of them. None is left out."""
     add = holder.attributes.add
     for key, value in attributes.items():
         if type(value) is str:
@@ -35,27 +33,27 @@ def encode_value(encoded: Any, value: Any) -> None:
 
 
 def integer(value: Any) -> int | None:
-    """JSON has larger ones than OTLP."""
+    """Gives the value if it is an integer that OTLP can hold, or else None."""
     return value if type(value) is int and value < 2**63 else None
 
 
 def text(value: Any) -> str | None:
-    """None unless it is text with something in it."""
+    """Gives the value if it is text that isn't blank, or else None."""
     return value if type(value) is str and value.strip() else None
 
 
 def table(value: Any) -> Json:
-    """Empty unless it is one."""
+    """Gives the value if it is a JSON object, or else an empty one."""
     return value if type(value) is dict else {}
 
 
 def json_text(value: Any) -> str:
-    """Spelled as Relay spells it, provided that keys are in order, as they are in all that Relay hands out."""
+    """Encodes JSON as Relay does, provided that keys are sorted, as they are in all that Relay hands out."""
     return to_json(value, inf_nan_mode="null").decode()
 
 
 def parsed(maybe_json: str) -> Any:
-    """With its keys in order; or the text itself, since models and tools don't always write JSON."""
+    """Decodes JSON and sorts its keys. Other text is given back, since models and tools don't always write JSON."""
     try:
         return in_order(from_json(maybe_json, allow_inf_nan=False))
     except ValueError:
@@ -69,7 +67,7 @@ def in_order(value: Any) -> Any:
 
 
 def nanoseconds(timestamp: str) -> int:
-    """Of RFC 3339 text in UTC. A datetime alone would cut it to microseconds."""
+    """Reads an RFC 3339 time in UTC. A datetime alone would cut it to microseconds."""
     whole, _, fraction = timestamp.removesuffix("+00:00").partition(".")
     return max(_seconds(whole) * 10**9 + int(fraction.ljust(9, "0")), 0)
 
@@ -80,12 +78,12 @@ def _seconds(whole: str) -> int:
 
 
 def uuid_bytes(uuid: str) -> bytes:
-    """A trace's id is all of its first scope's; a span's id is the second half of its own."""
+    """Gives a uuid's bytes: all of them are the id of a trace that it begins, and the last eight its span's."""
     return bytes.fromhex(uuid.replace("-", ""))
 
 
 class Editable:
-    """Relay repeats some keys, and the last one counts."""
+    """Reads and changes attributes by name. Relay repeats some keys, and the last one counts."""
 
     __slots__ = ("_pairs", "proto")
 
@@ -100,7 +98,7 @@ class Editable:
         return iter(self._pairs)
 
     def text(self, key: str) -> str:
-        """Empty where it is missing, or isn't text."""
+        """Gives an attribute's text, which is empty if it is missing or of another type."""
         return self._pairs[key].value.string_value if key in self._pairs else ""
 
     def number(self, key: str) -> int:
@@ -115,7 +113,7 @@ class Editable:
         encode_value(self._pairs[key].value, value)
 
     def update(self, attributes: Mapping[str, Any]) -> None:
-        """None is left out."""
+        """Sets each attribute whose value isn't None."""
         for key, value in attributes.items():
             if value is not None:
                 self.set(key, value)
@@ -131,35 +129,3 @@ def spans_in(request: Any) -> Iterator[Any]:
     for sender in request.resource_spans:
         for scope in sender.scope_spans:
             yield from scope.spans
-
-
-ERROR_TYPE, EXCEPTION_TYPE = TYPES = ("error.type", "exception.type")
-CALLS = ("tool", "llm")  # the categories that Relay runs a callback in
-# What a managed call says when its callback raises. A result that isn't JSON reads alike, but nothing was raised.
-CALL_FAILURE = re.compile(r"internal error: (?:(?:[\w<>]+\.)*(\w+): (?!Failed to convert to JSON))?")
-_COLLECTOR_FAILURE = re.compile(r"(?<=^internal error: )Python collector error: ")
-
-
-def plain_description(description: str) -> str:
-    """Only 0.6 says that it was a stream's collector that raised."""
-    return _COLLECTOR_FAILURE.sub("", description)
-
-
-def described_types(category: str, description: str) -> Attributes:
-    failure = CALL_FAILURE.match(description)
-    if not failure or category not in CALLS:
-        return {}
-    if failure[1]:
-        return {ERROR_TYPE: "internal_error", EXCEPTION_TYPE: failure[1]}
-    return {ERROR_TYPE: "internal_error"}
-
-
-def settled_types(own: Attributes, of_children: Attributes) -> Attributes:
-    """A failed scope that names no types of its own takes those of its first failed child."""
-    return {ERROR_TYPE: "_OTHER", **of_children, **own}
-
-
-def add_exception_event(span: Span, types: Attributes, time: int) -> None:
-    if EXCEPTION_TYPE in types:
-        event = span.events.add(name="exception", time_unix_nano=time)
-        encode_attributes(event, {EXCEPTION_TYPE: types[EXCEPTION_TYPE]})

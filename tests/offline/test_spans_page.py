@@ -4,7 +4,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from relay_compat._plan.differences import SPANS, differences
-from relay_compat._releases import resolve
+from relay_compat._registry import adapter_of
+from relay_compat._releases import LINES, resolve
+from relay_compat._spans.edits import edits_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "spans.md"
 
@@ -31,4 +33,9 @@ def test_rows_are_in_the_order_of_their_releases_since_a_rewrite_builds_on_earli
 def test_a_row_about_spans_is_closed_or_says_what_remains():
     for row in differences():
         if set(row.outputs) & set(SPANS):
-            assert row.rewrite or row.is_made_from_events or row.needs_events or row.remains, row.what
+            assert edits_of([row]) or row.needs_events or row.remains, row.what
+
+
+def test_each_edit_belongs_to_a_row():
+    for adapter in map(adapter_of, LINES.values()):
+        assert adapter.span_edits().keys() <= {row.key for row in adapter.span_changes()}
