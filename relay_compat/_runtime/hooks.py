@@ -85,6 +85,15 @@ def unhooked(operation: str) -> Function:
     return _sites()[operation].original
 
 
+def wrapped_within(layer: Layer | None, operation: str) -> Function:
+    """An operation as a layer's wrappers get it to proceed with; for None, within all the wrappers."""
+    function = unhooked(operation)
+    for inner, wrappers in sorted(_wrappers.values(), key=lambda hook: hook[0], reverse=True):
+        if operation in wrappers and (layer is None or inner > layer):
+            function = partial(wrappers[operation], function)
+    return function
+
+
 @cache
 def _sites() -> dict[str, _Site]:
     relay = installed_relay()
@@ -112,16 +121,12 @@ def _add(hooks: dict[object, Any], hook: object, operations: Iterable[str]) -> R
 
 
 def _install(operations: list[str]) -> None:
-    inside_out = sorted(_wrappers.values(), key=lambda hook: hook[0], reverse=True)
     for operation in operations:
-        module, name, function = _sites()[operation]
-        for _layer, wrappers in inside_out:
-            if operation in wrappers:
-                function = partial(wrappers[operation], function)
-        _wrapped[operation] = function
+        function = _wrapped[operation] = wrapped_within(None, operation)
         if checks := [check for check, checked in _checks.values() if operation in checked]:
             function = partial(_check_and_perform, checks, operation)
-        setattr(module, name, function)
+        site = _sites()[operation]
+        setattr(site.module, site.name, function)
 
 
 def _check_and_perform(checks: list[Callable[[str], None]], operation: str, /, *arguments: Any, **options: Any) -> Any:

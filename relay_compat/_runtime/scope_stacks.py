@@ -1,0 +1,276 @@
+"""A mirror of Relay's scope stacks, and forks of them that keep what Relay's own forks forget.
+
+Relay can neither list a stack nor copy one. So each scope and each scope-local registration is noted as it is made. A
+fork is a new stack on which the registrations of the enclosing scopes are made again.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+from weakref import WeakSet, WeakValueDictionary
+
+from relay_compat._registry import installed_relay
+from relay_compat._runtime import hooks
+from relay_compat._runtime.hooks import Function
+
+_STAND_INS = ("propagated-root", "propagated-parent")  # Relay's names for the entries of a propagation context
+_MOST_OPEN_SCOPES = 65_536  # a program may leave any number open
+
+
+class Scope:
+    """An entry of one of Relay's stacks."""
+
+    home: "Floor"
+    below: "Scope | None" = None  # on the same stack
+    above: "Scope | None" = None
+    enclosing: "Scope | None" = None  # the next one whose registrations apply, which may be on another stack
+    is_on_fork = False
+    registrations: dict[tuple[str, str], tuple[Any, ...]] | None = None  # their arguments, by operation and name
+    forks: "WeakSet[Fork] | None" = None  # those that repeat its registrations
+
+    def __init__(self, handle: Any, stack: Any) -> None:
+        """`stack` is Relay's, or None if only a thread is bound to it."""
+        self.handle, self.uuid, self.stack = handle, handle.uuid, stack
+
+    @property
+    def original(self) -> "Scope":
+        """The scope that the program knows it as."""
+        return self
+
+    def lineage(self) -> Iterator["Scope"]:
+        """Itself and the scopes that enclose it, innermost first, down to the floor."""
+        scope: Scope | None = self.original
+        while scope:
+            yield scope
+            scope = scope.enclosing
+
+
+class Floor(Scope):
+    """The lowest known entry of a stack that the program made: its root, or a scope from before the hooks."""
+
+    def __init__(self, handle: Any, stack: Any, context: Any) -> None:
+        """`context` is the propagation context that the stack was made from, if it was."""
+        super().__init__(handle, stack)
+        self.home, self.context = self, context
+
+    @property
+    def can_fork(self) -> bool:
+        """False if what is below is unknown, since a fork would then skip its guardrails."""
+        return self.context is not None or (self.handle.name == "root" and self.handle.parent_uuid is None)
+
+
+class Fork(Scope):
+    """The lowest entry of a stack of ours, which stands in for a scope on another stack."""
+
+    is_on_fork = True
+
+    def __init__(self, handle: Any, stack: Any, original: Scope) -> None:
+        super().__init__(handle, stack)
+        self.home, self._original = original.home, original
+        self._names: dict[tuple[Scope, str, str], str] = {}
+
+    @property
+    def original(self) -> Scope:
+        return self._original
+
+    def register(self, scope: Scope, operation: str, name: str, arguments: tuple[Any, ...]) -> None:
+        """Repeats a scope's registration on this stack, which must be the current one."""
+        taken = {own_name for (_, kind, _), own_name in self._names.items() if kind == operation}
+        own_name = f"{name}.{scope.uuid}" if name in taken else name  # two scopes may use the same name
+        hooks.unhooked(operation)(self.uuid, own_name, *arguments)
+        self._names[scope, operation, name] = own_name
+
+    def deregister(self, scope: Scope, operation: str, name: str) -> None:
+        """Undoes `register`."""
+        if (own_name := self._names.pop((scope, operation, name), None)) is not None:
+            hooks.unhooked(_deregistration(operation))(self.uuid, own_name)
+
+
+class Binding(NamedTuple):
+    """What ties the running code to a stack."""
+
+    context_stack: Any
+    thread_stack: Any
+    floor: Scope | None
+
+
+class NewStack(NamedTuple):
+    """A stack that the program has made, and the task or thread that did."""
+
+    stack: Any
+    context: Any
+    maker: object
+
+
+stack_variable: ContextVar[Any] = installed_relay()._scope_stack_var
+latest_stack: ContextVar[NewStack | None] = ContextVar("relay_compat.latest_stack", default=None)
+open_scopes: dict[str, Scope] = {}  # by uuid, of all threads and tasks
+
+_native_top = hooks.unhooked("get_handle")
+_bind_thread = hooks.unhooked("sync_thread_scope_stack")
+_floors: WeakValueDictionary[str, Scope] = WeakValueDictionary()
+# Keeps a floor alive while a context uses it, and tells apart the stacks whose stand-ins have the same uuid.
+_floor: ContextVar[Scope | None] = ContextVar("relay_compat.floor", default=None)
+_floors_with_registrations: set[Scope] = set()  # kept for good, since the end of a stack can't be seen
+
+
+def top() -> Scope:
+    """The top entry of the current stack."""
+    handle = _native_top()
+    uuid = handle.uuid
+    if uuid in open_scopes and handle.name not in _STAND_INS:
+        return open_scopes[uuid]
+    floor = _floor.get()
+    if floor and floor.uuid == uuid:
+        return floor
+    return _floors.get(uuid) or _new_floor(handle)
+
+
+def note_push(scope: Scope, below: Scope, enclosing: Scope) -> None:
+    """Records a scope that Relay has put on a stack."""
+    scope.home, scope.is_on_fork = below.home, below.is_on_fork
+    scope.below, scope.enclosing, below.above = below, enclosing, scope
+    open_scopes[scope.uuid] = scope
+    if len(open_scopes) > _MOST_OPEN_SCOPES:
+        del open_scopes[next(iter(open_scopes))]
+
+
+def bind(stack: Any, floor: Scope | None, leaving: Scope) -> Binding:
+    """Makes a stack the current one, in place of that of `leaving`, and returns what `restore` needs."""
+    previous = stack_variable.get(None)
+    binding = Binding(previous, previous or leaving.stack, _floor.get())
+    restore(Binding(stack, stack, floor))
+    return binding
+
+
+def restore(binding: Binding) -> None:
+    """Goes back to the stack that was current before `bind`."""
+    stack_variable.set(binding.context_stack)
+    _floor.set(binding.floor)
+    if binding.thread_stack is not None:
+        _bind_thread(binding.thread_stack)
+
+
+@contextmanager
+def on_stack_of(scope: Scope, leaving: Scope) -> Iterator[None]:
+    """Makes a scope's stack the current one for a block."""
+    if scope.stack is None:
+        yield
+        return
+    binding = bind(scope.stack, _floor.get(), leaving)
+    try:
+        yield
+    finally:
+        restore(binding)
+
+
+def enter_fork(parent: Scope, leaving: Scope, *, names_trace: bool = True) -> tuple[Fork, Binding] | None:
+    """Makes a fork below `parent` the current stack, or returns None if that can't be done safely.
+
+    With `names_trace`, Relay's `traceparent` and propagation contexts on the fork name the parent's trace.
+    """
+    if leaving.stack is None or not parent.home.can_fork:
+        return None
+    stack = _new_stack(parent, names_trace)
+    before = _native_top()
+    binding = bind(stack, None, leaving)
+    handle = _native_top()
+    if handle.uuid == before.uuid and handle.name not in _STAND_INS:
+        restore(binding)  # Relay 0.6 runs a plain callback on its call's stack, whatever is bound
+        return None
+    fork = Fork(handle, stack, parent)
+    _keep(fork)
+    for scope in reversed([*parent.lineage()]):
+        if scope.forks is None:
+            scope.forks = WeakSet()
+        scope.forks.add(fork)
+        for (operation, name), arguments in [*(scope.registrations or {}).items()]:
+            fork.register(scope, operation, name, arguments)
+    return fork, binding
+
+
+def register(operation: str, proceed: Function, uuid: str, name: str, *arguments: Any) -> Any:
+    """Makes a scope-local registration on the scope's own stack, and on its forks."""
+    here = top()
+    if (scope := _find(uuid, here)) is None:
+        return proceed(uuid, name, *arguments)
+    with on_stack_of(scope if scope.forks or scope.is_on_fork else here, here):
+        result = proceed(uuid, name, *arguments)
+    if scope.registrations is None:
+        scope.registrations = {}
+    scope.registrations[operation, name] = arguments
+    if scope is scope.home and uuid in _floors:
+        _floors_with_registrations.add(scope)
+    for fork in [*(scope.forks or ())]:
+        with on_stack_of(fork, here):
+            fork.register(scope, operation, name, arguments)
+    return result
+
+
+def deregister(operation: str, proceed: Function, uuid: str, name: str) -> Any:
+    """Undoes what `register` did for that operation."""
+    here = top()
+    if (scope := _find(uuid, here)) is None:
+        return proceed(uuid, name)
+    with on_stack_of(scope if scope.forks or scope.is_on_fork else here, here):
+        was_registered = proceed(uuid, name)
+    if scope.registrations:
+        scope.registrations.pop((operation, name), None)
+    if not scope.registrations:
+        _floors_with_registrations.discard(scope)
+    for fork in [*(scope.forks or ())]:
+        with on_stack_of(fork, here):
+            fork.deregister(scope, operation, name)
+    return was_registered
+
+
+def registration_operations() -> dict[str, str]:
+    """Each operation that makes a scope-local registration, and the one that undoes it."""
+    return {name: _deregistration(name) for name in hooks.operations() if name.startswith("scope_register_")}
+
+
+def _deregistration(operation: str) -> str:
+    return operation.replace("_register_", "_deregister_")
+
+
+def _find(uuid: str, here: Scope) -> Scope | None:
+    """The scope with that uuid, if the program takes it to be on the current stack."""
+    if uuid == here.home.uuid:
+        return here.home
+    scope = open_scopes.get(uuid)
+    return scope if scope and scope.home is here.home else None
+
+
+def _new_floor(handle: Any) -> Floor:
+    stack, made = stack_variable.get(None), latest_stack.get()
+    floor = Floor(handle, stack, made.context if made and made.stack is stack else None)
+    _keep(floor)
+    return floor
+
+
+def _keep(floor: Scope) -> None:
+    _floor.set(floor)
+    if floor.handle.name not in _STAND_INS:
+        _floors[floor.uuid] = floor
+
+
+def _new_stack(parent: Scope, names_trace: bool) -> Any:
+    context = parent.home.context
+    if parent is not parent.home:
+        context = _context_below(parent) if names_trace and "capture_traceparent" in hooks.operations() else None
+    if context is None:
+        return hooks.unhooked("create_scope_stack")()
+    return hooks.unhooked("create_scope_stack_from_propagation")(context)
+
+
+def _context_below(parent: Scope) -> Any:
+    """The propagation context that Relay would capture if `parent` were on top."""
+    *_, outermost, _floor = parent.lineage()
+    remote, w3c = parent.home.context, {}
+    if traceparent := getattr(remote, "traceparent", None):
+        version, trace_id, _, flags = traceparent.split("-")[:4]
+        span_id = parent.uuid.replace("-", "")[16:]
+        w3c = {"traceparent": f"{version}-{trace_id}-{span_id}-{flags}", "tracestate": remote.tracestate}
+    root = remote.root_uuid if remote and remote.root_uuid else outermost.uuid
+    return installed_relay()._native.PropagationContext(parent.uuid, root, **w3c)
