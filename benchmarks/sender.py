@@ -15,7 +15,7 @@ import relay_compat
 from benchmarks.figures import Figure, typical
 from benchmarks.on_release import measured
 from relay_compat._sender import wire
-from relay_compat._sender.queue import QUEUE_BYTES
+from relay_compat._sender.queue import MEMORY_CAP
 from relay_compat._verify.receivers import HttpReceiver, Request
 
 RELEASES = ("0.6.0", "0.11.2")
@@ -45,7 +45,7 @@ def measure() -> list[Figure]:
         figures.append(Figure(f"reliable on {release}, CPU a turn", ours, "µs", "native", native, most_ratio=1.1))
     with closing(Collector(503)) as collector:
         growth = measured(RELEASES[-1], __name__, "memory", collector.url)
-    return [*figures, Figure("reliable, memory gained in an outage", growth, "MiB", "the cap", QUEUE_BYTES / 2**20, 1)]
+    return [*figures, Figure("reliable, memory gained in an outage", growth, "MiB", "the cap", MEMORY_CAP / 2**20, 1)]
 
 
 def _document(url: str) -> dict[str, Any]:

@@ -37,8 +37,11 @@ class Thread:
             self._thread = threading.Thread(target=target, name=name, daemon=True)
             self._thread.start()
 
+    def has_ended(self) -> bool:
+        return not self._thread.is_alive() if self._thread else self._has_ended
+
     def join(self, timeout: float) -> None:
-        wait_until(lambda: not self._thread.is_alive() if self._thread else self._has_ended, timeout)
+        wait_until(self.has_ended, timeout)
 
     def _run(self) -> None:
         try:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from relay_compat._deadline import Deadline
 from relay_compat._document import urls
-from relay_compat._document.destinations import SIGNALS, Destination
+from relay_compat._document.destinations import SIGNALS, Destination, Key
 from relay_compat._document.envelope import KIND
 from relay_compat._document.models import Otlp, Remote, Resource
 from relay_compat._findings import Delivery, Finding, Report, Severity, error, warning
@@ -20,11 +20,12 @@ from relay_compat._secrets import mask_known
 
 log = logging.getLogger("relay_compat")
 _FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "relay-unusable", "unfinished-scope")
-_DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "environment-exporters")
+_DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "environment-exporters", "spooled")
 # By a word in the code of a diagnostic from the run.
 _RUNTIME_CODES = {"dropped": "telemetry-dropped", "failed": "delivery-failed", "disabled": "delivery-failed"}
 _REPLACED = "other code replaced or cleared Relay's configuration, so ours stopped exporting; theirs is left running"
 _ALREADY_SAID = ("plugin.configuration_inherited", "plugin.component_reenabled", f"{OWN_KIND}.owner")
+_HOUSEKEEPING = "completed_span_context_expired"  # Relay has forgotten a span that ended a minute ago
 
 
 def so_far(session: Session) -> list[Finding]:
@@ -36,7 +37,7 @@ def so_far(session: Session) -> list[Finding]:
 def from_diagnostics(diagnostics: Iterable[Diagnostic], prepared: Prepared) -> Iterator[Finding]:
     for diagnostic in diagnostics:
         code, is_error = diagnostic["code"], diagnostic.get("level") == "error"
-        if code in _ALREADY_SAID or (code == f"{KIND}.unknown_field" and not is_error):
+        if code in _ALREADY_SAID or code.endswith(_HOUSEKEEPING) or (code == f"{KIND}.unknown_field" and not is_error):
             continue
         if code.startswith("atof.stream") and _is_of_an_earlier_run(diagnostic["message"], prepared):
             continue
@@ -112,7 +113,8 @@ class DestinationStatus:
     kind: "atof", "atif", "full", "gen_ai", "openinference", "logs" or "metrics".
     target: its URL or path, without credentials.
     state: "ok" or "failing", by the latest attempt; "unknown" before the first, or if its outcome can't be seen.
-    sent, lost, queued: numbers of spans, log records, metrics or events, since the start.
+    sent, lost: numbers of spans, log records, metrics, events or trajectories, since the start.
+    queued, spooled: the numbers that wait in memory, and on disk.
     last_success: when it last took data, as `time.time()` counts.
     last_error: the cause of its latest failure, which stays after a recovery.
     """
@@ -125,6 +127,7 @@ class DestinationStatus:
     queued: int | None = None
     last_success: float | None = None
     last_error: str | None = None
+    spooled: int | None = None
 
 
 class Watch:
@@ -133,7 +136,7 @@ class Watch:
     def __init__(self, session: Session) -> None:
         self._session, self._natives = session, session.prepared.outputs.natives
         self._counts: dict[tuple[str, str], int] = {}
-        self._failures: dict[int, tuple[str, Deadline]] = {}  # by the destination's id
+        self._failures: dict[Key, tuple[str, Deadline]] = {}
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._keep_looking, name="relay-compat-watch", daemon=True)
         # A file's failure shows only at the close.
@@ -153,7 +156,7 @@ class Watch:
             if not has_failed(findings) or self._counts.get(key) == diagnostic.get("count"):
                 continue
             self._counts[key] = diagnostic.get("count", 0)
-            concerned = [*map(id, _concerned(diagnostic, self._natives))]
+            concerned = [each.key for each in _concerned(diagnostic, self._natives)]
             if not all(map(self._is_failing, concerned)) and not self._ended.is_set():
                 log.warning("%s", findings[0])
             self._failures.update(dict.fromkeys(concerned, (findings[0].message, Deadline(_RECENT_SECONDS))))
@@ -161,30 +164,38 @@ class Watch:
     def statuses(self, final: Report | None) -> list[DestinationStatus]:
         self.look()
         routed = dict(self._routed())
-        return [routed.get(id(each)) or self._native(each, final) for each in self._session.prepared.destinations]
+        return [routed.get(each.key) or self._native(each, final) for each in self._session.prepared.destinations]
 
     def _keep_looking(self) -> None:
         while not self._ended.wait(_LOOK_SECONDS):
             self.look()
 
-    def _is_failing(self, destination_id: int) -> bool:
-        return destination_id in self._failures and not self._failures[destination_id][1].has_passed()
+    def _is_failing(self, key: Key) -> bool:
+        return key in self._failures and not self._failures[key][1].has_passed()
 
     def _native(self, destination: Destination, final: Report | None) -> DestinationStatus:
-        state: State = "failing" if self._is_failing(id(destination)) else "unknown"
+        state: State = "failing" if self._is_failing(destination.key) else "unknown"
         if final and not has_failed(final.findings) and is_confirmed(destination, self._session):
             state = "ok"
-        last_error, _ = self._failures.get(id(destination), (None, None))
+        last_error, _ = self._failures.get(destination.key, (None, None))
         return DestinationStatus(destination.kind, destination.target, state, last_error=last_error)
 
-    def _routed(self) -> Iterator[tuple[int, DestinationStatus]]:
+    def _routed(self) -> Iterator[tuple[Key, DestinationStatus]]:
         sending = self._session.sending
         for pipeline in sending.pipelines if sending else ():
-            destination, ledger = pipeline.route.destination, pipeline.ledger
-            counts = ledger.sent, ledger.lost, len(pipeline.courier.outbox)
-            news = ledger.last_success, ledger.last_error
-            state = _STATES[ledger.is_working]
-            yield id(destination), DestinationStatus(destination.kind, destination.target, state, *counts, *news)
+            destination, stats, delivery = pipeline.route.destination, pipeline.stats, pipeline.delivery
+            status = DestinationStatus(
+                destination.kind,
+                destination.target,
+                _STATES[stats.is_working],
+                sent=stats.sent,
+                lost=stats.lost,
+                queued=delivery.queued,
+                spooled=delivery.spooled,
+                last_success=stats.last_success,
+                last_error=stats.last_error,
+            )
+            yield destination.key, status
 
 
 def _concerned(diagnostic: Diagnostic, natives: Sequence[Destination]) -> list[Destination]:

@@ -1,7 +1,8 @@
-"""The one way out for whatever Relay doesn't send itself. Each destination has a pipeline of its own:
+"""The way out for all that goes to a URL, and for span files. Each destination has a pipeline of its own:
 
-    Relay's subscriber ─▶ receiver ─┬─▶ sampling, processors ─▶ outbox ─▶ transport
-    Relay's events ─▶ projection ───┘
+    Relay's exporter ─▶ receiver ─┬─▶ sampling, processors ─▶ queue ─▶ export worker ─▶ carrier ─▶ transport
+    Relay's events ─▶ projection ─┘                             ↕
+                                                              spool
 
-Nothing here calls Relay; `_runtime.sending` connects the two.
+`_runtime.sending` makes Relay's exporters, and connects them and its events to the pipelines.
 """

@@ -1,6 +1,5 @@
 """Spans that are made from Relay's events, rather than by Relay."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +11,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from relay_compat._document import models
 from relay_compat._sender.wire import Item, Origin
 from relay_compat._spans.values import encode_attributes
+from relay_compat._threads import RLock
+
+_BUFFERED_EVENTS = 256
 
 
 class Sink:
@@ -43,17 +45,17 @@ class Sink:
         return Origin(resource.SerializeToString(), scope=self._scope)
 
 
-class Backlog:
-    """Projects in lumps, since Relay lets go of the GIL after each event, and each hand-over wakes the application."""
+class EventBuffer:
+    """Projects events in batches, since Relay lets go of the GIL after each one, which wakes the application."""
 
-    def __init__(self, project: Callable[[Any], None], sink: Sink, send: Callable[[list[Item]], None], lump: int):
-        self._project, self._sink, self._send, self._lump = project, sink, send, lump
+    def __init__(self, project: Callable[[Any], None], sink: Sink, send: Callable[[list[Item]], None]) -> None:
+        self._project, self._sink, self._send = project, sink, send
         self._events: deque[Any] = deque()
-        self._projecting = threading.Lock()
+        self._projecting = RLock()
 
     def take(self, event: Any) -> None:
         self._events.append(event)
-        if len(self._events) >= self._lump:
+        if len(self._events) >= _BUFFERED_EVENTS:
             self.catch_up()
 
     def catch_up(self) -> None:

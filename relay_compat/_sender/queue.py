@@ -1,150 +1,238 @@
-"""One destination's bounded queue. An item stays in it until its fate is known."""
+"""One destination's queue, in memory and in the spool. An item stays in it until its fate is known.
 
-import math
-import os
-import threading
+The queue is a line of batches, oldest first. Any thread may add to its end, or move batches to disk. Only the export
+worker removes them, so a position that it was given stays valid while its request is on the way.
+"""
+
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from relay_compat._deadline import Deadline
-from relay_compat._plan.dialect import BATCH_VARIABLES
-from relay_compat._plan.routing import Route
-from relay_compat._sender.transports.base import LONGEST_TIMEOUT
 from relay_compat._sender.wire import Item
+from relay_compat._threads import RLock
 
-# How much a destination's outbox holds, how it batches, and how long it keeps trying.
-
-
-QUEUE_BYTES = 64 * 2**20
-REQUEST_BYTES = 10**6  # within nginx's usual limit, and a quarter of gRPC's
-_USUAL_BATCH = 512
-_USUAL_DELAY_MILLIS = 5000
-_BRIEF_RETRY_SECONDS = 0.5  # about what Relay 0.11 does
+MEMORY_CAP = 64 * 2**20
+_BATCH_BYTES = 10**6  # and so the size of a file in the spool
+_ITEM_OVERHEAD_BYTES = 128
+_DAMAGED = "their file in the spool was damaged, gone or too old"
 
 
-class Limits(NamedTuple):
-    retry_seconds: float  # for how long the destination may have been failing, and data still be kept
-    batch_size: int = _USUAL_BATCH
-    delay: float = 0  # how long a batch that isn't full waits
-    queue_size: int | None = None  # in items, beside the cap in bytes
+class Entry(Protocol):
+    """One file in the spool."""
+
+    count: int
+    size: int
 
 
-def limits_of(route: Route) -> Limits:
-    table, section = route.destination.table, route.destination.sections[-1]
-    limits = Limits(math.inf if route.is_reliable else _BRIEF_RETRY_SECONDS)
-    if route.signal == "metrics":  # Relay has batched them already
-        return limits
-    if route.signal == "events":
-        return limits._replace(batch_size=1) if table.transport == "http_post" else limits
-    if route.signal == "logs":
-        queue, batch, delay = (getattr(section, name) for name in BATCH_VARIABLES)
-    else:
-        queue, batch, delay = (getattr(table, name) or _number(variable) for name, variable in BATCH_VARIABLES.items())
-    queue = None if route.is_reliable else queue  # a count that suits a burst would cut an outage short
-    return limits._replace(
-        batch_size=min(batch or _USUAL_BATCH, queue or batch or _USUAL_BATCH),
-        delay=min((delay or _USUAL_DELAY_MILLIS) / 1000, LONGEST_TIMEOUT),
-        queue_size=queue,
-    )
+class Spool(Protocol):
+    """One destination's files on disk."""
+
+    def put(self, items: list[Item]) -> Entry | None: ...
+    def read(self, entry: Entry) -> list[Item] | None: ...
+    def remove(self, entry: Entry) -> None: ...
+    def adopt(self) -> list[Entry]: ...
+    def close(self) -> None: ...
 
 
-def _number(variable: str) -> int | None:
-    text = os.environ.get(variable, "")
-    return (text.isdecimal() and int(text)) or None
+@dataclass(eq=False)
+class _Batch:
+    serial: int  # how many items were queued before its first
+    count: int
+    size: int
+    items: list[Item]  # empty while it is only on disk
+    entry: Entry | None = None
+    is_set_apart: bool = False  # it is sent by itself, to find out what the destination chokes on
+    strikes: int = 0
+
+    @property
+    def memory(self) -> float:
+        return footprint(self.size, self.count) if self.items else 0
 
 
-_OVERHEAD_BYTES = 128
-_PATIENCE_SECONDS = 0.3
+class Request(NamedTuple):
+    """The items that are to be sent next, and where they are in the queue."""
+
+    position: int
+    items: list[Item]
+    is_set_apart: bool
 
 
-class Outbox:
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        # The batch that is on its way takes no room in Relay's own queues either.
-        self._most_items = limits.queue_size + limits.batch_size if limits.queue_size else math.inf
-        self._changed = threading.Condition()  # guards all below
-        self._items: deque[Item] = deque()
-        self._bytes = 0
-        # Running totals: items whose fate is known, and items that won't wait for a full batch.
-        self._settled = self._due = 0
-        self._is_closing = self._is_closed = False
+class Queue:
+    """`drop` counts items that are lost, given the cause and their number."""
 
-    def __len__(self) -> int:
-        return len(self._items)
+    def __init__(self, spool: Spool | None, drop: Callable[[str, int], None]) -> None:
+        self._spool, self._drop = spool, drop
+        self._lock = RLock()
+        self._batches: deque[_Batch] = deque()
+        self._is_closed = False
+        self.total = 0  # items that were ever queued
+        self.count = self.size = 0  # items that wait, and their bytes, wherever they are
+        self.spooled = 0  # those of them that are on disk
+        self.memory = 0.0
 
-    def put(self, items: Sequence[Item], *, may_wait: bool) -> dict[str, int]:
-        """Gives how many found no room, by cause. A lump that outnumbers the queue may wait a little for it to move."""
-        patience, refused = Deadline(_PATIENCE_SECONDS if may_wait else 0), dict[str, int]()
-        with self._changed:
+    def put(self, items: list[Item]) -> None:
+        """Adds items at the end, and drops those that would pass the memory cap."""
+        with self._lock:
+            if self._is_closed:
+                self._drop("closing ran out of time", len(items))
+                return
+            refused = 0
             for item in items:
-                if len(self._items) >= self._most_items:
-                    self._changed.notify_all()
-                    self._changed.wait_for(lambda: len(self._items) < self._most_items, patience.left())
-                if cause := self._lack_of_room(item):
-                    refused[cause] = refused.get(cause, 0) + 1
+                # Into an empty queue goes an item of any size, since Relay would have sent it.
+                if self.memory and self.memory + footprint(len(item.data), 1) > MEMORY_CAP:
+                    refused += 1
                 else:
-                    self._items.append(item)
-                    self._bytes += _size(item)
-            if self._is_closing or not self._limits.delay:
-                self.hurry()
-            elif self._is_ready():
-                self._changed.notify_all()
-        return refused
+                    self._append(item)
+        self._drop(f"the queue was full at {MEMORY_CAP // 2**20} MiB", refused)
 
-    def hurry(self, *, from_now_on: bool = False) -> int:
-        """Has all that is queued sent without waiting for a full batch. Gives a mark for `wait`."""
-        with self._changed:
-            self._due = self._settled + len(self._items)
-            self._is_closing |= from_now_on
-            self._changed.notify_all()
-            return self._due
+    def put_spooled(self, entries: Iterable[Entry]) -> None:
+        """Adds what is on disk already."""
+        with self._lock:
+            for entry in entries:
+                self._insert(len(self._batches), _Batch(self.total, entry.count, entry.size, [], entry))
+                self.total += entry.count
 
-    def wait(self, mark: int, timeout: float) -> bool:
-        """Whether all before the mark has been dealt with in time."""
-        with self._changed:
-            return self._changed.wait_for(lambda: self._settled >= mark, timeout)
+    def has_settled(self, number: int) -> bool:
+        """Whether the fate of the first `number` items that were ever queued is known."""
+        with self._lock:
+            return not self._batches or self._batches[0].serial >= number
 
-    def next_batch(self, most_bytes: int, timeout: float | None) -> list[Item]:
-        """The oldest items, once they are due or fill a batch. Empty if that takes too long, or after closing."""
-        with self._changed:
-            if not self._changed.wait_for(self._is_ready, timeout):
-                return []
-            batch: list[Item] = []
-            for item in islice(self._items, self._limits.batch_size):
+    def peek(self, position: int, most_items: int, most_bytes: int) -> Request:
+        """Returns the items from the batch at `position` on, or from the first if there is none there."""
+        with self._lock:
+            position = position if position < len(self._batches) else 0
+            while position < len(self._batches) and not self._load(self._batches[position]):
+                self._drop(_DAMAGED, self._batches[position].count)
+                self._discard(position)
+            items: list[Item] = []
+            for item in islice(self._items_from(position), most_items):
                 most_bytes -= len(item.data)
-                if batch and most_bytes < 0:
+                if items and most_bytes < 0:
                     break
-                batch.append(item)
-            return batch
+                items.append(item)
+            return Request(position, items, bool(items) and self._batches[position].is_set_apart)
 
-    def settle(self, number: int) -> None:
-        with self._changed:
-            for _ in range(min(number, len(self._items))):
-                self._bytes -= _size(self._items.popleft())
-                self._settled += 1
-            self._changed.notify_all()
+    def settle(self, position: int, number: int) -> None:
+        """Removes `number` items, from the batch at `position` on."""
+        with self._lock:
+            while number and position < len(self._batches):
+                batch = self._batches[position]
+                if number < batch.count:
+                    self._trim(position, number)
+                    return
+                number -= batch.count
+                self._discard(position)
+
+    def bisect(self, request: Request) -> int:
+        """Sets the halves of a request apart from each other and from the rest. Returns the position after them."""
+        with self._lock:
+            if self._is_closed:
+                return 0
+            position, items = request.position, request.items
+            serial, middle = self._batches[position].serial, len(items) // 2
+            self.settle(position, len(items))
+            for half in filter(None, (items[:middle], items[middle:])):
+                self._insert(position, _Batch(serial, len(half), size_of(half), half, is_set_apart=True))
+                position, serial = position + 1, serial + len(half)
+            return position
+
+    def strike(self, position: int) -> int:
+        """Notes that the batch failed though the destination was working. Returns how often it has."""
+        with self._lock:
+            if self._is_closed:
+                return 0
+            self._batches[position].strikes += 1
+            return self._batches[position].strikes
+
+    def spill(self) -> None:
+        """Moves what is in memory to the spool, as far as that takes it."""
+        with self._lock:
+            if not self._spool:
+                return
+            for batch in [each for each in self._batches if each.items]:
+                if not batch.entry:
+                    batch.entry = self._spool.put(batch.items)
+                    if not batch.entry:
+                        return
+                    self.spooled += batch.count
+                self.memory -= batch.memory
+                batch.items = []
 
     def close(self) -> int:
-        """Gives up whatever is left, and says how much that was."""
-        with self._changed:
-            self._is_closed, left = True, len(self._items)
-            self.settle(left)
-            return left
+        """Leaves what it can in the spool, and returns the number of items that are lost."""
+        with self._lock:
+            self.spill()
+            lost = self.count - self.spooled
+            self._batches.clear()
+            self._is_closed, self.count, self.size, self.memory = True, self.spooled, 0, 0
+            return lost
 
-    def _is_ready(self) -> bool:
-        is_full = len(self._items) >= self._limits.batch_size or self._bytes >= REQUEST_BYTES
-        return is_full or self._settled < self._due or self._is_closed
+    def _append(self, item: Item) -> None:
+        size, last = len(item.data), self._batches[-1] if self._batches else None
+        if last and not (last.entry or last.is_set_apart) and last.size + size <= _BATCH_BYTES:
+            last.items.append(item)
+            last.count += 1
+            last.size += size
+            self.count += 1
+            self.size += size
+            self.memory += footprint(size, 1)
+        else:
+            self._insert(len(self._batches), _Batch(self.total, 1, size, [item]))
+        self.total += 1
 
-    def _lack_of_room(self, item: Item) -> str | None:
-        if self._is_closed:
-            return "closing ran out of time"
-        if len(self._items) >= self._most_items:
-            return f"the queue was full at max_queue_size = {self._limits.queue_size}"
-        return f"the queue was full at {QUEUE_BYTES // 2**20} MiB" if self._bytes + _size(item) > QUEUE_BYTES else None
+    def _items_from(self, position: int) -> Iterator[Item]:
+        """Yields items for as long as they may share a request."""
+        for offset, batch in enumerate(islice(self._batches, position, None)):
+            if (offset and batch.is_set_apart) or not self._load(batch):
+                return
+            yield from batch.items
+            if batch.is_set_apart:
+                return
+
+    def _load(self, batch: _Batch) -> bool:
+        """Reads a batch from disk if need be, and says whether its items are there."""
+        if not batch.items and self._spool and batch.entry:
+            batch.items = self._spool.read(batch.entry) or []
+            self.memory += batch.memory
+        return bool(batch.items)
+
+    def _trim(self, position: int, number: int) -> None:
+        """Removes the first items of a batch. Its file goes too, or they would be sent again from there."""
+        batch = self._batches[position]
+        if not self._load(batch):
+            self._drop(_DAMAGED, batch.count - number)
+        self._discard(position)
+        if rest := batch.items[number:]:
+            size = batch.size - size_of(batch.items[:number])
+            self._insert(
+                position,
+                replace(batch, serial=batch.serial + number, count=len(rest), size=size, items=rest, entry=None),
+            )
+
+    def _insert(self, position: int, batch: _Batch) -> None:
+        self._batches.insert(position, batch)
+        self._tally(batch, +1)
+
+    def _discard(self, position: int) -> None:
+        batch = self._batches[position]
+        del self._batches[position]
+        self._tally(batch, -1)
+        if self._spool and batch.entry:
+            self._spool.remove(batch.entry)
+
+    def _tally(self, batch: _Batch, sign: int) -> None:
+        self.count += sign * batch.count
+        self.size += sign * batch.size
+        self.memory += sign * batch.memory
+        self.spooled += sign * batch.count if batch.entry else 0
 
 
-def _size(item: Item) -> int:
-    """With what Python needs beside the data, and an eighth for the gaps that the allocator leaves."""
-    return len(item.data) * 9 // 8 + _OVERHEAD_BYTES
+def size_of(items: Iterable[Item]) -> int:
+    return sum(len(item.data) for item in items)
+
+
+def footprint(size: int, count: int) -> float:
+    """Returns the memory that items take: with Python's overhead, and an eighth for the allocator's gaps."""
+    return size * 1.125 + count * _ITEM_OVERHEAD_BYTES

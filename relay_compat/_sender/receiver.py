@@ -1,29 +1,41 @@
-"""A loopback server that takes the requests of one of Relay's own subscribers.
+"""A loopback server that takes the requests of one of Relay's own exporters.
 
 The data is then exactly what Relay would have sent, while we learn what becomes of it. The server is one thread that
-starts at once, since Python 3.12 starts none during exit, and no stranger on the port can make that thread wait.
+starts at once, since Python 3.12 starts none during exit. Only a connection that has shown the secret path can make it
+wait. It reads in large pieces, because after each call it has to win the GIL back from the application.
 """
 
 import gzip
+import io
 import re
 import secrets
 import selectors
 import socket
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from relay_compat import _diversion
 from relay_compat._plan.environment import LOOPBACK
+from relay_compat._threads import Thread, wait_until
 
+Take = Callable[[Mapping[str, str], io.BufferedIOBase], None]  # is given the headers, in lower case, and the body
+
+PIECE_BYTES = 4 * 2**20
 _ACCEPTED = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n"
 _END_OF_HEAD = b"\r\n\r\n"
+_HEADER = re.compile(r"\r\n([^:\r]+): *([^\r]*)")
+_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]+)\r\n")
 _LONGEST_HEAD = 64 * 1024
-_MOST_STRANGERS = 64  # connections that haven't shown the secret
+_MOST_UNKNOWN = 64  # connections that haven't shown the secret
+_ACCEPT_PAUSE_SECONDS = 0.02
 
 
 class Receiver:
-    def __init__(self, take: Callable[[bytes], None]) -> None:
+    """Calls `take` for each request. Of one that is chunked, as a stream's is, it is given each run of whole chunks."""
+
+    def __init__(self, take: Take) -> None:
         self._take = take
         self._listener = socket.create_server((LOOPBACK, 0))
         self._listener.setblocking(False)
@@ -32,76 +44,131 @@ class Receiver:
         self.url = self.origin + path
         _diversion.exempt(self.origin)
         self._request_line = f"POST {path}".encode()
-        self._heads: dict[socket.socket, bytes] = {}  # what each connection has sent of its next request
-        self._strangers: list[socket.socket] = []
+        self._unread: dict[socket.socket, bytearray] = {}  # what each connection has sent of a head or a chunk
+        self._unknown: list[socket.socket] = []
+        self._streaming: set[socket.socket] = set()
         self._bell, self._bell_push = socket.socketpair()
-        self._selector = selectors.DefaultSelector()
-        self._thread = threading.Thread(target=self._serve, name="relay-compat-receiver", daemon=True)
-        self._thread.start()
+        self._rings = self._rings_heard = 0
+        self._is_closed = False
+        self._thread = Thread(self._serve, "relay-compat-receiver")
+
+    def has_stream(self) -> bool:
+        return bool(self._streaming)
+
+    def catch_up(self, timeout: float) -> None:
+        """Waits until what has arrived so far has been taken."""
+        rings = self._ring()
+        wait_until(lambda: self._rings_heard >= rings or self._is_closed, timeout)
 
     def close(self, timeout: float) -> None:
-        with self._bell_push, suppress(OSError):
-            self._bell_push.send(b"!")
+        self._is_closed = True
+        with self._bell_push:
+            self._ring()
         self._thread.join(timeout)
 
+    def _ring(self) -> int:
+        self._rings += 1
+        with suppress(OSError):
+            self._bell_push.send(b"!")
+        return self._rings
+
     def _serve(self) -> None:
+        self._selector = selectors.DefaultSelector()  # here, since one of gevent's belongs to its thread
         with self._selector as selector, self._listener, self._bell:
             selector.register(self._listener, selectors.EVENT_READ)
             selector.register(self._bell, selectors.EVENT_READ)
-            while self._bell not in (ready := {key.fileobj for key, _ in selector.select()}):
-                for connection in [each for each in self._heads if each in ready]:
+            while not self._is_closed:
+                ready = {key.fileobj for key, _ in selector.select()}
+                for connection in [each for each in self._unread if each in ready]:
                     self._attend(connection)
                 if self._listener in ready:
                     self._accept()
-            for connection in [*self._heads]:
+                if self._bell in ready:
+                    self._rings_heard += len(self._bell.recv(1))
+            for connection in [*self._unread]:
                 self._hang_up(connection)
 
     def _accept(self) -> None:
-        with suppress(OSError):
+        try:
             connection, _ = self._listener.accept()
-            connection.settimeout(None)  # whatever the application has made the default
-            self._selector.register(connection, selectors.EVENT_READ)
-            self._heads[connection] = b""
-            self._strangers.append(connection)
-        if len(self._strangers) > _MOST_STRANGERS:
-            self._hang_up(self._strangers[0])
+        except OSError:
+            time.sleep(_ACCEPT_PAUSE_SECONDS)  # the process may be out of descriptors, and the connection will wait
+            return
+        connection.settimeout(None)  # whatever the application has made the default
+        self._selector.register(connection, selectors.EVENT_READ)
+        self._unread[connection] = bytearray()
+        self._unknown.append(connection)
+        if len(self._unknown) > _MOST_UNKNOWN:
+            self._hang_up(self._unknown[0])
 
     def _attend(self, connection: socket.socket) -> None:
         try:
-            self._read(connection)
-        except (OSError, EOFError):
+            if not (data := connection.recv(_LONGEST_HEAD if connection in self._unknown else PIECE_BYTES)):
+                raise ConnectionError
+            self._unread[connection] += data
+            if connection not in self._streaming:
+                self._read_request(connection)
+            if connection in self._streaming:
+                self._read_chunks(connection)
+        except (OSError, EOFError, ValueError):
             self._hang_up(connection)
 
-    def _read(self, connection: socket.socket) -> None:
-        if not (head := self._read_head(connection)):
-            return
-        length = re.search(rb"(?im)^content-length: *(\d+)", head)
-        if not (length and secrets.compare_digest(head[: len(self._request_line)], self._request_line)):
+    def _read_request(self, connection: socket.socket) -> None:
+        head, end, rest = self._unread[connection].partition(_END_OF_HEAD)
+        if len(head) > _LONGEST_HEAD:
             raise ConnectionError
-        if connection in self._strangers:
-            self._strangers.remove(connection)
-        body = b""
-        while missing := int(length[1]) - len(body):
-            # In one call, since each has to win the GIL back from the application.
-            if not (more := connection.recv(missing, socket.MSG_WAITALL)):
-                raise ConnectionError
-            body += more
-        self._take(gzip.decompress(body) if re.search(rb"(?im)^content-encoding: *gzip", head) else body)
+        if not end:
+            return
+        if not secrets.compare_digest(head[: len(self._request_line)], self._request_line):
+            raise ConnectionError
+        if connection in self._unknown:
+            self._unknown.remove(connection)
+        headers = {name.lower(): value for name, value in _HEADER.findall(head.decode())}
+        if "content-length" not in headers:
+            self._unread[connection] = rest
+            self._streaming.add(connection)
+            return
+        self._unread[connection] = bytearray()
+        length = int(headers["content-length"])
+        body = io.BufferedReader(_Body(connection, rest, length), min(length + 1, PIECE_BYTES))
+        self._take(headers, gzip.GzipFile(fileobj=body) if headers.get("content-encoding") == "gzip" else body)
+        body.read()  # what `take` has left
         connection.sendall(_ACCEPTED)
 
-    def _read_head(self, connection: socket.socket) -> bytes | None:
-        """Takes what has come of it, and none of the body, which may be too large to copy lightly."""
-        so_far, waiting = self._heads[connection], connection.recv(_LONGEST_HEAD, socket.MSG_PEEK)
-        head, end, _ = (so_far + waiting).partition(_END_OF_HEAD)
-        if not waiting or len(head) > _LONGEST_HEAD:
-            raise ConnectionError
-        connection.recv(len(head + end) - len(so_far))
-        self._heads[connection] = b"" if end else head
-        return head if end else None
+    def _read_chunks(self, connection: socket.socket) -> None:
+        unread, chunks, start = self._unread[connection], [], 0
+        while (size := _CHUNK_SIZE.match(unread, start)) and (end := size.end() + int(size[1], 16)) + 2 <= len(unread):
+            chunks.append(unread[size.end() : end])
+            start = end + 2
+        del unread[:start]
+        if any(chunks):
+            self._take({}, io.BytesIO(b"".join(chunks)))
+        if chunks and not chunks[-1]:  # an empty chunk ends the body
+            self._streaming.remove(connection)
+            connection.sendall(_ACCEPTED)
 
     def _hang_up(self, connection: socket.socket) -> None:
         self._selector.unregister(connection)
-        del self._heads[connection]
-        if connection in self._strangers:
-            self._strangers.remove(connection)
+        del self._unread[connection]
+        self._streaming.discard(connection)
+        if connection in self._unknown:
+            self._unknown.remove(connection)
         connection.close()
+
+
+class _Body(io.RawIOBase):
+    """A request's body: what came with the head, and then the rest from the connection."""
+
+    def __init__(self, connection: socket.socket, first: bytearray, length: int) -> None:
+        self._connection, self._first, self._missing = connection, io.BytesIO(first), length - len(first)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if (number := self._first.readinto(buffer)) or self._missing <= 0:
+            return number
+        if not (number := self._connection.recv_into(buffer, min(len(buffer), self._missing), socket.MSG_WAITALL)):
+            raise ConnectionError
+        self._missing -= number
+        return number

@@ -1,7 +1,6 @@
 """What has become of one destination's data. Each change for the worse, and each recovery, is logged once."""
 
 import logging
-import threading
 import time
 from collections import Counter
 from dataclasses import replace
@@ -11,8 +10,10 @@ from relay_compat._findings import Finding
 from relay_compat._plan.routing import Route
 from relay_compat._sender.transports import Undelivered
 from relay_compat._text import counted
+from relay_compat._threads import RLock
 
-_NOUNS = {"traces": "span", "logs": "log record", "metrics": "metric", "events": "event"}
+_NOUNS = {"traces": "span", "logs": "log record", "metrics": "metric", "events": "event", "trajectories": "trajectory"}
+_PLURALS = {"trajectories": "trajectories"}
 _FAILED, _DROPPED, _UNCONFIRMED = "delivery-failed", "telemetry-dropped", "delivery-unconfirmed"
 _VERBS = {_FAILED: "not delivered", _DROPPED: "dropped", _UNCONFIRMED: "not confirmed"}
 log = logging.getLogger("relay_compat")
@@ -24,10 +25,12 @@ class _Fault(NamedTuple):
     hint: str | None = None
 
 
-class Ledger:
+class DeliveryStats:
+    """Counts what one destination has taken and what it has lost, by cause."""
+
     def __init__(self, route: Route) -> None:
         self._route, self._name = route, f"{route.destination.kind} at {route.destination.target}"
-        self._lock = threading.RLock()  # a signal handler may ask for findings while its thread already does
+        self._lock = RLock()  # a signal handler may ask for findings while its thread already does
         self._counts: Counter[_Fault] = Counter()
         self._ongoing: set[_Fault] = set()  # met, and logged, since the last success
         self.sent = 0
@@ -42,14 +45,14 @@ class Ledger:
 
     @property
     def is_working(self) -> bool | None:
-        """By the latest news, if there is any."""
+        """Whether the latest attempt succeeded; None if there was none, or its outcome is unknown."""
         with self._lock:
             if any(fault.code != _UNCONFIRMED for fault in self._ongoing):
                 return False
             return True if self.last_success and not self._ongoing else None
 
     def deliver(self, number: int, rejected: int, *, has_caught_up: bool) -> None:
-        """A destination that takes data, but more slowly than it is dropped, hasn't recovered."""
+        """Counts an answered request. A destination that takes data more slowly than it is dropped hasn't recovered."""
         with self._lock:
             self.sent += number - rejected
             if rejected < number:
@@ -65,7 +68,7 @@ class Ledger:
             log.warning("delivery has recovered for %s; lost so far: %s", self._name, self._counted(self.lost))
 
     def postpone(self, problem: Undelivered, number: int) -> None:
-        """For a failed attempt that won't be the last."""
+        """Notes a failed attempt that won't be the last."""
         self._meet(_Fault(_FAILED, problem.cause, problem.hint), number, "; trying again")
 
     def fail(self, problem: Undelivered, number: int) -> None:
@@ -77,6 +80,12 @@ class Ledger:
     def findings(self) -> list[Finding]:
         with self._lock:
             return [self._finding(fault, number) for fault, number in self._counts.items()]
+
+    def spooled_finding(self, number: int) -> Finding:
+        origin, cause = self._route.destination.table.origin, f" ({self.last_error})" if self.last_error else ""
+        message = f"{self._counted(number)} in the spool{cause} for {self._name}"
+        hint = "this process or a later one with the same destination sends them; `relay-compat spool` lists them"
+        return Finding("spooled", message, "warning", origin.field or None, origin.path, hint=hint)
 
     def _count(self, fault: _Fault, number: int) -> None:
         if number:
@@ -99,4 +108,4 @@ class Ledger:
         return replace(finding, severity="warning") if fault.code == _UNCONFIRMED else finding
 
     def _counted(self, number: int) -> str:
-        return counted(number, _NOUNS[self._route.signal])
+        return counted(number, _NOUNS[self._route.signal], _PLURALS.get(self._route.signal))

@@ -1,121 +1,228 @@
-"""The thread that takes one outbox's items to their destination, retrying and splitting as OTLP specifies."""
+"""The export worker: a thread that takes one queue's items to their destination.
 
+It has one request on the way at a time, as Relay has, so the order is kept. It retries and splits as OTLP specifies.
+"""
+
+import math
 import random
-import threading
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
-
-from opentelemetry import context
+from typing import NamedTuple
 
 from relay_compat._deadline import Deadline
-from relay_compat._sender.queue import REQUEST_BYTES, Limits, Outbox
-from relay_compat._sender.stats import Ledger
-from relay_compat._sender.transports.base import NO_ANSWER, Transport, Undelivered
-from relay_compat._sender.wire import Item
+from relay_compat._sender.carrier import Carrier
+from relay_compat._sender.queue import Queue, Request, size_of
+from relay_compat._sender.stats import DeliveryStats
+from relay_compat._sender.transports.base import NO_ANSWER, Undelivered
+from relay_compat._threads import Bell, RLock, Thread
 
-_FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_WHEN_AWAITED = 0.1, 5.0, 0.5
+REQUEST_BYTES = 10**6  # within nginx's usual limit, and a quarter of gRPC's
+_MOST_REQUEST_BYTES = 16 * REQUEST_BYTES  # within the Collector's limit over HTTP
+_USUAL_BATCH = 512
+_BEHIND_SECONDS = 0.5  # a backlog that takes longer than this to send calls for larger requests
+_SLOW_ANSWER_SECONDS = 2  # larger requests would gain little, and risk a timeout
+_FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_WHEN_AWAITED = 0.1, 5.0, 0.25
+_SPILL_SECONDS = 1
 _LONGEST_RETRY_AFTER = 300
 _LONGEST_ANSWER_SECONDS = 60
+_MOST_STRIKES = 5
+_TOO_LARGE_HINT = "each was too large for the destination even by itself"
+_CHOKES_HINT = "the destination took all else, but never this; it may be too large for a proxy on the way"
 
 
-class Courier:
-    """`collect` puts in whatever is yet to be made; it is called each time the delay is up."""
+class Limits(NamedTuple):
+    """How a worker batches, and how long it keeps trying."""
+
+    delay: float  # the seconds between rounds, in each of which all that is queued leaves; 0 sends at once
+    batch_size: int | None = None  # items in a request, if the user has set that
+    retry_seconds: float = math.inf  # for how long the destination may have been failing, and data still be kept
+
+
+class ExportWorker:
+    """`collect` puts into the queue whatever is yet to be made or found. It is called before each round."""
 
     def __init__(
-        self,
-        limits: Limits,
-        ledger: Ledger,
-        transport: Transport,
-        encode: Callable[[list[Item]], bytes],
-        collect: Callable[[], None],
+        self, queue: Queue, carrier: Carrier, stats: DeliveryStats, limits: Limits, collect: Callable[[], None]
     ) -> None:
-        self.outbox = Outbox(limits)
-        self._limits, self._ledger, self._transport = limits, ledger, transport
-        self._encode, self._collect = encode, collect
-        self._most_bytes = REQUEST_BYTES
-        self._pause = _FIRST_PAUSE
-        self._retry_until: Deadline | None = None  # set by the first failure in a row
+        self.queue = queue
+        self._failing_since: float | None = None  # as `time.monotonic` counts
+        self.has_collected = False
+        self._carrier, self._stats, self._limits, self._collect = carrier, stats, limits, collect
+        self._size = _RequestSize(limits.batch_size)
+        self._due = 0  # this many of the items ever queued don't wait for the next round
+        self._position = 0  # of the batch to try next; those before it have just failed
+        self._failures = 0  # in a row
         self._last_problem: Undelivered | None = None
         self._awaited_until = Deadline(0)
-        self._awaited, self._closed = threading.Event(), threading.Event()
-        self._settling = threading.RLock()  # so that a batch is counted once, by this thread or by `close`
-        self._thread = threading.Thread(target=self._serve, name="relay-compat-sender", daemon=True)
-        self._thread.start()
+        self._is_closing = self._is_stopped = self._is_closed = False
+        self._settling = RLock()  # so that a request is counted once, by this thread or by `close`
+        self._bell = Bell()
+        self.thread = Thread(self._serve, "relay-compat-sender")
+
+    def notify(self) -> None:
+        """Tells the worker that the queue has grown."""
+        if self._is_ready():
+            self._bell.ring()
 
     def hurry(self, deadline: Deadline, *, from_now_on: bool = False) -> int:
-        """Someone waits until then, so batches leave at once and pauses are short. Gives the outbox's mark."""
-        self._awaited_until = deadline
-        self._awaited.set()
-        return self.outbox.hurry(from_now_on=from_now_on)
+        """Sends what is queued at once, with short pauses until the deadline. Returns a mark for `has_settled`."""
+        self._awaited_until, self._due = max(self._awaited_until, deadline, key=Deadline.left), self.queue.total
+        self._is_closing |= from_now_on
+        self._bell.ring()
+        return self._due
 
-    def close(self, timeout: float) -> None:
-        """Counts whatever is left as lost, and waits for the thread."""
+    def failing_for(self) -> float:
+        """Returns the seconds since the first of the failures in a row, or 0."""
+        since = self._failing_since
+        return time.monotonic() - since if since else 0
+
+    def stop(self) -> None:
+        """Ends the thread once the request that is on its way has been answered."""
+        self._is_stopped = True
+        self._bell.ring()
+
+    def close(self) -> None:
+        """Spools what is left, or else counts it as lost."""
         with self._settling:
-            self._closed.set()
-            self._ledger.fail(self._last_problem or Undelivered("closing ran out of time"), self.outbox.close())
-        self._awaited.set()
-        self._transport.close()
-        self._thread.join(timeout)
+            self._is_closed = True
+            self._stats.fail(self._last_problem or Undelivered("closing ran out of time"), self.queue.close())
+        self.stop()
+        self._carrier.close()
 
     def _serve(self) -> None:
-        # An application that instruments its HTTP or gRPC client shouldn't get spans of our requests.
-        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
-        delay = self._limits.delay
-        next_round = Deadline(delay)
-        while not self._closed.is_set():
-            if batch := self.outbox.next_batch(self._most_bytes, next_round.left() if delay else None):
-                self._send(batch)
-            if delay and next_round.has_passed():
+        next_round = Deadline(0)
+        while not self._is_stopped:
+            if next_round.has_passed():
                 self._collect()
-                self.outbox.hurry()
-                next_round = Deadline(delay)
+                self.has_collected, self._due = True, self.queue.total
+                next_round = Deadline(self._limits.delay or math.inf)
+            if self._is_ready():
+                self._send_next()
+            else:
+                self._bell.wait(next_round.left())
 
-    def _send(self, batch: list[Item]) -> None:
-        try:
-            rejected = self._transport.send(self._encode(batch))
-        except Undelivered as problem:
-            self._cope(problem, batch)
-        except Exception as problem:  # its text may quote a header
-            self._cope(Undelivered(type(problem).__name__), batch)
-        else:
-            self._pause, self._retry_until, self._last_problem = _FIRST_PAUSE, None, None
-            is_last = len(self.outbox) <= len(batch)
-            if is_last:
-                self._most_bytes = REQUEST_BYTES  # what was too large may have been a passing lack of room
-            with self._settling:
-                if not self._closed.is_set():
-                    self._ledger.deliver(len(batch), min(rejected, len(batch)), has_caught_up=is_last)
-                    self.outbox.settle(len(batch))
+    def _is_ready(self) -> bool:
+        if not self.queue.count:
+            return False
+        is_full = self.queue.count >= self._size.items or self.queue.size >= REQUEST_BYTES
+        is_due = self._is_closing or not self.queue.has_settled(self._due)
+        return is_full or is_due or not self._limits.delay
 
-    def _cope(self, problem: Undelivered, batch: list[Item]) -> None:
-        if problem.is_too_large and len(batch) > 1:
-            self._most_bytes = sum(len(item.data) for item in batch) // 2
+    def _send_next(self) -> None:
+        _suppress_instrumentation()
+        self._carrier.prepare_for(self.queue.count, self.queue.size)
+        request = self.queue.peek(self._position, self._carrier.most_items(self._size.items), self._size.bytes)
+        started = time.monotonic()
+        for items, outcome in self._carrier.send(request.items):
+            part = request._replace(items=items)
+            if isinstance(outcome, Undelivered):
+                self._cope(outcome, part)
+                return
+            self._succeed(part, rejected=min(outcome, len(items)))
+        self._size.follow(self.queue, len(request.items), time.monotonic() - started)
+
+    def _succeed(self, request: Request, rejected: int) -> None:
+        self._position = self._failures = 0
+        self._failing_since = self._last_problem = None
+        with self._settling:
+            if not self._is_closed:
+                number = len(request.items)
+                self._stats.deliver(number, rejected, has_caught_up=self.queue.count <= number)
+                self.queue.settle(request.position, number)
+
+    def _cope(self, problem: Undelivered, request: Request) -> None:
+        size = size_of(request.items)
+        if len(request.items) > 1 and (problem.is_too_large or (size > REQUEST_BYTES and not problem.may_retry)):
+            self._size.stay_below(size)
             return
-        if problem.may_retry and self._may_go_on(problem):
-            self._ledger.postpone(problem, len(batch))
-            self._last_problem = problem
-            self._wait_to_retry(problem)
-            return
+        self._failing_since = self._failing_since or time.monotonic()
+        self._failures += 1
         if problem.is_too_large:
-            problem = replace(problem, hint="each was too large for the destination even by itself")
+            self._give_up(replace(problem, hint=_TOO_LARGE_HINT), request)
+        elif not (problem.may_retry and self._may_go_on(problem)):
+            self._give_up(problem, request)
+        elif self._has_struck_out(problem, request):
+            self._give_up(replace(problem, hint=_CHOKES_HINT), request)
+        else:
+            self._postpone(problem, request)
+
+    def _give_up(self, problem: Undelivered, request: Request) -> None:
         self._last_problem = None
         with self._settling:
-            if not self._closed.is_set():
-                self._ledger.fail(problem, len(batch))
-                self.outbox.settle(len(batch))
+            if not self._is_closed:
+                self._stats.fail(problem, len(request.items))
+                self.queue.settle(request.position, len(request.items))
 
     def _may_go_on(self, problem: Undelivered) -> bool:
-        self._retry_until = self._retry_until or Deadline(self._limits.retry_seconds)
         # An unanswered request may have arrived, so it is repeated only by one who would wait that long anyway.
-        cost = max(problem.retry_after, self._transport.timeout if problem.cause == NO_ANSWER else 0)
-        return self._retry_until.left() > cost and not self._closed.is_set()
+        cost = max(problem.retry_after, self._carrier.timeout if problem.cause == NO_ANSWER else 0)
+        return self.failing_for() + cost < self._limits.retry_seconds
 
-    def _wait_to_retry(self, problem: Undelivered) -> None:
-        if problem.cause == NO_ANSWER and self._transport.timeout < _LONGEST_ANSWER_SECONDS:
-            self._transport.timeout *= 2  # or a destination that is only slow would get the same batch for ever
-        self._closed.wait(min(problem.retry_after, _LONGEST_RETRY_AFTER))
-        self._awaited.clear()
-        pause = self._pause if self._awaited_until.has_passed() else min(self._pause, _PAUSE_WHEN_AWAITED)
-        if not self._closed.is_set():
-            self._awaited.wait(random.uniform(pause / 2, pause))
-        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+    def _has_struck_out(self, problem: Undelivered, request: Request) -> bool:
+        """Whether one item has now failed by itself too often, each time right after a request that succeeded."""
+        is_strike = problem.may_be_the_request and request.is_set_apart and len(request.items) == self._failures == 1
+        return is_strike and self.queue.strike(request.position) >= _MOST_STRIKES
+
+    def _postpone(self, problem: Undelivered, request: Request) -> None:
+        self._last_problem = problem
+        if not request.is_set_apart or self._failures > 2:
+            self._stats.postpone(problem, len(request.items))
+        if problem.cause == NO_ANSWER and self._carrier.timeout < _LONGEST_ANSWER_SECONDS:
+            self._carrier.timeout *= 2  # or a destination that is only slow would get the same batch for ever
+        if problem.may_be_the_request:
+            self._pass_over(request)
+        self._pause(problem.retry_after)
+
+    def _pass_over(self, request: Request) -> None:
+        """Lets what follows go first, in case the destination chokes on this request alone."""
+        self._size.stay_below(max(size_of(request.items), 2 * REQUEST_BYTES))
+        if request.is_set_apart and len(request.items) == 1:
+            self._position = request.position + 1
+        elif request.is_set_apart or self._failures > 1:
+            self._position = self.queue.bisect(request)
+
+    def _pause(self, retry_after: float) -> None:
+        """Waits before the next attempt. Meanwhile, what is queued goes to disk."""
+        asked_for = min(retry_after, _LONGEST_RETRY_AFTER)
+        usual = min(_FIRST_PAUSE * 2 ** min(self._failures - 1, 16), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+        end, end_if_awaited = Deadline(asked_for + usual), Deadline(asked_for + min(usual, _PAUSE_WHEN_AWAITED))
+        next_spill = Deadline(0)
+        while not self._is_stopped and (left := (end if self._awaited_until.has_passed() else end_if_awaited).left()):
+            if next_spill.has_passed():
+                self._collect()
+                self.queue.spill()
+                next_spill = Deadline(_SPILL_SECONDS)
+            self._bell.wait(min(left, next_spill.left()))
+
+
+def _suppress_instrumentation() -> None:
+    """Keeps an application that instruments its HTTP or gRPC client from getting spans of this thread's requests."""
+    context = sys.modules.get("opentelemetry.context")
+    key = getattr(context, "_SUPPRESS_INSTRUMENTATION_KEY", None)
+    if context and key and not context.get_value(key):
+        context.attach(context.set_value(key, True))
+
+
+class _RequestSize:
+    """How much one request may hold. It grows while the worker is behind, which makes up for a distant collector."""
+
+    def __init__(self, batch_size: int | None) -> None:
+        self._batch_size = batch_size
+        self.bytes, self._ceiling = REQUEST_BYTES, _MOST_REQUEST_BYTES
+
+    @property
+    def items(self) -> int:
+        return self._batch_size or _USUAL_BATCH * max(self.bytes // REQUEST_BYTES, 1)
+
+    def follow(self, queue: Queue, sent: int, seconds: float) -> None:
+        """Adapts to what is left after `sent` items took so long."""
+        if not queue.count:  # what was too large may have been a passing lack of room
+            self.bytes, self._ceiling = REQUEST_BYTES, _MOST_REQUEST_BYTES
+        elif seconds * queue.count > _BEHIND_SECONDS * sent and seconds < _SLOW_ANSWER_SECONDS:
+            self.bytes = min(self.bytes * 2, self._ceiling)
+
+    def stay_below(self, size: int) -> None:
+        self._ceiling = min(self._ceiling, size // 2)
+        self.bytes = min(self.bytes, self._ceiling)

@@ -148,8 +148,8 @@ def test_a_dead_destination_costs_a_close_its_deadline_and_no_more(relay, receiv
     whole = to(receiver("down"), healthy)
     whole["components"][0]["config"]["atof"] = atof(hung_stream, file_sink())
     script = """
-import relay_compat._sender.queue as outbox
-outbox.QUEUE_BYTES = 50_000
+from relay_compat._sender import queue
+queue.MEMORY_CAP = 50_000
 with relay_compat.activate(given["whole"], reliable=True, close_timeout=1.5) as activation:
     nemo_relay.scope.event("first")
     with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent):

@@ -6,7 +6,7 @@ import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 from urllib.parse import unquote
 
@@ -31,7 +31,11 @@ class Undelivered(Exception):
     may_retry: bool = False
     retry_after: float = 0  # seconds, where the destination asks for a pause
     is_too_large: bool = False
+    may_be_the_request: bool = False  # the destination was reached, and might take another request
     is_certain: bool = True  # false for an answer that may mean success, but not in OTLP's words
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Undelivered, astuple(self)
 
     def __str__(self) -> str:
         return self.cause
@@ -95,11 +99,13 @@ def unreachable(problem: BaseException) -> Undelivered:
     while not isinstance(problem, OSError) and (inner := problem.__cause__ or problem.__context__):
         problem = inner
     if isinstance(problem, TimeoutError):
-        return Undelivered(NO_ANSWER, may_retry=True)
+        return Undelivered(NO_ANSWER, may_retry=True, may_be_the_request=True)
     if isinstance(problem, ssl.SSLError):
         reason = getattr(problem, "verify_message", None) or problem.reason or "the connection was cut"
         return Undelivered(f"TLS: {reason}", CERTIFICATE_HINT, may_retry=True)
-    return Undelivered(getattr(problem, "strerror", None) or type(problem).__name__, may_retry=True)
+    cause = getattr(problem, "strerror", None) or type(problem).__name__
+    is_cut = isinstance(problem, ConnectionResetError | ConnectionAbortedError | BrokenPipeError)
+    return Undelivered(cause, may_retry=True, may_be_the_request=is_cut)
 
 
 def _decoded(value: str) -> str:

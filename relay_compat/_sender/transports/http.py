@@ -53,6 +53,7 @@ def rejected(answer: Answer, destination: Destination) -> int:
             _hint(answer.status, destination),
             may_retry=answer.status in _RETRIED,
             retry_after=_retry_after(answer),
+            may_be_the_request=answer.status in (502, 504),
             is_too_large=answer.status == _TOO_LARGE,
         )
     if not isinstance(destination.table, Otlp) or not answer.body:

@@ -8,6 +8,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from relay_compat._sender import wire
+from relay_compat._threads import wait_until
 from support.collectors import Reply
 
 HTTP, GRPC = "http_binary", "grpc"
@@ -42,7 +43,7 @@ def test_a_passing_fault_is_retried_and_nothing_doubled(fed, receiver, transport
     sender = fed(collector.url, transport=transport).send("a", "b")
 
     assert (collector.span_names, sender.said) == (["a", "b"], [])
-    assert (sender.ledger.sent, sender.ledger.lost, sender.ledger.is_working) == (2, 0, True)
+    assert (sender.stats.sent, sender.stats.lost, sender.stats.is_working) == (2, 0, True)
 
 
 @both_transports
@@ -53,7 +54,7 @@ def test_any_other_fault_gets_one_attempt(fed, receiver, transport):
         sender.send("lost")
 
     assert (len(collector.attempts), collector.spans) == (len(FINAL[transport]), [])
-    assert (sender.ledger.lost, sender.ledger.is_working) == (len(FINAL[transport]), False)
+    assert (sender.stats.lost, sender.stats.is_working) == (len(FINAL[transport]), False)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def test_a_partial_success_is_counted_and_not_retried(fed, receiver, transport):
     sender = fed(collector.url, transport=transport).send("a", "b", "c")
 
     assert sender.said == [("delivery-failed", "2 spans not delivered (rejected by the collector)")]
-    assert (len(collector.attempts), sender.ledger.sent, sender.ledger.is_working) == (1, 1, False)
+    assert (len(collector.attempts), sender.stats.sent, sender.stats.is_working) == (1, 1, False)
 
 
 @both_transports
@@ -103,8 +104,8 @@ def test_a_span_that_is_too_large_costs_only_itself(fed, receiver, transport):
     sender = fed(collector.url, transport=transport).send(*names[:25], "x" * 6000, *names[25:])
 
     assert collector.span_names == names
-    assert sender.ledger.lost == 1
-    assert "too large" in sender.ledger.findings()[0].hint
+    assert sender.stats.lost == 1
+    assert "too large" in sender.stats.findings()[0].hint
 
 
 def test_a_batch_is_split_by_bytes_before_anyone_refuses_it(fed, receiver):
@@ -115,8 +116,53 @@ def test_a_batch_is_split_by_bytes_before_anyone_refuses_it(fed, receiver):
     assert max(len(request.body) for request in collector.requests) < 2**20
 
 
+def test_requests_grow_while_a_distant_collector_is_behind(fed, receiver):
+    collector = receiver("scripted http_binary", reply=lambda request: threading.Event().wait(0.1) or Reply())
+    fed(collector.url).send(*["x" * 100_000] * 300)
+
+    sizes = [len(request.body) for request in collector.requests]
+    assert len(collector.spans) == 300
+    assert sizes[0] < 2**20 < max(sizes) / 3
+
+
+@pytest.mark.parametrize("refusal", [413, 400, 0])
+def test_requests_that_have_grown_too_large_shrink_again(fed, receiver, refusal):
+    def reply(request):
+        threading.Event().wait(0.1)
+        return Reply(refusal if len(request.body) > 2**20 else 200)
+
+    collector, names = receiver("scripted http_binary", reply=reply), [f"{n:0100000}" for n in range(80)]
+    sender = fed(collector.url).send(*names)
+
+    assert (collector.span_names, sender.said) == (names, [])
+    assert len(collector.attempts) - len(collector.requests) in (1, 2)
+
+
+@pytest.mark.parametrize("refusal", [0, 502])
+def test_a_span_that_always_breaks_its_request_costs_only_itself(fed, receiver, refusal):
+    collector = receiver(
+        "scripted http_binary", reply=lambda request: Reply(refusal if b"bad" in request.body else 200)
+    )
+    sender, names = fed(collector.url, scheduled_delay_millis=10), [f"{n:03}" for n in range(110)]
+    sender.put("bad one", *names[:50], "bad two", *names[50:90])
+    for sent, name in enumerate(names[90:], 91):
+        sender.put(name)
+        assert wait_until(lambda sent=sent: sender.stats.sent == sent, 30)
+
+    assert sender.flush()
+    assert (collector.span_names, sender.stats.lost) == (names, 2)
+    assert "took all else" in sender.stats.findings()[0].hint
+
+
+def test_an_outage_behind_a_gateway_is_not_blamed_on_the_spans(fed, receiver):
+    collector, names = receiver("scripted http_binary", script=[Reply(502)] * 9), ["a", "b", "c"]
+    sender = fed(collector.url).send(*names)
+
+    assert (collector.span_names, sender.said) == (names, [])
+
+
 def test_a_full_queue_drops_the_newest_and_counts_them(fed, receiver, monkeypatch):
-    monkeypatch.setattr("relay_compat._sender.queue.QUEUE_BYTES", 2**20)
+    monkeypatch.setattr("relay_compat._sender.queue.MEMORY_CAP", 2**20)
     collector = receiver("scripted http_binary", reply=lambda request: Reply(503))
     sender, names = fed(collector.url, max_queue_size=1), [f"{n:010000}" for n in range(150)]
     sender.put(*names)
@@ -135,14 +181,14 @@ def test_without_reliable_an_outage_is_given_up_on_soon(fed, receiver):
     attempts = len(collector.attempts)
     sender.send("lost at once")
 
-    assert (collector.span_names, sender.ledger.lost, len(collector.attempts)) == (["kept"], 3, attempts + 1)
+    assert (collector.span_names, sender.stats.lost, len(collector.attempts)) == (["kept"], 3, attempts + 1)
 
 
 def test_a_slow_collector_is_given_longer_and_longer(fed, receiver):
     collector = receiver("scripted http_binary", reply=lambda request: threading.Event().wait(0.2) or Reply())
     sender = fed(collector.url, timeout_millis=60).send("a")
 
-    assert sender.ledger.sent == 1
+    assert sender.stats.sent == 1
 
 
 def test_a_failure_and_a_recovery_are_each_logged_once(fed, receiver, caplog):
@@ -157,9 +203,9 @@ def test_a_failure_and_a_recovery_are_each_logged_once(fed, receiver, caplog):
 def test_closing_counts_what_is_left_under_its_cause(fed, receiver):
     sender = fed(receiver("down").url)
     sender.put("a", "b")
-    while not sender.flush(0.02) and not sender.ledger.last_error:
+    while not sender.flush(0.02) and not sender.stats.last_error:
         pass
-    sender.courier.close(5)
+    sender.close()
 
     assert sender.said == [("delivery-failed", "2 spans not delivered (Connection refused)")]
 
@@ -178,10 +224,10 @@ def test_a_request_survives_being_taken_apart():
 
 
 def test_a_destination_that_cannot_keep_up_has_not_recovered(fed, receiver):
-    ledger = fed(receiver("down").url).ledger
-    ledger.drop("the queue was full")
-    ledger.deliver(1, 0, has_caught_up=False)
-    while_behind = ledger.is_working
-    ledger.deliver(1, 0, has_caught_up=True)
+    stats = fed(receiver("down").url).stats
+    stats.drop("the queue was full")
+    stats.deliver(1, 0, has_caught_up=False)
+    while_behind = stats.is_working
+    stats.deliver(1, 0, has_caught_up=True)
 
-    assert (while_behind, ledger.is_working) == (False, True)
+    assert (while_behind, stats.is_working) == (False, True)

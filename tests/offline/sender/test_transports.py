@@ -35,11 +35,11 @@ def typed(kind, body, status=200):
     ],
 )
 def test_only_an_otlp_answer_is_a_success(fed, receiver, reply, code, hint):
-    ledger = fed(f"{receiver('scripted http_binary', script=[reply]).url}/otlp").send("a").ledger
+    stats = fed(f"{receiver('scripted http_binary', script=[reply]).url}/otlp").send("a").stats
 
-    assert [each.code for each in ledger.findings()] == ([code] if code else [])
-    assert hint is None or hint in ledger.findings()[0].hint
-    assert ledger.is_working is {None: True, "delivery-failed": False, "delivery-unconfirmed": None}[code]
+    assert [each.code for each in stats.findings()] == ([code] if code else [])
+    assert hint is None or hint in stats.findings()[0].hint
+    assert stats.is_working is {None: True, "delivery-failed": False, "delivery-unconfirmed": None}[code]
 
 
 @both_transports
@@ -57,8 +57,8 @@ def test_tls_is_checked_both_ways(fed, receiver, transport):
         sender.flush(0)
     fed(collector.url, transport=transport, tls=ours.mutual).send("accepted")
 
-    assert all(sender.flush() and sender.ledger.lost == 1 for sender in (*refused, anonymous))
-    assert all("tls.certificate" in sender.ledger.findings()[0].hint for sender in refused)
+    assert all(sender.flush() and sender.stats.lost == 1 for sender in (*refused, anonymous))
+    assert all("tls.certificate" in sender.stats.findings()[0].hint for sender in refused)
     assert (collector.span_names, misnamed.attempts) == (["accepted"], [])
 
 
@@ -76,7 +76,7 @@ def test_a_redirect_never_leads_from_tls_to_clear_text(fed, receiver):
     secure = receiver("scripted http_binary", tls=certificates, script=[Reply(307, headers=[("location", clear.url)])])
     sender = fed(secure.url, tls=certificates.trusting).send("a")
 
-    assert (sender.ledger.lost, clear.attempts) == (1, [])
+    assert (sender.stats.lost, clear.attempts) == (1, [])
 
 
 def test_a_redirect_on_one_host_keeps_the_headers_and_a_loop_ends(fed, receiver):
@@ -106,7 +106,7 @@ def test_a_header_file_is_followed_through_a_rewrite(fed, receiver, transport):
     sender = fed(collector.url, transport=transport, header_file={"x-key": "token"}).send("a")
     token.write_text("")
     sender.put("b")
-    while not sender.flush(0.02) and not sender.ledger.last_error:
+    while not sender.flush(0.02) and not sender.stats.last_error:
         pass
     token.write_text("two")
 
@@ -116,7 +116,7 @@ def test_a_header_file_is_followed_through_a_rewrite(fed, receiver, transport):
 
 def test_strangers_can_neither_feed_nor_stall_the_receiver():
     taken = []
-    receiver = Receiver(taken.append)
+    receiver = Receiver(lambda headers, body: taken.append(body.read()))
     url = urlsplit(receiver.url)
 
     def post(path, body):
