@@ -8,7 +8,7 @@ from relay_compat._document.reading import from_data
 from relay_compat._errors import ConfigError
 from relay_compat._findings import has_errors
 from relay_compat._plan.options import DEFAULT_OPTIONS
-from relay_compat._runtime.owner import Layers, prepare_here
+from relay_compat._runtime.starting import prepare_here
 from relay_compat._written_for.api import INSTALLED, Api
 from relay_compat._written_for.exporters import SpanConfig, SpanSubscriber
 
@@ -24,7 +24,7 @@ class _UntypedConfig(SpanConfig):
     def _destination(self) -> dict[str, Any]:
         """It means what that section of a version 2 document does, the environment's part and plain HTTP included."""
         section = from_data({"version": 2, self._section: {"enabled": True, **self._settings()}})
-        prepared = prepare_here(Layers([section]), DEFAULT_OPTIONS, with_files=False)
+        prepared = prepare_here([section], DEFAULT_OPTIONS, with_files=False)
         if has_errors(prepared.findings):
             raise ConfigError(prepared.findings)
         endpoint: dict[str, Any] = prepared.destinations[0].table.written()

@@ -11,8 +11,8 @@ from typing import Any, Generic, TypeVar
 
 from relay_compat._changes import find_change
 from relay_compat._registry import installed
-from relay_compat._runtime import calls
 from relay_compat._runtime.calls import Callback
+from relay_compat._runtime.owner import OWNER
 from relay_compat._written_for import steps
 from relay_compat._written_for.api import Api
 from relay_compat._written_for.refusals import warn_once
@@ -59,7 +59,8 @@ def _taking_call_id(below: Api, name: str) -> Callback:
 
     def execute(*arguments: Any, **options: Any) -> Any:
         metadata = {} if options.get("metadata") is None else options["metadata"]
-        can_carry = calls.ids_in_metadata and isinstance(metadata, dict) and "tool_call_id" not in metadata
+        is_wanted = (active := OWNER.active_options) and active.spans_as is not None
+        can_carry = is_wanted and isinstance(metadata, dict) and "tool_call_id" not in metadata
         if can_carry and options.get("tool_call_id") is not None:
             carried = {"tool_call_id": options.pop("tool_call_id"), "relay_compat.carried": "tool_call_id"}
             options["metadata"] = metadata | carried

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from relay_compat._errors import ConfigError, DetectionError, RelayCompatError
     from relay_compat._findings import Finding, Report
     from relay_compat._plan.conversion import Conversion
+    from relay_compat._runtime.activate import activate
     from relay_compat._runtime.activation import Activation
     from relay_compat._runtime.exporters import Exporter, open_exporter
-    from relay_compat._runtime.owner import activate
     from relay_compat._runtime.status import DestinationStatus
     from relay_compat._written_for.declaring import written_for
 del TYPE_CHECKING
@@ -55,7 +55,7 @@ _HOMES = {
     "Finding": "_findings",
     "RelayCompatError": "_errors",
     "Report": "_findings",
-    "activate": "_runtime.owner",
+    "activate": "_runtime.activate",
     "convert": "_api",
     "detect": "_detect",
     "load": "_api",

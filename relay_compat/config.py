@@ -11,5 +11,18 @@ from relay_compat._document.models import (
     OpenTelemetry,
     S3Storage,
 )
+from relay_compat._document.reading import HasToDict, Source
 
-__all__ = ["Atif", "Atof", "AtofFile", "AtofStream", "Config", "Endpoint", "HttpStorage", "OpenTelemetry", "S3Storage"]
+__all__ = [
+    "Atif",
+    "Atof",
+    "AtofFile",
+    "AtofStream",
+    "Config",
+    "Endpoint",
+    "HasToDict",
+    "HttpStorage",
+    "OpenTelemetry",
+    "S3Storage",
+    "Source",
+]

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from relay_compat._cli import output
 from relay_compat._cli.options import (
-    add_allow_loss,
-    add_expand_variables,
+    add_flags,
     add_releases,
     chosen_releases,
+    options_of,
     releases_by_file,
 )
 from relay_compat._cli.output import proviso, unchecked_parts
@@ -25,7 +25,7 @@ from relay_compat._document.stored import Document, File, read_file, require_a_d
 from relay_compat._errors import ConfigError, UnreadableError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._plan.checking import check_native, check_placement, surroundings_of, wrong_version
-from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.options import Surroundings
 from relay_compat._plan.placeholders import load_data
 from relay_compat._plan.preparing import Prepared, prepare
 from relay_compat._releases import MODELS_VERSION, Release
@@ -95,15 +95,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument("--raw", action="store_true", help="judge the file as Relay takes it without relay-compat")
     modes.add_argument("--effective", action="store_true", help="merge the discovered files in, and show the result")
-    add_allow_loss(parser)
-    add_expand_variables(parser)
+    add_flags(parser, ["allow_loss", "expand_variables"])
     output.add_format(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.files or arguments.effective):
         raise output.UsageError("name a FILE, or pass --effective to check the files that Relay discovers")
-    load = partial(load_data, options=_options(arguments), environ=os.environ)
+    load = partial(load_data, options=options_of(arguments), environ=os.environ)
     files = [read_file(path, load) for path in dict.fromkeys(arguments.files)]
     require_a_document(files)
     documents = [document for file in files for document in file.documents]
@@ -120,10 +119,6 @@ def run(arguments: argparse.Namespace) -> int:
     return 2 if any(part.is_unreadable for part in parts) else int(has_errors(findings))
 
 
-def _options(arguments: argparse.Namespace) -> Options:
-    return Options(allow_loss=arguments.allow_loss, expand_variables=arguments.expand_variables)
-
-
 def _result(document: Document | None, release: Release, arguments: argparse.Namespace) -> _Result:
     try:
         findings, prepared = _check(document.config if document else None, release, arguments)
@@ -136,7 +131,7 @@ def _result(document: Document | None, release: Release, arguments: argparse.Nam
 def _check(
     config: Config | None, release: Release, arguments: argparse.Namespace
 ) -> tuple[list[Finding], Prepared | None]:
-    options = _options(arguments)
+    options = options_of(arguments)
     if config is None or arguments.effective:
         prepared = prepare([config] if config else [], release, Surroundings(os.environ, Path.cwd()), options)
         return prepared.findings, prepared

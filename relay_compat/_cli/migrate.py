@@ -5,7 +5,7 @@ import os
 import sys
 
 from relay_compat._cli import output
-from relay_compat._cli.options import add_allow_loss
+from relay_compat._cli.options import add_flags, options_of
 from relay_compat._cli.output import proviso
 from relay_compat._document.stored import STDIN, require_a_document
 from relay_compat._errors import ConfigError, DetectionError
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     modes.add_argument("--write", action="store_true", help="replace the files, all or none (default: print them)")
     modes.add_argument("--diff", action="store_true", help="print what would change, with secrets masked")
     modes.add_argument("--check", action="store_true", help="only exit 1 if a file would change")
-    add_allow_loss(parser)
+    add_flags(parser, ["allow_loss"])
     output.add_format(parser)
 
 
@@ -44,7 +44,11 @@ def run(arguments: argparse.Namespace) -> int:
         from relay_compat._migrate.writing import finish_interrupted
 
         finish_interrupted(arrange(arguments.files, os.environ)[0])
-    results = [each for to, files in groups.items() for each in migrate(files, to, arguments.allow_loss, os.environ)]
+    results = [
+        each
+        for to, files in groups.items()
+        for each in migrate(files, to, options_of(arguments).allow_loss, os.environ)
+    ]
     require_a_document([result.file for result in results if result.is_named])
     if arguments.write and not is_refused(results):
         _write(results)

@@ -2,10 +2,41 @@
 
 import argparse
 from collections.abc import Iterable
+from typing import Any
 
 from relay_compat._cli.output import release_argument
 from relay_compat._errors import DetectionError
+from relay_compat._plan.options import Options
 from relay_compat._releases import Release
+
+
+def line_argument(text: str) -> str:
+    return release_argument(text).line.name
+
+
+def _on(explanation: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": explanation}
+
+
+def _off(explanation: str) -> dict[str, Any]:
+    return {"action": "store_false", "help": explanation}
+
+
+# By keyword of `activate`: its flags, each with argparse's settings.
+FLAGS: dict[str, dict[str, dict[str, Any]]] = {
+    "allow_loss": {"--allow-loss": _on("leave out a destination that a release can't serve")},
+    "expand_variables": {"--expand-variables": _on("fill in ${NAME} and ${NAME:-default} in the document's strings")},
+    "reliable": {
+        "--reliable": _on("retry through outages, and count what arrives"),
+        "--no-reliable": _off("leave delivery to Relay where it can do as asked"),
+    },
+    "spans_as": {"--spans-as": {"metavar": "LINE", "type": line_argument, "help": "make spans as that line does"}},
+    "env_exporters": {
+        "--env-exporters": _on("add exporters from OTEL_EXPORTER_OTLP_ENDPOINT"),
+        "--no-env-exporters": _off("add none"),
+    },
+    "strip_credentials": {"--no-strip-credentials": _off("on Relay 0.6, leave credential headers in events")},
+}
 
 
 def add_releases(parser: argparse.ArgumentParser) -> None:
@@ -13,13 +44,20 @@ def add_releases(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--relay", action="append", type=release_argument, metavar="V", help=explanation)
 
 
-def add_allow_loss(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--allow-loss", action="store_true", help="leave out a destination that a release can't serve")
+def add_flags(parser: argparse.ArgumentParser, keywords: Iterable[str] = FLAGS) -> None:
+    """Adds the flags for some of `activate`'s keywords, or for all that have one."""
+    for keyword in keywords:
+        for flag, settings in FLAGS[keyword].items():
+            parser.add_argument(flag, dest=keyword, default=argparse.SUPPRESS, **settings)
 
 
-def add_expand_variables(parser: argparse.ArgumentParser) -> None:
-    explanation = "fill in ${NAME} and ${NAME:-default} in the document's strings"
-    parser.add_argument("--expand-variables", action="store_true", help=explanation)
+def keywords_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Returns the keywords whose flags were given."""
+    return {keyword: getattr(arguments, keyword) for keyword in FLAGS if keyword in arguments}
+
+
+def options_of(arguments: argparse.Namespace) -> Options:
+    return Options(**keywords_of(arguments))
 
 
 def chosen_releases(arguments: argparse.Namespace, file: str | None = None) -> list[Release]:

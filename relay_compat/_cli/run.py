@@ -14,12 +14,13 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from relay_compat._cli import output
-from relay_compat._cli.options import add_allow_loss, add_expand_variables
-from relay_compat._cli.output import UsageError, release_argument
+from relay_compat._cli.options import add_flags, keywords_of, line_argument, options_of
+from relay_compat._cli.output import UsageError
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import error
-from relay_compat._runtime.owner import SOURCE_VARIABLE, activate
-from relay_compat._written_for import documents, launch
+from relay_compat._plan.placeholders import load_source
+from relay_compat._runtime.owner import SOURCE_VARIABLE
+from relay_compat._written_for import launch
 from relay_compat._written_for.declaring import checked_lines
 
 # Runs a script or a module in this interpreter, as `python` itself would.
@@ -64,10 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--config", metavar="FILE", help=default)
     add_written_for(parser)
-    add_allow_loss(parser)
-    add_expand_variables(parser)
-    parser.add_argument("--reliable", action="store_true", help="send all OTLP through relay-compat's own sender")
-    parser.add_argument("--spans-as", metavar="LINE", type=_line, help="make spans as that line does")
+    add_flags(parser)
     parser.add_argument("-m", dest="is_module", action="store_true", help="run a module, as `python -m` does")
     parser.add_argument("program", nargs=argparse.REMAINDER, metavar="PROGRAM ARGS", help="what to run")
 
@@ -99,26 +97,20 @@ def run(arguments: argparse.Namespace) -> Callable[[], object]:
     if not words:
         raise UsageError("name a SCRIPT, a COMMAND, or -m MODULE")
     line, packages = lines_of(arguments)
-    keywords: dict[str, Any] = {name: getattr(arguments, name) for name in launch.FLAGS} | {"handle_sigterm": True}
+    keywords = keywords_of(arguments) | {"handle_sigterm": True}
     config = arguments.config or os.environ.get(SOURCE_VARIABLE) or None
-    request = {"line": line, "packages": packages, "config": config, **keywords}
+    request: dict[str, Any] = {"line": line, "packages": packages, "config": config, **keywords}
     command = None if arguments.is_module else _command(words[0], prefers_script=not arguments.written_for)
     if command:
         if config:
-            documents.read(config, keywords)  # only the command's own interpreter knows its Relay, and so the rest
+            # Only the command's own interpreter knows its Relay, and so can check the rest.
+            load_source(config, options_of(arguments), os.environ)
         return partial(_become, command, words, os.environ | launch.variables(os.environ, **request))
     program = _in_this_interpreter(words[0], arguments.is_module)
-    if arguments.written_for:
-        launch.begin(is_first=True, **request)
-        os.environ.update(launch.variables(os.environ, **request))
-    else:
-        activate(arguments.config, **keywords)
+    launch.begin(is_first=True, **request)
+    os.environ.update(launch.variables(os.environ, **request))
     sys.argv[:] = words
     return program
-
-
-def _line(text: str) -> str:
-    return release_argument(text).line.name
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -127,7 +119,7 @@ def _assignment(text: str) -> tuple[str, str]:
         checked_lines(line, {package: line} if equals else None)
     except RelayCompatError as problem:
         raise argparse.ArgumentTypeError(str(problem)) from None
-    return package, _line(line)
+    return package, line_argument(line)
 
 
 def _script(name: str) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 
 from relay_compat import _release_cache
 from relay_compat._cli import output
-from relay_compat._cli.options import add_allow_loss, add_expand_variables, add_releases, chosen_releases
+from relay_compat._cli.options import add_flags, add_releases, chosen_releases, options_of
 from relay_compat._cli.output import UsageError
 from relay_compat._cli.run import add_written_for, command_of, lines_of
 from relay_compat._findings import Finding, has_errors
@@ -40,8 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="TOML; JSON or YAML by its suffix")
     add_releases(parser)
     parser.add_argument("--live", action="store_true", help="send to the real network destinations, too")
-    add_allow_loss(parser)
-    add_expand_variables(parser)
+    add_flags(parser, ["allow_loss", "expand_variables"])
     output.add_format(parser)
     add_written_for(parser)
     explanation = f"for each run of PROGRAM (default: {_PROGRAM_SECONDS})"
@@ -52,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.file is None and len(arguments.program) == 1 and _is_document(arguments.program[0]):
         arguments.file, arguments.program = arguments.program[0], []
-    options = Options(allow_loss=arguments.allow_loss, expand_variables=arguments.expand_variables)
+    options = options_of(arguments)
     return _verify_program(arguments, options) if arguments.program else _verify_document(arguments, options)
 
 
@@ -64,7 +63,7 @@ def _verify_document(arguments: argparse.Namespace, options: Options) -> int:
         runs.run(config, each, options, arguments.live, output.status)
         for each in chosen_releases(arguments, arguments.file)
     ]
-    findings = judging.judge(done, arguments.allow_loss)
+    findings = judging.judge(done, options.allow_loss)
     return _report(arguments, done, findings, showing.document_tables(done), judging.reservation(done))
 
 

@@ -1,25 +1,33 @@
-"""What a document is prepared under: the caller's choices, and the machine around it."""
+"""What a document is prepared under: the caller's options, and the machine around it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple
 
 from relay_compat._findings import Severity
-from relay_compat._plan.dialect import Scope
+
+if TYPE_CHECKING:  # `written_for` needs the options, and must not load pydantic for them
+    from relay_compat._plan.dialect import Scope
 
 
 class Options(NamedTuple):
-    """The keywords of `activate` that change what is sent where."""
+    """The keywords of `activate`, which describes them. `written_for` takes them too, and the commands have flags."""
 
     allow_loss: bool = False
-    env_exporters: bool = False
+    required: bool = True
+    close_timeout: float = 10
+    handle_sigterm: bool = False
+    env_exporters: bool | None = None
+    strip_credentials: bool = True
     expand_variables: bool = False
     reliable: bool = False
     spans_as: str | None = None
+    written_for: str | None = None  # no keyword: the line of a program that starts Relay itself
 
 
 DEFAULT_OPTIONS = Options()
+KEYWORDS = tuple(name for name in Options._fields if name != "written_for")
 
 
 @dataclass(eq=False, repr=False)
@@ -29,5 +37,5 @@ class Surroundings:
     environ: Mapping[str, str] | None = None
     folder: Path | None = None
     missing: Severity = "warning"  # for a variable or file that may well be there at run time
-    scopes: tuple[Scope, ...] = get_args(Scope)  # the discovered files that count
+    scopes: "tuple[Scope, ...]" = ("system", "project", "user")  # the discovered files that count
     is_host: bool = False  # this process is the one that starts Relay, so the kinds that it has registered are all

@@ -67,7 +67,7 @@ def _completed(merged: Draft, surroundings: Surroundings, options: Options) -> t
     _keep_only_what_runs(draft.config)
     paths.settle_paths(draft)
     resolve_credentials(draft, surroundings.environ, surroundings.missing)
-    return draft, environment.hidden_variables(draft, environ, used, options.env_exporters)
+    return draft, environment.hidden_variables(draft, environ, used, bool(options.env_exporters))
 
 
 def _with_routes(

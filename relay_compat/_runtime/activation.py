@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +13,7 @@ from relay_compat._deadline import Deadline, checked_timeout
 from relay_compat._document.models import AtofFile
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, Report, error, has_errors
+from relay_compat._plan.options import Options
 from relay_compat._plan.preparing import Prepared
 from relay_compat._runtime import draining, exits, forks, status, variables
 from relay_compat._runtime.session import Session
@@ -23,11 +24,16 @@ from relay_compat._runtime.threads import Worker, finished, is_on_a_loop
 _START_SECONDS = 30
 
 
-def _start_session(session: Session, worker: Worker) -> None:
-    prepared = session.prepared
+def check(prepared: Prepared) -> None:
+    """Raises `ConfigError` for what can be known to stop a start."""
     findings = [*prepared.findings, *_unwritable_folders(prepared)]
     if has_errors(findings):
         raise ConfigError(findings)
+
+
+def _start_session(session: Session, worker: Worker) -> None:
+    prepared = session.prepared
+    check(prepared)
     forks.note_started()
     variables.apply(prepared.outputs.lasting)
     variables.apply(prepared.outputs.variables)
@@ -168,10 +174,10 @@ _LATE_FLUSH = error(
 class Running(Activation):
     """The base class by itself stands for a process with no Relay to start."""
 
-    def __init__(self, session: Session, close_timeout: float, handle_sigterm: bool) -> None:
+    def __init__(self, session: Session, options: Options, on_stop: Callable[["Running"], None] | None = None) -> None:
         super().__init__(tuple(session.prepared.findings))
         self.release = _registry.installed().version
-        self._session, self._timeout = session, close_timeout
+        self._session, self._timeout, self._on_stop = session, checked_timeout(options.close_timeout), on_stop
         self._lock = threading.RLock()  # a signal handler may close while the same thread is closing
         self._stopping: Future[Report] | None = None
         self._missed: Finding | None = None
@@ -186,7 +192,8 @@ class Running(Activation):
             raise
         self._watch = Watch(session)
         exits.at_exit(self._close_at_exit)
-        self._sigterm = SigtermHandler(self.close, close_timeout) if handle_sigterm else None
+        can_handle = options.handle_sigterm and threading.current_thread() is threading.main_thread()
+        self._sigterm = SigtermHandler(self.close, self._timeout) if can_handle else None
         self._log(self.report)
 
     @property
@@ -232,7 +239,12 @@ class Running(Activation):
             self._end_waiting(await finished(stopping, seconds), seconds)
         return self._log(self.report)
 
-    def _make_way(self) -> None:
+    @property
+    def is_open(self) -> bool:
+        """False from when a close begins."""
+        return self._stopping is None
+
+    def make_way(self) -> None:
         """Raises unless another activation can start."""
         if self._stopping is None:
             raise RelayCompatError("Relay is already activated in this process; close that activation first")
@@ -305,6 +317,8 @@ class Running(Activation):
             findings.append(error("relay-unusable", _UNUSABLE))
         report = Report(tuple(findings), status.delivery(findings, session))
         exits.cancel(self._close_at_exit)
+        if self._on_stop:
+            self._on_stop(self)
         return self._log(report) if self._missed else report  # otherwise the caller is still there to log it
 
     def _so_far(self) -> list[Finding]:

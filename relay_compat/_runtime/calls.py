@@ -9,8 +9,6 @@ from relay_compat._registry import installed_adapter
 from relay_compat._runtime import exits, forks
 
 Callback = Callable[..., Any]
-# Whether a tool call's id is to travel in its metadata, on a line that can't take it; `spans_as` finds it there.
-ids_in_metadata = False
 
 
 class Calls(NamedTuple):

@@ -31,7 +31,6 @@ from relay_compat._plan.options import DEFAULT_OPTIONS, Options
 from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.single import Described, prepare_destination
 from relay_compat._registry import installed
-from relay_compat._runtime import draining
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
@@ -236,7 +235,7 @@ class Exporter(Running):
     _session: ManualSession
 
     def __init__(self, session: ManualSession) -> None:
-        super().__init__(session, draining.DEFAULT_TIMEOUT, handle_sigterm=False)
+        super().__init__(session, DEFAULT_OPTIONS)
         self.name = session.name
         self.path: Path | None = session.path
 

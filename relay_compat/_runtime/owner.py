@@ -1,97 +1,176 @@
-"""`activate`: one document, on whichever release is installed, with one owner at a time."""
+"""The one owner of Relay in a process. It starts and stops Relay, whoever asks.
 
-import os
+    run, verify                   `serve` keeps a document running whenever the program has none of its own
+    activate                      `activate` refuses while the program has an activation open
+    the program's `initialize`    `initialize` replaces the program's last one
+
+A program's document runs together with the served one, which is the stronger: whoever runs a program may have no other
+say in it. The planning code is imported late, since `written_for` loads this module in programs that never start Relay.
+"""
+
+import logging
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from relay_compat import _registry
-from relay_compat._deadline import checked_timeout
-from relay_compat._document.models import Config
-from relay_compat._document.reading import Source
-from relay_compat._errors import DetectionError, RelayCompatError
-from relay_compat._findings import warning
-from relay_compat._plan.options import Options, Surroundings
-from relay_compat._plan.placeholders import load_source
-from relay_compat._plan.preparing import Prepared, prepare
-from relay_compat._runtime import calls, forks, status
-from relay_compat._runtime.activation import Activation, Running
-from relay_compat._runtime.signals import SigtermHandler
+from relay_compat._errors import RelayCompatError
+from relay_compat._plan.options import Options
+from relay_compat._runtime import exits, hooks
+
+if TYPE_CHECKING:
+    from relay_compat._document.models import Config
+    from relay_compat._document.reading import Source
+    from relay_compat._runtime.activation import Running
+    from relay_compat._runtime.starting import Request
 
 SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"
-_starting = threading.Lock()
-_latest: Running | None = None  # also keeps Relay's handle alive when the caller drops ours
+_Asker = Literal["run", "activate", "initialize"]
+_log = logging.getLogger("relay_compat")
 
 
-class Layers(tuple[Config, ...]):
-    """Several sources that have been read, weakest first."""
+class _Current(NamedTuple):
+    """The activation that is open. Holding it also keeps Relay's handle alive when the caller drops ours."""
+
+    running: "Running"
+    asker: _Asker
+    request: "Request"  # the asker's own, without the served document
 
 
-def activate(
-    source: Source | Layers | None = None,
-    *,
-    allow_loss: bool = False,
-    required: bool = True,
-    close_timeout: float = 10,
-    handle_sigterm: bool = False,
-    env_exporters: bool = False,
-    strip_credentials: bool = True,
-    expand_variables: bool = False,
-    reliable: bool = False,
-    spans_as: str | None = None,
-) -> Activation:
-    """Starts the installed Relay with a document of any config version, or raises before anything has started.
+class Owner:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._keywords: dict[str, Any] = {}
+        self._served: Request | None = None
+        self._current: _Current | None = None
+        self._closing: Running | None = None  # the last one that was closed; Relay may not have made room yet
+        self._stop_awaiting_event: hooks.Remove | None = None
 
-    `source` is a path, a mapping or a config object; by default, the file that RELAY_COMPAT_CONFIG names. It is merged
-    with the files that Relay discovers. Use the result in `with` or `async with`, or leave it to close at exit.
+    def choose(self, **keywords: Any) -> None:
+        """Keeps the keywords of `run` or `written_for` for the starts that take none."""
+        self._keywords |= keywords
 
-    allow_loss: leave out a destination that the release can't serve, rather than raise.
-    required: false makes a missing or unsupported Relay a logged no-op.
-    close_timeout: the seconds that closing may take.
-    handle_sigterm: deliver what is queued on SIGTERM.
-    env_exporters: let Relay 0.10 and later add exporters from OTEL_EXPORTER_OTLP_ENDPOINT.
-    strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
-    expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
-    reliable: retry through outages, and count what arrives.
-    spans_as: "0.11" makes spans as that line does, on any release.
+    @property
+    def chosen_options(self) -> Options:
+        return Options(**self._keywords)
 
-    Raises `ConfigError` for a bad document or a refused loss, `DetectionError` if no supported Relay is installed, and
-    `RelayCompatError` if Relay is running already.
-    """
-    global _latest
-    forks.refuse_in_child()
-    close_timeout = checked_timeout(close_timeout)
-    if handle_sigterm:
-        SigtermHandler.check_thread()
-    try:
-        _registry.installed()
-    except DetectionError as problem:
-        if required:
+    @property
+    def active_options(self) -> Options | None:
+        """The options under which the next event is exported, if it is."""
+        if current := self._current:
+            return current.request.options
+        return self.chosen_options if self._served else None
+
+    @property
+    def programs_activation(self) -> "Running | None":
+        """What the program's own `initialize` has started, until it begins to close."""
+        current = self._current
+        return current.running if current and current.asker == "initialize" and current.running.is_open else None
+
+    def serve(self, path: str | None, folder: Path, *, is_first: bool) -> None:
+        """Checks a document now, and starts it at this process's first event. With no path, the discovered files start.
+
+        `folder` is where its relative paths start from. Only the first process of a program may empty a file.
+        """
+        from relay_compat._runtime.starting import request_for
+
+        request = request_for(path or None, self.chosen_options, folder)
+        request.check()
+        self._served = request if is_first else request.continued()
+        exits.guard()  # now, so that the close comes after the program's own exit handlers
+        self._await_event()
+
+    def activate(self, source: "Source | None", options: Options) -> "Running":
+        """Starts the document of `relay_compat.activate`. Under `run`, the flags count for more than the keywords."""
+        from relay_compat._runtime.starting import request_for
+
+        with self._lock:
+            current = self._current
+            if current and current.asker != "run" and current.running.is_open:
+                raise RelayCompatError("Relay is already activated in this process; close that activation first")
+            if self._served:
+                options = options._replace(**self._keywords)
+            request = request_for(source, options)
+            if replaced := self._step_down_for(request):
+                replaced.running.close()
+            return self._start_instead_of(replaced, "activate", request)
+
+    async def initialize(self, layers: "Sequence[Config]", options: Options) -> "Running":
+        """Starts a program's own documents in place of its last ones. If that fails, what ran goes on."""
+        from relay_compat._runtime.starting import Request, working_directory
+
+        request = Request(layers, options, working_directory())
+        with self._lock:
+            current = self._current
+            if current and current.asker == "activate" and current.running.is_open:
+                raise RelayCompatError("Relay is already activated in this process; close that activation first")
+            replaced = self._step_down_for(request)
+        if replaced:
+            await replaced.running.aclose()
+        with self._lock:
+            return self._start_instead_of(replaced, "initialize", request)
+
+    def _step_down_for(self, request: "Request") -> _Current | None:
+        """Gives up the open activation, for the caller to close, unless the request is going to be refused."""
+        current = self._current
+        if current is None or not current.running.is_open:
+            return None
+        self._with_served(request).check()
+        self._current, self._closing = None, current.running
+        return current
+
+    def _start_instead_of(self, replaced: _Current | None, asker: _Asker, request: "Request") -> "Running":
+        try:
+            return self._start(asker, request)
+        except Exception:
+            if replaced and replaced.asker == "initialize":
+                self._start_or_log("initialize", replaced.request.continued())
+            if self._served and not self._current:
+                self._await_event()
             raise
-        finding = warning("relay-unavailable", f"{problem}; nothing is exported")
-        status.log.warning("%s", finding)
-        return Activation((finding,))
-    options = Options(allow_loss, env_exporters, expand_variables, reliable, spans_as)
-    with _starting:
-        if _latest:
-            _latest._make_way()
-        prepared = prepare_here(_layers(source, options), options)
-        session = _registry.installed_adapter().session()(prepared, strip_credentials=strip_credentials)
-        _latest = Running(session, close_timeout, handle_sigterm)
-        calls.ids_in_metadata = spans_as is not None
-        return _latest
+
+    def _start(self, asker: _Asker, request: "Request") -> "Running":
+        if last := self._current.running if self._current else self._closing:
+            last.make_way()
+        running = (request if asker == "run" else self._with_served(request)).start(self._on_stop)
+        self._current = _Current(running, asker, request)
+        self._served = self._served and self._served.continued()
+        self._stop_awaiting()
+        return running
+
+    def _start_or_log(self, asker: _Asker, request: "Request") -> None:
+        """Starts on nobody's request, and so has nobody to raise to."""
+        try:
+            self._start(asker, request)
+        except RelayCompatError as problem:
+            _log.warning("nothing is exported: %s", problem)
+
+    def _with_served(self, request: "Request") -> "Request":
+        return request.under(self._served) if self._served else request
+
+    def _on_stop(self, running: "Running") -> None:
+        """Runs on the activation's thread. It takes no lock: the next start holds ours while it waits for this."""
+        current = self._current
+        if current and current.running is running:
+            self._current, self._closing = None, running
+            if self._served and current.asker != "run":
+                self._await_event()
+
+    # The late start. Relay's threads don't survive a fork, so a process that only forks workers must never start them.
+
+    def _await_event(self) -> None:
+        self._stop_awaiting_event = self._stop_awaiting_event or hooks.before(self._start_served)
+
+    def _stop_awaiting(self) -> None:
+        if stop := self._stop_awaiting_event:
+            self._stop_awaiting_event = None
+            stop()
+
+    def _start_served(self, operation: str) -> None:
+        with self._lock:
+            if self._stop_awaiting_event and self._served:  # else another thread has been here
+                self._start_or_log("run", self._served._replace(options=self.chosen_options))
+                self._stop_awaiting()
 
 
-def prepare_here(layers: Layers, options: Options, *, with_files: bool = True) -> Prepared:
-    """For the installed release, in this process's environment and working directory."""
-    try:
-        folder = Path.cwd() if with_files else None
-    except OSError:
-        raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
-    surroundings = Surroundings(dict(os.environ), folder, missing="error", is_host=True)
-    return prepare(layers, _registry.installed(), surroundings, options)
-
-
-def _layers(source: Source | Layers | None, options: Options) -> Layers:
-    if source is None:
-        source = os.environ.get(SOURCE_VARIABLE) or Layers()
-    return source if isinstance(source, Layers) else Layers([load_source(source, options, os.environ)])
+OWNER = Owner()

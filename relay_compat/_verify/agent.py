@@ -10,7 +10,7 @@ from typing import Any
 
 from relay_compat import subscribers, tools
 from relay_compat._errors import ConfigError
-from relay_compat._runtime.owner import activate
+from relay_compat._runtime.activate import activate
 from relay_compat._verify import workload
 
 Payloads = dict[str, Any]  # by the names of `canaries.SPOTS`

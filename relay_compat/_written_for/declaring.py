@@ -9,11 +9,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from relay_compat._changes import is_member
+from relay_compat._deadline import checked_timeout
 from relay_compat._errors import DetectionError, RelayCompatError
+from relay_compat._plan.options import KEYWORDS, Options
 from relay_compat._releases import Line, resolve
 from relay_compat._runtime import exits
+from relay_compat._runtime.owner import OWNER
 from relay_compat._text import printable
-from relay_compat._written_for import callers, modules, start_options
+from relay_compat._written_for import callers, modules
 from relay_compat._written_for.api import INSTALLED
 from relay_compat._written_for.lines import seen_by
 
@@ -27,7 +30,7 @@ def written_for(line: str | None = None, *, packages: Mapping[str, str] | None =
     Relay itself.
     """
     wanted = checked_lines(line, packages)
-    start_options.check(keywords)
+    _check(keywords)  # now, since a program may swallow the error of its own start
     try:
         relay = INSTALLED[""]  # first: under `run`, importing it calls this function too
     except DetectionError as problem:
@@ -37,7 +40,7 @@ def written_for(line: str | None = None, *, packages: Mapping[str, str] | None =
         return
     with _declaring:
         _refuse_if_late(wanted)
-        start_options.chosen.update(keywords)
+        OWNER.choose(**keywords)
         _take_over(relay)
         for each in filter(None, wanted.values()):
             modules.adapt_classes_for(each)
@@ -61,6 +64,15 @@ def checked_lines(line: str | None, packages: Mapping[str, str] | None) -> calle
             )
         wanted[package] = resolve(its_line).line
     return wanted
+
+
+def _check(keywords: Mapping[str, Any]) -> None:
+    if unknown := sorted(keywords.keys() - KEYWORDS):
+        raise RelayCompatError(f"written_for has no keyword {unknown[0]}; it takes packages, {', '.join(KEYWORDS)}")
+    options = Options(**keywords)
+    checked_timeout(options.close_timeout)
+    if options.spans_as is not None:
+        resolve(options.spans_as)
 
 
 @cache

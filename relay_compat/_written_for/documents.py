@@ -1,7 +1,7 @@
 """Reads what a program passes to its plugin host, together with the files that its own line would have read."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +13,11 @@ from relay_compat._document.reading import Source, checked_document, to_plain_da
 from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.layers import USER_VARIABLE, locate
-from relay_compat._plan.options import Options
 from relay_compat._plan.placeholders import load_source
 from relay_compat._registry import adapter_of, installed
 from relay_compat._releases import Line, resolve
 from relay_compat._runtime import status
-from relay_compat._runtime.owner import Layers
-from relay_compat._written_for import start_options
+from relay_compat._runtime.owner import OWNER
 from relay_compat._written_for.api import changes_to
 
 
@@ -43,12 +41,8 @@ def in_relays_terms() -> Iterator[None]:
         raise HostError(*problem.args) from None
 
 
-def options(keywords: Mapping[str, Any] = start_options.chosen) -> Options:
-    return Options(**{name: value for name, value in keywords.items() if name in Options._fields})
-
-
-def read(source: Source, keywords: Mapping[str, Any] = start_options.chosen) -> Config:
-    return load_source(source, options(keywords), os.environ)
+def _read(source: Source) -> Config:
+    return load_source(source, OWNER.chosen_options, os.environ)
 
 
 def as_its_line_meant(config: Any, line: Line) -> envelope.Document:
@@ -69,11 +63,11 @@ def _without_nulls(value: Any) -> Any:
     return {key: item if key == "config" else _without_nulls(item) for key, item in value.items() if item is not None}
 
 
-def layers_of(config: Any, line: Line, *, with_files: bool = True) -> Layers:
+def layers_of(config: Any, line: Line, *, with_files: bool = True) -> list[Config]:
     is_missed = "project" in dialect_of(resolve(line.name)).scopes and "project" not in dialect_of(installed()).scopes
     project_file = with_files and is_missed and locate("project", {}, Path.cwd())
     own = as_its_line_meant(config, line)
-    layers = Layers([read(project_file), read(own)] if project_file else [read(own)])
+    layers = [_read(project_file), _read(own)] if project_file else [_read(own)]
     for changed_in, change, direction in changes_to(line):
         if step := adapter_of(changed_in).api_steps(changed_in).documents.get((change.key, direction)):
             for layer in layers:

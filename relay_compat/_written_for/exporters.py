@@ -8,7 +8,8 @@ from relay_compat._errors import ConfigError
 from relay_compat._plan.single import prepare_destination
 from relay_compat._registry import installed
 from relay_compat._runtime.exporters import Exporter, open_with
-from relay_compat._written_for.documents import RefusedDocumentError, in_relays_terms, options
+from relay_compat._runtime.owner import OWNER
+from relay_compat._written_for.documents import RefusedDocumentError, in_relays_terms
 
 _CHECKED_WHEN_SET = ("headers", "resource_attributes", "attribute_mappings")
 
@@ -54,13 +55,13 @@ class SpanSubscriber:
         self._open: dict[str, Exporter] = {}
         try:
             self._destination = config._destination()
-            prepare_destination(self._destination, installed(), options(), os.environ)
+            prepare_destination(self._destination, installed(), OWNER.chosen_options, os.environ)
         except ConfigError as problem:
             raise RefusedDocumentError(problem.findings) from None
 
     def register(self, name: str) -> None:
         with in_relays_terms():
-            self._open[name] = open_with(self._destination, options(), os.environ, name)
+            self._open[name] = open_with(self._destination, OWNER.chosen_options, os.environ, name)
 
     def deregister(self, name: str) -> bool:
         exporter = self._open.pop(name, None)

@@ -1,4 +1,4 @@
-"""A program's own start and stop. Whatever its line calls them, they go through `activate`."""
+"""A program's own start and stop. Whatever its line calls them, they go through the owner."""
 
 import os
 from collections.abc import AsyncIterator, Iterable
@@ -12,21 +12,30 @@ from relay_compat._changes import has_change
 from relay_compat._document import envelope, versions
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, has_errors
+from relay_compat._plan.options import Options
 from relay_compat._registry import installed, installed_adapter
 from relay_compat._releases import Line
 from relay_compat._runtime import draining
 from relay_compat._runtime.activation import Running
-from relay_compat._runtime.owner import prepare_here
+from relay_compat._runtime.owner import OWNER
 from relay_compat._runtime.session import OWN_KIND, Diagnostic
+from relay_compat._runtime.starting import prepare_here
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._written_for import documents
 from relay_compat._written_for.api import INSTALLED, api_of
-from relay_compat._written_for.owner import OWNER
 
 # Relay's own form of a report, holding both its diagnostics and our findings.
 
 
 ConfigReport = dict[str, list[Diagnostic]]
+
+
+async def _start(config: Any, line: Line) -> Running:
+    return await OWNER.initialize(documents.layers_of(config, line), _options_for(line))
+
+
+def _options_for(line: Line) -> Options:
+    return OWNER.chosen_options._replace(written_for=line.name)
 
 
 def report_of_activation(running: Running) -> ConfigReport:
@@ -45,7 +54,7 @@ def report_of_document(config: Any, line: Line, *, with_files: bool) -> ConfigRe
         written = documents.as_its_line_meant(config, line)
     try:
         layers = documents.layers_of(written, line, with_files=with_files)
-        prepared = prepare_here(layers, documents.options(), with_files=with_files)
+        prepared = prepare_here(layers, _options_for(line), with_files=with_files)
         findings, document = prepared.findings, written if has_errors(prepared.findings) else prepared.document
     except ConfigError as problem:
         findings, document = list(problem.findings), written
@@ -88,7 +97,7 @@ class GlobalPlugin:
     async def initialize(self, config: Any) -> ConfigReport:
         """Starts with a document of any config version, in place of the one before."""
         with documents.in_relays_terms():
-            return report_of_activation(await OWNER.start(documents.layers_of(config, self._line)))
+            return report_of_activation(await _start(config, self._line))
 
     async def initialize_with_dynamic_plugins(self, config: Any, dynamic_plugins: Any) -> Any:
         """Only Relay itself can start these, so the document is converted for it and nothing more."""
@@ -105,11 +114,11 @@ class GlobalPlugin:
         if has_change(self._line, "blocking_flush") and is_on_a_loop():
             raise documents.HostError("plugin.clear() would block the running event loop; await plugin.clear_async()")
         if running := OWNER.programs_activation:
-            OWNER.stop_blocking(running)
+            running.close(draining.worth_blocking(OWNER.chosen_options.close_timeout))
 
     async def clear_async(self) -> None:
         if running := OWNER.programs_activation:
-            await OWNER.stop(running)
+            await running.aclose()
 
     @asynccontextmanager
     async def plugin(self, config: Any, *, clear_on_exit: bool = True) -> AsyncIterator[ConfigReport]:
@@ -146,7 +155,7 @@ class _Handle:
 
     async def close(self) -> None:
         """Delivers what is queued and stops, within the close deadline."""
-        await OWNER.stop(self._running)
+        await self._running.aclose()
 
 
 class HandlePlugin:
@@ -167,7 +176,7 @@ class HandlePlugin:
         with documents.in_relays_terms(), documents.as_user_file(additional_plugins_toml):
             if any(handle.is_active for handle in _held):
                 raise documents.HostError("conflict: another activation is active; close it first")
-            running = await OWNER.start(documents.layers_of(config, self._line))
+            running = await _start(config, self._line)
         return INSTALLED["plugin.PluginHostActivation"](_Handle(running))
 
     @asynccontextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat._errors import DetectionError, RelayCompatError
-from relay_compat._written_for import start_options
+from relay_compat._runtime.owner import OWNER
 from relay_compat._written_for.declaring import written_for
 
 # Has a function of ours called in every interpreter that a program starts, just after that one imports Relay.
@@ -25,9 +25,6 @@ def call_variables(environ: Mapping[str, str], function: str, **keywords: Any) -
     path = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
     others = [folder for folder in path if folder != _STARTUP_FOLDER]
     return {_CALLS_VARIABLE: json.dumps(calls), "PYTHONPATH": os.pathsep.join([_STARTUP_FOLDER, *others])}
-
-
-FLAGS = ("allow_loss", "expand_variables", "reliable", "spans_as")  # `activate`'s keywords that `run` has as flags
 
 
 def variables(environ: Mapping[str, str], *, config: str | None = None, **request: Any) -> dict[str, str]:
@@ -47,13 +44,11 @@ def begin(
     **keywords: Any,
 ) -> None:
     """With lines and no document, starting is left to the program. `folder` is where `run` was started."""
-    start_options.chosen.update(keywords)  # not through `written_for`, which would load all of `activate` to check them
+    OWNER.choose(**keywords)
     if line or packages:
         written_for(line, packages=packages)
     if config or not (line or packages):
-        from relay_compat._written_for.owner import OWNER
-
-        OWNER.start_file(config, Path(folder).absolute(), is_first=is_first)
+        OWNER.serve(config, Path(folder).absolute(), is_first=is_first)
 
 
 def begin_in_child(*, first: int, **request: Any) -> None:

@@ -1,6 +1,6 @@
 """Relay has one owner at a time."""
 
-from support.documents import atof, document, events, file_sink
+from support.documents import atof, document, events, file_sink, save
 
 OURS = document(3, atof=atof(file_sink(mode="overwrite")))
 HOSTS = document(None, atof=atof(file_sink("host.jsonl")))
@@ -52,3 +52,31 @@ def test_a_host_that_replaces_ours_is_reported_and_keeps_running(relay):
         assert said == [[], "ok"]
     else:
         assert (said, len(events("out/host.jsonl"))) == ([["activation-replaced"], "failed"], 2)
+
+
+def test_activate_under_run_joins_the_document_of_run(relay):
+    save("fleet.toml", document(3, atof=atof(file_sink("fleet.jsonl", mode="overwrite"))))
+    script = """
+    emit("before")
+    with relay_compat.activate(given["ours"]):
+        emit("during")
+    emit("after")
+    """
+    relay.warm_python("-m", "relay_compat", "run", "--config", "fleet.toml", relay.script(script, ours=OURS))
+    assert [event["name"] for event in events("out/fleet.jsonl")[::2]] == ["before", "during", "after"]
+    assert [event["name"] for event in events()[::2]] == ["during"]
+
+
+def test_a_closed_activation_changes_no_later_events(relay):
+    script = """
+    async def metadata():
+        with relay_compat.testing.capture() as captured:
+            await relay_compat.tools.execute("tool", {}, len, tool_call_id="call-1")
+            await relay_compat.subscribers.flush_async()
+        return [event.metadata for event in captured.events]
+    answer(asyncio.run(metadata()))
+    relay_compat.activate(given["ours"], spans_as="0.11").close()
+    answer(asyncio.run(metadata()))
+    """
+    before, after = relay.run(script, ours=OURS).answers
+    assert before == after

@@ -9,6 +9,7 @@ import pytest
 
 import relay_compat
 from relay_compat import _cli
+from relay_compat._plan.options import DEFAULT_OPTIONS, KEYWORDS
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs" / "api.md").read_text()
@@ -56,6 +57,10 @@ def test_the_reference_has_every_flag_and_help_ends_with_an_example(cli, command
     flags = set(re.findall(r"(?m)^  (--?[\w-]+)", options)) - {"-h"}
     assert flags and flags <= named_in_row(command)
     assert f"relay-compat {command}" in examples
+
+
+def test_activate_has_each_option_with_its_default():
+    assert relay_compat.activate.__kwdefaults__ == {name: getattr(DEFAULT_OPTIONS, name) for name in KEYWORDS}
 
 
 def test_the_version_is_printed(cli):

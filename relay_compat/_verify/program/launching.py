@@ -50,7 +50,9 @@ def environment(program: Program, release_folder: Path, scratch: Path) -> dict[s
     if program.is_adapted or program.document:
         lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:]]  # the first is where verify was started
     environ |= launch.call_variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
-    keywords = {name: value for name, value in program.options._asdict().items() if value}
+    keywords = {
+        name: value for name, value in program.options._asdict().items() if value != Options._field_defaults[name]
+    }
     document = str(Path(program.document).absolute()) if program.document else None
     if program.is_adapted:
         environ |= launch.variables(

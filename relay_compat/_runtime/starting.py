@@ -1,0 +1,85 @@
+"""What a start of Relay is asked to run, and how that becomes an activation in this process."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from relay_compat import _registry
+from relay_compat._document import envelope
+from relay_compat._document.models import AtofFile, Config, SpanFile
+from relay_compat._document.reading import Source
+from relay_compat._errors import RelayCompatError
+from relay_compat._plan.options import Options, Surroundings
+from relay_compat._plan.paths import as_meant_in
+from relay_compat._plan.placeholders import load_source
+from relay_compat._plan.preparing import Prepared, prepare
+from relay_compat._releases import MODELS_VERSION
+from relay_compat._runtime import activation
+from relay_compat._runtime.activation import Running
+
+
+class Request(NamedTuple):
+    """Documents, weakest first, with their options and the working directory that their relative paths start from."""
+
+    layers: Sequence[Config]
+    options: Options
+    folder: Path
+
+    def continued(self) -> "Request":
+        """Returns the request for a second start, which must keep what the first one wrote."""
+        return self._replace(layers=[_appending(layer) for layer in self.layers])
+
+    def under(self, stronger: "Request") -> "Request":
+        """Returns this request with the destinations of a stronger one added."""
+        layers = [*self._layers_here(), *map(_adding, stronger._layers_here())]
+        return Request(layers, self.options, working_directory())
+
+    def check(self) -> None:
+        """Raises what a start would refuse, and starts nothing."""
+        activation.check(prepare_here(self._layers_here(), self.options))
+
+    def start(self, on_stop: Callable[[Running], None]) -> Running:
+        prepared = prepare_here(self._layers_here(), self.options)
+        session = _registry.installed_adapter().session()(prepared, strip_credentials=self.options.strip_credentials)
+        return Running(session, self.options, on_stop)
+
+    def _layers_here(self) -> Sequence[Config]:
+        if self.folder == working_directory():  # Relay may discover the same file, and would run both spellings
+            return self.layers
+        return [as_meant_in(self.folder, layer) for layer in self.layers]
+
+
+def request_for(source: Source | None, options: Options, folder: Path | None = None) -> Request:
+    """Reads a document. With none, only the files that Relay discovers count."""
+    layers = [] if source is None else [load_source(source, options, os.environ)]
+    return Request(layers, options, folder or working_directory())
+
+
+def prepare_here(layers: Sequence[Config], options: Options, *, with_files: bool = True) -> Prepared:
+    """Plans the layers for the installed release, in this process's environment and working directory."""
+    folder = working_directory() if with_files else None
+    surroundings = Surroundings(dict(os.environ), folder, missing="error", is_host=True)
+    return prepare(layers, _registry.installed(), surroundings, options)
+
+
+def working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:
+        raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
+
+
+def _appending(config: Config) -> Config:
+    again = config.model_copy(deep=True)
+    for table in again.tables():
+        if isinstance(table, AtofFile | SpanFile):
+            table.mode = "append"
+    return again
+
+
+def _adding(config: Config) -> Config:
+    """Returns the layer in the newest version, where destinations add up. In version 2 they replace each other."""
+    apart = config.model_copy(deep=True)
+    apart._document = envelope.with_component(apart._document, config=apart.written() | {"version": MODELS_VERSION})
+    return apart
