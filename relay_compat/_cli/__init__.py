@@ -19,6 +19,7 @@ _COMMANDS = {
     "verify": "run a synthetic agent, or your program, on real releases and show what arrived",
     "scan": "audit a fleet: releases, broken telemetry and upgrade blockers",
     "run": "run an unchanged program inside an activation",
+    "spool": "list the telemetry that waits on disk, or delete it",
 }
 
 
