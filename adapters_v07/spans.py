@@ -6,11 +6,10 @@ DIFFERENCES = (
     Difference(
         "0.7",
         "answering-model",
-        ("full", "openinference"),
-        "`nemo_relay.model_name`, `llm.model_name`",
+        ("full", "openinference", "ATIF"),
+        "`nemo_relay.model_name`, `llm.model_name`, a step's `model_name`",
         "the model asked for",
         "the model that answered",
-        remains="a model that only an annotation names",
     ),
     Difference(
         "0.7",
@@ -82,6 +81,15 @@ DIFFERENCES = (
         "function and other plain scopes",
         "no span",
         "a bare span",
+        needs_events=True,
+    ),
+    Difference(
+        "0.7.2",
+        "finished-stream",
+        (*SPANS, "ATOF", "ATIF"),
+        "a finished stream whose reader stops at the last chunk",
+        "fails",
+        "succeeds, if its response codec finds a finish reason and usage",
         needs_events=True,
     ),
     Difference(

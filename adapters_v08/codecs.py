@@ -6,6 +6,8 @@ from relay_compat._registry import installed
 from relay_compat._spans.decoding import Reply, Request, decode_reply, decode_request, detect_reply
 from relay_compat._spans.values import Json, json_text, table
 
+# The metadata in which a tool call's id travels, on a line that has no place for it.
+CARRIED, CALL_ID = "relay_compat.carried", "tool_call_id"
 GEMINI_API = "gemini_generate_content"
 _GEMINI_PARAMS = {
     "temperature": "temperature",

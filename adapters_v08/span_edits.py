@@ -1,15 +1,17 @@
-"""Gives older spans what the 0.8 line changed in them."""
+"""Gives older spans what the 0.8 line changed in them, and lists the edit of each of its rows."""
 
 from openinference.semconv.trace import SpanAttributes, ToolAttributes, ToolCallAttributes
 
-from adapters_v08 import codecs
+from adapters_v07.trajectories import name_answering_model
+from adapters_v08 import codecs, trajectories
+from adapters_v08.codecs import CALL_ID, CARRIED
 from relay_compat._spans import openinference
 from relay_compat._spans.edits import Edit
+from relay_compat._spans.pricing import Cost
 from relay_compat._spans.rewriting import REPLY, EditableSpan
 from relay_compat._spans.values import json_text, parsed, table
 
 _CALL_ID_KEYS = {"full": "nemo_relay.tool_call_id", "openinference": ToolCallAttributes.TOOL_CALL_ID}
-_CARRIED = "relay_compat.carried"
 
 
 def decode_priced_reply(span: EditableSpan) -> None:
@@ -17,11 +19,15 @@ def decode_priced_reply(span: EditableSpan) -> None:
     if '"cost":' not in usage or type(table(parsed(usage)).get("cost")) is dict:
         return
     reply = openinference.restate_reply(span)
-    cost = reply and table(reply.usage.get("cost")).get("total")
-    if cost is not None and span.projection == "full":
-        span.update({"nemo_relay.llm.cost.total": cost, "nemo_relay.llm.cost.currency": "USD"})
-    elif cost is not None:
-        span.set(SpanAttributes.LLM_COST_TOTAL, cost)
+    if reply and (total := table(reply.usage.get("cost")).get("total")) is not None:
+        openinference.set_cost(span, Cost(total, "USD"))
+
+
+def estimate_cost(span: EditableSpan) -> None:
+    """Prices the call afresh, as the newest line does."""
+    requested_model = table(span.events.end and span.events.end.category_profile).get("model_name")
+    if cost := span.rewriter.prices.estimate(span.proto.name, requested_model, span.reply(), span.reply_body()):
+        openinference.set_cost(span, cost)
 
 
 def decode_gemini(span: EditableSpan) -> None:
@@ -54,16 +60,24 @@ def _restate_request(span: EditableSpan) -> None:
 
 def restore_tool_call_id(span: EditableSpan) -> None:
     """Moves a call id that travelled in the metadata to its attribute. `gen_ai` reads it there by itself."""
-    if span.projection in _CALL_ID_KEYS and span.metadata(_CARRIED) == "tool_call_id":
-        span.set(_CALL_ID_KEYS[span.projection], span.metadata("tool_call_id"))
-        span.remove_metadata(_CARRIED, "tool_call_id")
+    if span.projection in _CALL_ID_KEYS and span.metadata(CARRIED) == CALL_ID:
+        span.set(_CALL_ID_KEYS[span.projection], span.metadata(CALL_ID))
+        span.remove_metadata(CARRIED, CALL_ID)
 
 
 EDITS = {
-    "numeric-cost": Edit(rewrite={"llm": decode_priced_reply}, read_reply=codecs.read_reply_with_cost),
+    "numeric-cost": Edit(
+        rewrite={"llm": decode_priced_reply}, read_reply=codecs.read_reply_with_cost, mend=trajectories.estimate_costs
+    ),
     "gemini": Edit(
-        rewrite={"llm": decode_gemini}, read_request=codecs.read_gemini_request, read_reply=codecs.read_gemini_reply
+        rewrite={"llm": decode_gemini},
+        read_request=codecs.read_gemini_request,
+        read_reply=codecs.read_gemini_reply,
+        mend=name_answering_model,
     ),
     "oci": Edit(read_request=codecs.read_oci_request, read_reply=codecs.read_oci_reply),
-    "tool-call-id": Edit(rewrite={"tool": restore_tool_call_id}),
+    "unpriced-tokens": Edit(rewrite={"llm": estimate_cost}, mend=trajectories.estimate_costs),
+    "tool-call-id": Edit(rewrite={"tool": restore_tool_call_id}, mend=trajectories.restore_tool_call_ids),
+    "responses-call-id": Edit(mend=trajectories.restate_tool_calls),
+    "overlapping-calls": Edit(mend=trajectories.restore_extras),
 }

@@ -4,6 +4,7 @@ from relay_compat._spans.decoding import Reply, Request
 from relay_compat._spans.values import Json, table
 
 CUSTOM_CALL = "custom_tool_call"
+_ONE_HOUR = "ephemeral_1h_input_tokens"
 _ANTHROPIC_COUNTS = {
     "input_tokens": "prompt_tokens",
     "output_tokens": "completion_tokens",
@@ -20,6 +21,28 @@ def read_iterations(reply: Reply | None, body: Json) -> None:
     for key, name in _ANTHROPIC_COUNTS.items():
         if counts := [each[key] for each in iterations if type(each.get(key)) is int]:
             reply.usage[name] = sum(counts)
+    read_uncached_tokens(reply, body)
+
+
+def read_uncached_tokens(reply: Reply | None, body: Json) -> None:
+    """Counts the input tokens that were neither read from the cache nor written to it, where the API tells."""
+    if not reply or reply.api in (None, "custom") or "prompt_tokens" not in reply.usage:
+        return
+    prompt, cached = reply.usage["prompt_tokens"], reply.usage.get("cache_read_tokens")
+    if reply.api == "anthropic_messages":
+        reply.usage["uncached_input_tokens"] = prompt
+    elif cached is not None and cached <= prompt:
+        reply.usage["uncached_input_tokens"] = prompt - cached
+
+
+def read_one_hour_writes(reply: Reply | None, body: Json) -> None:
+    """Counts the tokens that Anthropic keeps in its cache for an hour, which have a rate of their own."""
+    if not reply or reply.api != "anthropic_messages":
+        return
+    usage = table(body.get("usage"))
+    given = [table(each.get("cache_creation")).get(_ONE_HOUR) for each in usage.get("iterations") or [usage]]
+    if counts := [count for count in given if type(count) is int]:
+        reply.usage["cache_write_1h_tokens"] = sum(counts)
 
 
 def read_custom_tool_items(request: Request | None, content: Json) -> None:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from adapters_v07.span_edits import ANTHROPIC_NAMES
 from adapters_v08 import codecs
 from relay_compat._spans import gen_ai_aliases as aliases
 from relay_compat._spans import gen_ai_llm
-from relay_compat._spans.decoding import EventView, Request
+from relay_compat._spans.decoding import EventView, Request, counts_cache_apart
 from relay_compat._spans.gen_ai import name_operation
 from relay_compat._spans.scopes import Scope
 from relay_compat._spans.values import Attributes, Json, integer, json_text, nanoseconds, parsed, table, text
@@ -112,15 +111,9 @@ def add_reasoning_tokens(view: EventView, scope: Scope) -> None:
 
 
 def count_cache_by_shape(view: EventView, scope: Scope) -> None:
-    """Counts cached tokens by the reply's API. The provider's name decides only for a reply of no known one."""
-    reply = view.reply
-    if not reply or not gen_ai_llm.has_cache(reply.usage):
-        return
-    if reply.api in (None, "custom"):
-        cache_is_apart = gen_ai_llm.provider_of(view).startswith(ANTHROPIC_NAMES)
-    else:
-        cache_is_apart = reply.api == "anthropic_messages"
-    scope.attributes[INPUT_TOKENS] = gen_ai_llm.input_tokens(reply.usage, cache_is_apart)
+    if view.reply and gen_ai_llm.has_cache(view.reply.usage):
+        is_apart = counts_cache_apart(gen_ai_llm.provider_of(view), view.reply)
+        scope.attributes[INPUT_TOKENS] = gen_ai_llm.input_tokens(view.reply.usage, is_apart)
 
 
 def count_thoughts(view: EventView, scope: Scope) -> None:

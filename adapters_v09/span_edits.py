@@ -1,14 +1,17 @@
-"""Gives older spans what the 0.9, 0.10 and 0.11 lines changed in them."""
+"""Gives older spans what the 0.9, 0.10 and 0.11 lines changed in them, and lists the edit of each of their rows."""
 
 from uuid import UUID
 
 from openinference.semconv.trace import SpanAttributes
 
-from adapters_v07.span_edits import ANTHROPIC_NAMES
-from adapters_v09 import codecs, gen_ai
+from adapters_v07.trajectories import count_tokens
+from adapters_v08.span_edits import decode_priced_reply, estimate_cost
+from adapters_v08.trajectories import estimate_costs, restate_tool_calls
+from adapters_v09 import codecs, gen_ai, trajectories
 from adapters_v09.codecs import CUSTOM_CALL
 from adapters_v09.gen_ai import INPUT_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS
 from relay_compat._spans import failures, gen_ai_llm, openinference
+from relay_compat._spans.decoding import ANTHROPIC_NAMES
 from relay_compat._spans.edits import Edit
 from relay_compat._spans.gen_ai_aliases import PROVIDER
 from relay_compat._spans.rewriting import REPLY, SESSION, EditableSpan
@@ -110,9 +113,10 @@ EDITS = {
         }
     ),
     "tool-identity": Edit(derive={("tool", "start"): gen_ai.identify, ("tool", "end"): gen_ai.identify_further}),
-    "session-instance": Edit(rewrite={"session": name_session_for_agent}),
+    "session-instance": Edit(rewrite={"session": name_session_for_agent}, mend=trajectories.name_session_for_agent),
+    "event-fields": Edit(read_reply=codecs.read_uncached_tokens, mend=trajectories.restate_usage),
     "cache-write-name": Edit(derive={("llm", "end"): gen_ai.rename_cache_writes}),
-    "first-chunk": Edit(derive={("llm.chunk", "mark"): gen_ai.time_first_chunk}),
+    "first-chunk": Edit(derive={("llm.chunk", "mark"): gen_ai.time_first_chunk}, mend=trajectories.time_first_chunks),
     "request-details": Edit(
         derive={
             ("llm", "start"): gen_ai.add_request_details,
@@ -127,12 +131,19 @@ EDITS = {
             ("tool", "start"): gen_ai.add_conversation,
         }
     ),
-    "status-text": Edit(rewrite={"failed": unwrap_description}),
-    "iterations": Edit(rewrite={"llm": sum_iterations}, read_reply=codecs.read_iterations),
-    "cache-counted-once": Edit(rewrite={"llm": count_cache_once}, derive={("llm", "end"): gen_ai.count_cache_by_shape}),
+    "status-text": Edit(rewrite={"failed": unwrap_description}, mend=trajectories.unwrap_descriptions),
+    "iterations": Edit(rewrite={"llm": sum_iterations}, read_reply=codecs.read_iterations, mend=count_tokens),
+    "cache-counted-once": Edit(
+        rewrite={"llm": count_cache_once}, derive={("llm", "end"): gen_ai.count_cache_by_shape}, mend=count_tokens
+    ),
     "azure": Edit(
         derive=dict.fromkeys((("llm", "start"), ("embedder", "start"), ("retriever", "start")), gen_ai.name_azure)
     ),
+    "billed-tokens": Edit(rewrite={"llm": estimate_cost}, mend=estimate_costs),
+    "gemini-turns": Edit(mend=trajectories.restate_gemini_turns),
+    "content-parts": Edit(mend=trajectories.restate_content_parts),
+    "one-hour-cache": Edit(rewrite={"llm": estimate_cost}, read_reply=codecs.read_one_hour_writes, mend=estimate_costs),
+    "numeric-cost-of-any-api": Edit(rewrite={"llm": decode_priced_reply}, mend=estimate_costs),
     "sdk-resource": Edit(rewrite={"resource": name_sdk}),
     "refusal": Edit(rewrite={"llm": rename_refusal}),
     "thoughts": Edit(rewrite={"llm": count_thoughts}, derive={("llm", "end"): gen_ai.count_thoughts}),
@@ -140,5 +151,6 @@ EDITS = {
         rewrite={"llm": restate_responses_calls},
         read_request=codecs.read_custom_tool_items,
         read_reply=codecs.read_custom_tool_calls,
+        mend=restate_tool_calls,
     ),
 }

@@ -23,6 +23,7 @@ class Difference(NamedTuple):
     before: str
     after: str
     needs_events: bool = False  # an earlier release's spans don't hold what it takes
+    needs_pricing: bool = False  # it shows only under a `pricing` component
     gives_error_types: bool = False  # an endpoint without content needs it too, since the status text is taken away
     adds_content: Mapping[str, str] = {}  # by projection: content that an earlier release's spans have nowhere
     remains: str | None = None  # what still differs once the edit has run

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from relay_compat._document import envelope
 from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations
 from relay_compat._document.models import AttributeMapping, Endpoint, Spans
 from relay_compat._errors import DetectionError
@@ -27,6 +28,7 @@ class Shaping:
     lacked: tuple[Difference, ...]  # those of them that the installed release doesn't give this projection
     hides_content: bool
     mappings: tuple[AttributeMapping, ...]  # taken from Relay, which would copy before we have edited
+    price_sources: list[envelope.Document]  # those of the `pricing` component
 
 
 def check_shaping(draft: Draft, environ: Mapping[str, str], options: Options) -> None:
@@ -58,7 +60,9 @@ def shape(draft: Draft, destination: Destination, options: Options) -> Shaping |
         followed = followed or tuple(row for row in differences() if row.gives_error_types)
     elif isinstance(table, Endpoint):
         table.unset("capture_content")
+    price_sources = _price_sources(draft)
     lacked = tuple(row for row in followed if kind in row.outputs and not draft.release.since(row.since))
+    lacked = tuple(row for row in lacked if price_sources or not row.needs_pricing)
     is_missing = kind not in dialect_of(draft.release).projections
     if lacked and not hides_content(table):
         _warn_of_added_content(draft, destination, lacked)
@@ -69,11 +73,21 @@ def shape(draft: Draft, destination: Destination, options: Options) -> Shaping |
     mappings = () if kind == "gen_ai" else tuple(table.attribute_mappings)  # which ignores them
     table.unset("attribute_mappings")
     from_events = is_missing or (kind == "gen_ai" and any(row.needs_events for row in lacked))
-    return Shaping(from_events, followed, lacked, hides_content(table), mappings)
+    return Shaping(from_events, followed, lacked, hides_content(table), mappings, price_sources)
 
 
 def hides_content(table: object) -> bool:
     return isinstance(table, Endpoint) and not table.capture_content
+
+
+def _price_sources(draft: Draft) -> list[envelope.Document]:
+    pricing = envelope.find_component(draft.config._document, envelope.PRICING)
+    if not (pricing and envelope.is_on(pricing)):
+        return []
+    from relay_compat._plan.components import with_absolute_catalogs
+
+    sources: list[envelope.Document] = with_absolute_catalogs(pricing).get("config", {}).get("sources", [])
+    return sources
 
 
 def _gets_spans(destination: Destination) -> bool:

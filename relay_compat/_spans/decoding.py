@@ -10,9 +10,20 @@ from relay_compat._spans.edits import Edit
 from relay_compat._spans.values import Json, table
 
 # What a codec, or a reader of ours, raises for a payload that only looks like its shape.
-_UNDECODABLE = (RuntimeError, TypeError, ValueError, LookupError, AttributeError)
+UNDECODABLE = (RuntimeError, TypeError, ValueError, LookupError, AttributeError)
 _Decoded = TypeVar("_Decoded")
 _CHAT, _RESPONSES, _ANTHROPIC = "OpenAIChatCodec", "OpenAIResponsesCodec", "AnthropicMessagesCodec"
+# The names that Relay knows a count by, in a reply of no known shape.
+_COUNT_NAMES = {
+    "prompt_tokens": "prompt_tokens input_tokens inputTokens input",
+    "completion_tokens": "completion_tokens output_tokens completionTokens outputTokens output",
+    "cache_read_tokens": "cached_tokens cachedTokens cache_read_tokens cache_read_input_tokens cacheReadTokens "
+    "cacheReadInputTokens cacheRead",
+    "cache_write_tokens": "cache_write_tokens cache_creation_input_tokens cacheWriteTokens cacheCreationInputTokens "
+    "cacheWrite",
+}
+ANTHROPIC_NAMES = ("anthropic", "claude")
+_UNREAD = object()
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -70,6 +81,19 @@ class Reply:
             annotation.api_specific or {},
         )
 
+    @classmethod
+    def of_json(cls, annotation: Json) -> Self:
+        """Reads an annotation as a recorded event has it. Its usage is copied, since readers amend that."""
+        return cls(
+            annotation.get("id"),
+            annotation.get("model"),
+            annotation.get("message"),
+            annotation.get("tool_calls", []),
+            annotation.get("finish_reason"),
+            dict(annotation.get("usage", {})),
+            annotation.get("api_specific", {}),
+        )
+
     @property
     def api(self) -> str | None:
         return self.api_specific.get("api")
@@ -87,20 +111,18 @@ class Decoder:
         request = Request.of(annotation) if annotation else decode_request(_request_codec(name, content), content)
         return _reread(self._request_readers, request, content)
 
-    def reply(self, annotation: Any, payload: Callable[[], Json]) -> Reply | None:
-        if annotation and not self._reply_readers:
-            return Reply.of(annotation)  # the payload is costly to fetch
-        body = payload()
-        return _reread(self._reply_readers, Reply.of(annotation) if annotation else detect_reply(body), body)
+    def reply(self, annotated: Reply | None, body: Json) -> Reply | None:
+        """Decodes a reply, or amends what its annotation says."""
+        return _reread(self._reply_readers, annotated or detect_reply(body), body)
 
 
 def detect_reply(body: Json) -> Reply | None:
     """Decodes a reply that has exactly one known shape."""
-    shapes = reply_shapes(body)
+    shapes = _reply_shapes(body)
     return decode_reply(shapes[0], body) if len(shapes) == 1 else None
 
 
-def reply_shapes(body: Json) -> list[str]:
+def _reply_shapes(body: Json) -> list[str]:
     fits = {
         _CHAT: type(body.get("choices")) is list,
         _RESPONSES: type(body.get("output")) is list or type(body.get("output_text")) is str,
@@ -109,17 +131,36 @@ def reply_shapes(body: Json) -> list[str]:
     return [codec for codec, fitting in fits.items() if fitting]
 
 
+def counts_cache_apart(provider: str, reply: Reply | None) -> bool:
+    """Tells whether input tokens leave out cached ones: by the reply's API, or else by the provider's name."""
+    if reply is None or reply.api in (None, "custom"):
+        return provider.lower().startswith(ANTHROPIC_NAMES)
+    return reply.api == "anthropic_messages"
+
+
+def loose_usage(body: Json) -> Json:
+    """Finds the token counts in a reply of any shape."""
+    usage = table(body.get("token_usage")) | table(body.get("usage"))
+    usage = table(usage.get("input_tokens_details")) | table(usage.get("prompt_tokens_details")) | usage
+    counts: Json = {}
+    for count, names in _COUNT_NAMES.items():
+        for name in names.split():
+            if type(usage.get(name)) is int and usage[name] >= 0:
+                counts.setdefault(count, usage[name])
+    return counts
+
+
 def decode_request(codec: str | None, content: Json) -> Request | None:
     try:
         return Request.of(_codec(codec).decode(_registry.installed_relay().LLMRequest({}, content))) if codec else None
-    except _UNDECODABLE:
+    except UNDECODABLE:
         return None
 
 
 def decode_reply(codec: str, body: Json) -> Reply | None:
     try:
         return Reply.of(_codec(codec).decode_response(body))
-    except _UNDECODABLE:
+    except UNDECODABLE:
         return None
 
 
@@ -132,7 +173,7 @@ def _reread(readers: list[Callable[[Any, Json], Any]], decoded: _Decoded | None,
     for read in readers:
         try:
             decoded = read(decoded, body) or decoded
-        except _UNDECODABLE:
+        except UNDECODABLE:
             continue
     return decoded
 
@@ -143,9 +184,6 @@ def _request_codec(name: str, content: Json) -> str | None:
     if "system" in content or ("messages" in content and name in ("anthropic", "anthropic.messages")):
         return _ANTHROPIC
     return _CHAT if "messages" in content else None
-
-
-_UNREAD = object()
 
 
 class EventView:
@@ -177,6 +215,12 @@ class EventView:
     def profile(self) -> Json:
         return table(self.event.category_profile)
 
+    @property
+    def annotated_reply(self) -> Reply | None:
+        """Gives what the call's own response codec made of the reply, if it had one."""
+        annotation = self.event.annotated_response
+        return Reply.of(annotation) if annotation else None
+
     def decode_request(self, decoder: Decoder) -> None:
         annotation = self.event.annotated_request
         match None if annotation else self.data:
@@ -186,4 +230,4 @@ class EventView:
                 self.request = decoder.request(self.name, annotation, {})
 
     def decode_reply(self, decoder: Decoder) -> None:
-        self.reply = decoder.reply(self.event.annotated_response, lambda: table(self.data))
+        self.reply = decoder.reply(self.annotated_reply, table(self.data))

@@ -20,6 +20,8 @@ class Edit(NamedTuple):
     # Given what has been decoded of an LLM call so far and the payload, these may amend it or give another.
     read_request: Callable[[Any, dict[str, Any]], Any] | None = None
     read_reply: Callable[[Any, dict[str, Any]], Any] | None = None
+    # A change of a whole trajectory.
+    mend: Callable[[Any], None] | None = None
 
     @property
     def works_on_events(self) -> bool:

@@ -120,9 +120,9 @@ class GenAi:
             scope.trace.resource.update((key, value) for key, value in selected.items() if value is not None)
 
     def _end(self, view: EventView, scope: Scope) -> None:
-        self._record_status(view, scope)
         if view.category == "llm":
             view.decode_reply(self._decoder)
+        self._record_status(view, scope)
         for rule in self._rules.get((view.category, "end"), ()):
             rule(view, scope)
         if self._prefixes:
@@ -130,13 +130,17 @@ class GenAi:
         self._sink.put(scope.finish(view.event), scope.trace.resource)
 
     def _record_status(self, view: EventView, scope: Scope) -> None:
-        code, status = view.metadata.get("otel.status_code"), scope.span.status
+        code, status = view.metadata.get(failures.STATUS), scope.span.status
+        if code == "ERROR" and failures.is_finished_stream(
+            view.metadata.get(failures.DESCRIPTION), view.annotated_reply
+        ):
+            code = "OK"
         if code == "OK":
             status.code = Status.STATUS_CODE_OK
         if type(code) is not str or code.upper() != "ERROR":
             return
         texts = {key: value for key, value in view.metadata.items() if type(value) is str}
-        description = failures.plain_description(texts.get("otel.status_description", ""))
+        description = failures.plain_description(view.category, texts.get(failures.DESCRIPTION, ""))
         if code == "ERROR":
             status.code, status.message = Status.STATUS_CODE_ERROR, description
         own = failures.described_types(view.category, description)

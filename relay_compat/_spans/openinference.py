@@ -7,6 +7,7 @@ from openinference.semconv.trace import MessageAttributes, SpanAttributes, ToolC
 
 from relay_compat._spans.decoding import Reply, Request
 from relay_compat._spans.gen_ai_llm import input_tokens
+from relay_compat._spans.pricing import Cost
 from relay_compat._spans.rewriting import EditableSpan
 from relay_compat._spans.values import Attributes, Json, integer, json_text, parsed, table
 
@@ -18,6 +19,7 @@ CACHE_READ = SpanAttributes.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_READ
 CACHE_WRITE = SpanAttributes.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_WRITE
 FINISH_REASON = "llm.finish_reason"  # only the package's newest releases have it
 MODEL_KEYS = {"full": "nemo_relay.model_name", "openinference": SpanAttributes.LLM_MODEL_NAME}
+_FULL_COST, _FULL_CURRENCY = "nemo_relay.llm.cost.total", "nemo_relay.llm.cost.currency"
 _TEXT_KEYS = ("content", "summary", "message", "text", "prompt")
 _HIDDEN_BLOCKS = ("thinking", "reasoning", "toolResult", "tool_result")
 
@@ -45,6 +47,17 @@ def restate_reply(span: EditableSpan) -> Reply | None:
         span.update({FINISH_REASON: reply.finish_reason, **_tokens(reply)})
         span.update({f"{SpanAttributes.LLM_OUTPUT_MESSAGES}.0.{name}": value for name, value in _answer(reply).items()})
     return reply
+
+
+def set_cost(span: EditableSpan, cost: Cost) -> None:
+    """Writes a call's cost, or takes it out if it has no total. OpenInference has only dollars."""
+    span.remove(_FULL_COST, _FULL_CURRENCY, SpanAttributes.LLM_COST_TOTAL)
+    if cost.total is None:
+        return
+    if span.projection == "full":
+        span.update({_FULL_COST: cost.total, _FULL_CURRENCY: cost.currency})
+    elif cost.currency.upper() == "USD":
+        span.set(SpanAttributes.LLM_COST_TOTAL, cost.total)
 
 
 def _tokens(reply: Reply) -> Attributes:

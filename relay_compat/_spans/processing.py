@@ -63,11 +63,11 @@ def processing_for(route: "Route", sink: "Sink") -> Processing:
 
 def _add_rewriter(processing: Processing, projection: str, shaping: "Shaping") -> None:
     from relay_compat._spans.decoding import Decoder
+    from relay_compat._spans.pricing import Prices
     from relay_compat._spans.rewriting import Rewriter
 
     edits = [edit for edit in edits_of(shaping.lacked) if not (shaping.from_events and edit.works_on_events)]
-    rewriter = Rewriter(projection, edits, Decoder(edits_of(shaping.followed)))
+    rewriter = Rewriter(projection, edits, Decoder(edits_of(shaping.followed)), Prices(shaping.price_sources))
     processing.for_all.append(rewriter)
-    # What a rewrite takes from events is content, so there is no use in it before the filter.
-    if any(row.needs_events for row in shaping.lacked) and not (shaping.from_events or shaping.hides_content):
-        processing.event_takers.append(rewriter.note_start)
+    if any(row.needs_events for row in shaping.lacked) and not shaping.from_events:
+        processing.event_takers.append(rewriter.note_event)

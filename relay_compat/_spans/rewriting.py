@@ -2,14 +2,16 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from openinference.semconv.trace import SpanAttributes
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from relay_compat._document.models import AttributeMapping
-from relay_compat._spans.decoding import Decoder, EventView, Reply, Request
+from relay_compat._spans.decoding import UNDECODABLE, Decoder, EventView, Reply, Request
 from relay_compat._spans.edits import Edit
+from relay_compat._spans.failures import DESCRIPTION
+from relay_compat._spans.pricing import Prices
 from relay_compat._spans.values import (
     Attributes,
     Editable,
@@ -30,17 +32,26 @@ _START_METADATA = "nemo_relay.start.metadata."
 _MOST_KEPT = 4096
 
 
+class CallEvents(NamedTuple):
+    """The events of an LLM call, as far as they were kept."""
+
+    start: Any = None
+    end: Any = None
+
+
 class Rewriter:
     """Runs the rewrites of some edits on each request. `decoder` reads LLM calls as the newest line does."""
 
-    def __init__(self, projection: str, edits: Sequence[Edit], decoder: Decoder) -> None:
-        self.projection, self.decoder = projection, decoder
-        self.call_starts: OrderedDict[bytes, Any] = OrderedDict()  # events, by span id
+    def __init__(self, projection: str, edits: Sequence[Edit], decoder: Decoder, prices: Prices) -> None:
+        self.projection, self.decoder, self.prices = projection, decoder, prices
         self.child_failures: OrderedDict[bytes, Attributes] = OrderedDict()  # by the parent's span id
+        self._starts: OrderedDict[bytes, Any] = OrderedDict()  # of the LLM calls in flight, by span id
+        self._ended: OrderedDict[bytes, CallEvents] = OrderedDict()
         self._rewrites: dict[str, list[Callable[[Any], None]]] = defaultdict(list)
         for edit in edits:
             for subject, rewrite in edit.rewrite.items():
-                self._rewrites[subject].append(rewrite)
+                if rewrite not in self._rewrites[subject]:  # several rows may share one
+                    self._rewrites[subject].append(rewrite)
 
     def __call__(self, request: Any) -> None:
         for sender in request.resource_spans:
@@ -48,15 +59,29 @@ class Rewriter:
                 rewrite(Editable(sender.resource))
         for proto in spans_in(request):
             if self._may_change(proto):
-                self._rewrite(EditableSpan(proto, self))
+                self._rewrite(EditableSpan(proto, self, self._take_events(proto.span_id)))
 
-    def note_start(self, event: Any) -> None:
-        """Keeps an LLM call's start event until its span comes."""
-        if event.category == "llm" and event.kind == "scope" and event.scope_category == "start":
-            _keep(self.call_starts, uuid_bytes(event.uuid)[8:], event)
+    def note_event(self, event: Any) -> None:
+        """Keeps an LLM call's events until its span comes."""
+        if event.category != "llm" or event.kind != "scope":
+            return
+        span_id = uuid_bytes(event.uuid)[8:]
+        if event.scope_category == "start":
+            _keep(self._starts, span_id, event)
+        else:
+            _keep(self._ended, span_id, CallEvents(self._starts.pop(span_id, None), event))
 
     def note_failure(self, parent_id: bytes, types: Attributes) -> None:
         _keep(self.child_failures, parent_id, types | self.child_failures.get(parent_id, {}))
+
+    def _take_events(self, span_id: bytes) -> CallEvents:
+        if span_id not in self._ended:
+            return CallEvents(self._starts.pop(span_id, None))
+        # Spans come in the order of their ends, so those of earlier calls were sampled out.
+        while True:
+            ended_id, events = self._ended.popitem(last=False)
+            if ended_id == span_id:
+                return events
 
     def _may_change(self, proto: Span) -> bool:
         """Judges whether a rewrite may apply, without reading attributes, which is most of the cost."""
@@ -69,31 +94,34 @@ class Rewriter:
         return not proto.parent_span_id or bool(proto.events) or proto.name == "mark:session.start"
 
     def _rewrite(self, span: "EditableSpan") -> None:
-        subjects = [span.category]
+        self._run(span.category, span)
         if span.proto.status.code == Status.STATUS_CODE_ERROR:
-            subjects.append("failed")
+            self._run("failed", span)
         if SESSION in span or span.proto.events:
-            subjects.append("session")
-        for subject in subjects:
-            for rewrite in self._rewrites.get(subject, ()):
+            self._run("session", span)
+
+    def _run(self, subject: str, span: "EditableSpan") -> None:
+        for rewrite in self._rewrites.get(subject, ()):
+            try:
                 rewrite(span)
+            except UNDECODABLE:
+                continue  # an odd payload keeps Relay's own account, and costs neither the span nor its batch
 
 
 class EditableSpan(Editable):
     """A span as a rewrite gets it."""
 
-    __slots__ = ("_start", "category", "projection", "rewriter")
+    __slots__ = ("category", "events", "projection", "rewriter")
 
-    def __init__(self, proto: Span, rewriter: Rewriter) -> None:
+    def __init__(self, proto: Span, rewriter: Rewriter, events: CallEvents) -> None:
         super().__init__(proto)
-        self.rewriter, self.projection = rewriter, rewriter.projection
+        self.rewriter, self.projection, self.events = rewriter, rewriter.projection, events
         self.category = self.text("nemo_relay.scope_type") or _CATEGORIES.get(self.text("gen_ai.operation.name"), "")
-        self._start = rewriter.call_starts.pop(proto.span_id, None)
 
     def request(self) -> Request | None:
         """Decodes the call's request: from its start event if that was kept, or else from OpenInference's JSON."""
-        if self._start:
-            view = EventView(self._start)
+        if self.events.start:
+            view = EventView(self.events.start)
             view.decode_request(self.rewriter.decoder)
             return view.request
         if self.text(SpanAttributes.INPUT_MIME_TYPE) != "application/json":
@@ -102,7 +130,18 @@ class EditableSpan(Editable):
         return self.rewriter.decoder.request(self.proto.name, None, content)
 
     def reply(self) -> Reply | None:
-        return self.rewriter.decoder.reply(None, self._payload)
+        return self.rewriter.decoder.reply(self.annotated_reply(), self.reply_body())
+
+    def annotated_reply(self) -> Reply | None:
+        """Gives what the call's own response codec made of the reply, if the end event was kept."""
+        return EventView(self.events.end).annotated_reply if self.events.end else None
+
+    def reply_body(self) -> Json:
+        """Gives the reply as the provider sent it: without its end event, only its text and its nested parts."""
+        if self.events.end:
+            return table(self.events.end.data)
+        texts = {key.removeprefix(REPLY): self.text(key) for key in self if key.startswith(REPLY)}
+        return {key: parsed(text) if text[0] in "[{" else text for key, text in texts.items() if text}
 
     def metadata(self, key: str) -> str:
         """Gives the text of one key of the scope's metadata at its end."""
@@ -126,15 +165,10 @@ class EditableSpan(Editable):
             return
         self.proto.status.message = description
         if self.projection in _END_METADATA:
-            self.update_metadata({"otel.status_description": description})
+            self.update_metadata({DESCRIPTION: description})
 
     def _whole_metadata(self) -> Json:
         return table(parsed(self.text(SpanAttributes.METADATA)))
-
-    def _payload(self) -> Json:
-        """Rebuilds the reply's text and nested parts, which are all that a codec needs."""
-        texts = {key.removeprefix(REPLY): self.text(key) for key in self if key.startswith(REPLY)}
-        return {key: parsed(text) if text[0] in "[{" else text for key, text in texts.items() if text}
 
 
 def _keep(kept: OrderedDict[bytes, Any], span_id: bytes, value: Any) -> None:
