@@ -31,7 +31,8 @@ def detect(project: str | os.PathLike[str] | None = None) -> Detection:
     from relay_compat._detect.project import clues_around, clues_at
 
     if project is None:
-        return weigh([*here.evidence, *clues_around(Path())], "this interpreter or the current project")
+        clues = clues_around(Path()) or clues_at(Path())
+        return weigh([*here.evidence, *clues], "this interpreter or the current project")
     return weigh(clues_at(Path(project)))
 
 

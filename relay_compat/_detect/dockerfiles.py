@@ -1,17 +1,21 @@
-"""The pip lines of a Dockerfile, and the requirements files that they name."""
+"""Reads what a Dockerfile installs: its pip lines, the requirements files that they name, and the gateway."""
 
 import json
 import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from relay_compat._detect.evidence import Clue, Evidence
+from relay_compat._detect.evidence import UNREAD, Clue, Evidence
+from relay_compat._detect.mentions import gateway_download, has_version
 from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines
 from relay_compat._detect.requirements import not_read, requirement, requirement_lines
 from relay_compat._detect.workspaces import folders_above
@@ -19,25 +23,251 @@ from relay_compat._errors import UnreadableError
 from relay_compat._files import read_text
 from relay_compat._findings import error
 
+Lines = list[tuple[int, str]]
+
+_BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?["']?([A-Za-z_]\w*)""")
+_VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)(?::?-(?P<default>[^}$]*))?\})")
+_QUOTED_OR_VARIABLE = re.compile(rf""""[^"]*+"|'[^']*+'|{_VARIABLE.pattern}""")
+_SET_BY_THE_SHELL = re.compile(r"""(?:^|[\s;&(|])(\w++)=(?!"?\$\{?\1\b[}"\s])|\b(?:for|read) (\w+)""")
+_MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)""")
+# A file that the build writes, or takes from another stage, is not the project's to have.
+_MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
+
 _SPECIAL = re.compile(r"""["'\\<>&|;()#]""")
-_INSTALLER = re.compile(r"(?:^|/)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
+_INSTALLER = re.compile(r"(?:^|/|^-m)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
 # What follows one of these is a path or a bare name, and is not installed.
 _TAKES_A_VALUE = re.compile(
     r"[<>&]+|-[tfiP]|--(?:target|prefix|root|src|directory|project|group|find-links|[\w-]*(?:-url|-dir|-binary|package))"
 )
 _INCLUDE = re.compile(r"(?:-[Uqv]*([rc])|--(r)equirements?|--(c)onstraints?)=?(?P<file>.*)")
-_MOST_SOURCES = 50  # that are tried for one place in the image
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*))?\})")
-_BLANK_LINE = re.compile(r"(?m)^[ \t]*(?=\r?$)")
-_MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)""")
-# A file that the build writes, or takes from another stage, is not the project's to have.
-_MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
+
 _LONGEST_VALUE = 2000
 _LONGEST_LINE = 65536
+_MOST_STAGES = 200
+_MOST_SOURCES = 50  # that are tried for one place in the image
 
 
-def words_of(command: str) -> list[str]:
-    """As a shell splits it, so that an unquoted `nemo-relay>=0.7` is the redirection that it really is."""
+class _Instruction(NamedTuple):
+    number: int
+    name: str
+    arguments: str
+    here_document: Lines
+
+
+@dataclass
+class _Stage:
+    """A stage's own state. It ends with the stage, unless a later one is built `FROM` it."""
+
+    number: int = 0
+    workdir: str = "/"
+    variables: dict[str, str] = field(default_factory=dict)
+    from_env: set[str] = field(default_factory=set)
+
+    def declare(self, instruction: _Instruction, global_arguments: Mapping[str, str]) -> None:
+        """Follows an `ARG` or an `ENV`. A bare `ARG` takes the value from before the first `FROM`."""
+        values = {}
+        for name, value in _assignments(instruction):
+            if value is not None:
+                values[name] = _expanded(value, self.variables)[:_LONGEST_VALUE]
+            elif name in global_arguments:
+                values[name] = global_arguments[name]
+        for name, value in values.items():
+            if instruction.name == "ENV":
+                self.from_env.add(name)
+            elif name in self.from_env and value != self.variables[name]:
+                value = f"${name}"  # Docker's builders disagree on which of the two wins
+            self.variables[name] = value
+
+    def absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.workdir, path))[:4096]
+
+
+def dockerfile(path: Path) -> Iterator[Clue]:
+    text = _BLANK_LINE.sub("#", read_text(path, MANIFEST_LIMIT))  # to Docker, neither ends an instruction
+    build = _Build(path, text)
+    for instruction in _instructions(text, path):
+        yield from build.follow(instruction)
+    yield from requirement_lines(path, build.includes, "requirements")
+
+
+class _Build:
+    """Follows a Dockerfile's instructions in order, as far as they bear on what is installed."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self.path = path
+        self.includes: Lines = []  # the requirements files that are installed, as lines that include them
+        self._stage = self._preamble = _Stage()
+        self._named_stages: dict[str, _Stage] = {}
+        self._copies: dict[str, list[str]] = {}  # to each place in the image, from the build's context
+        self._here_documents: dict[str, Lines] = {}  # by their place in the image
+        written = " ".join(map("".join, _MADE_BY_THE_BUILD.findall(text)))
+        self._made = {"-", "stdin", *re.findall(r"[^\s/\"']+", written)}
+
+    def follow(self, instruction: _Instruction) -> Iterator[Clue]:
+        number, name, arguments, here_document = instruction
+        if name == "FROM":
+            self._begin_stage(number, _expanded(arguments, self._preamble.variables))
+        elif name in ("ARG", "ENV"):
+            self._stage.declare(instruction, self._preamble.variables)
+        elif name == "WORKDIR":
+            self._stage.workdir = self._stage.absolute(_expanded(arguments, self._stage.variables).strip("\"' "))
+        elif name in ("COPY", "ADD"):
+            arguments = self._command(number, arguments, self._stage.variables)
+            self._copy(_words(arguments), here_document)
+            yield from filter(None, [gateway_download(arguments, self._item(number))])
+        elif name != "LABEL":
+            commands = [(number, arguments if name in ("RUN", "CMD", "ENTRYPOINT") else f"{name} {arguments}")]
+            commands += here_document
+            unknown = {"".join(names) for _, command in commands for names in _SET_BY_THE_SHELL.findall(command)}
+            variables = ChainMap({each: f"${each}" for each in unknown}, self._stage.variables)
+            for line, command in commands:
+                yield from self._run(line, self._command(line, command, variables))
+
+    def _begin_stage(self, line: int, arguments: str) -> None:
+        if self._stage.number == _MOST_STAGES:
+            raise _too_large(f"has more than {_MOST_STAGES} stages", self.path, line)
+        words = [word for word in arguments.lower().split() if not word.startswith("--")] or [""]
+        base = self._named_stages.get(words[0], _Stage())
+        self._stage = _Stage(self._stage.number + 1, base.workdir, dict(base.variables), set(base.from_env))
+        if len(words) == 3:  # IMAGE AS NAME
+            self._named_stages[words[2]] = self._stage
+
+    def _command(self, line: int, written: str, variables: Mapping[str, str]) -> str:
+        command = _expanded_by_shell(written, variables)
+        _check_length(command, self.path, line)
+        return command
+
+    def _item(self, line: int) -> Evidence:
+        return Evidence("dockerfile", str(self.path), line, condition=f"stage {self._stage.number}")
+
+    def _run(self, line: int, command: str) -> Iterator[Clue]:
+        if "relay" not in command.lower() and not _MAY_INCLUDE.search(f" {command}"):
+            return
+        item, words = self._item(line), _words(command)
+        self._mount(words)
+        found: list[Clue] = []
+        for flag, word in _installed_by(words):
+            found += self._include(line, flag, word) if flag else requirement(word, item)
+        if gateway := gateway_download(command, item, self._stage.variables.get("NEMO_RELAY_VERSION")):
+            found.append(gateway)
+        if has_version(command) and not any(isinstance(clue, Evidence) for clue in found):
+            found.append(item.unversioned(UNREAD))
+        yield from found
+
+    def _include(self, line: int, flag: str, name: str) -> Iterator[Clue]:
+        if (lines := self._here_documents.pop(self._stage.absolute(name), None)) is not None:
+            yield from requirement_lines(self.path, lines, "dockerfile", self._item(line).condition)
+        elif file := self._find(name):
+            self.includes.append((line, f"{flag} {os.path.relpath(file, self.path.parent)}"))
+        elif name.rpartition("/")[2] not in self._made:
+            yield not_read(name, "it isn't among the project's files", str(self.path), line)
+
+    def _copy(self, words: list[str], here_document: Lines) -> None:
+        paths = [word for word in words if not word.startswith("--")]
+        if here_document and paths:
+            is_folder = paths[-1].endswith("/") and len(paths) > 1  # then the file is named for the marker
+            place = posixpath.join(paths[-1], paths[-2].lstrip("-")) if is_folder else paths[-1]
+            variables = self._stage.variables
+            self._here_documents[self._stage.absolute(place)] = [
+                (line, _expanded(text, variables)) for line, text in here_document
+            ]
+        elif paths and not any(word.startswith("--from") for word in words):
+            self._copies.setdefault(self._stage.absolute(paths[-1]), []).extend(paths[:-1])
+
+    def _mount(self, words: list[str]) -> None:
+        for word in words:
+            if word.startswith("--mount="):
+                keys = dict(part.partition("=")[::2] for part in word.removeprefix("--mount=").split(","))
+                target = keys.get("target") or keys.get("dst") or keys.get("destination")
+                if target and keys.get("type", "bind") == "bind" and "from" not in keys:
+                    self._copy([keys.get("source") or keys.get("src") or ".", target], [])
+
+    def _find(self, path: str) -> Path | None:
+        """Tells which of the project's files a path in the image is.
+
+        The build's context isn't written down, so it is taken to be the nearest folder that has the file.
+        """
+        sources = [*self._sources(self._stage.absolute(path)), path]
+        for context in (self.path.parent, *folders_above(self.path.parent)):
+            for source in sources:
+                if os.path.isfile(found := os.path.normpath(context / source.lstrip("/"))):
+                    return Path(found)
+        return None
+
+    def _sources(self, wanted: str) -> Iterator[str]:
+        yield from self._copied_to(wanted)
+        for folder in PurePosixPath(wanted).parents:
+            below = posixpath.relpath(wanted, folder)
+            for source in self._copied_to(str(folder)):
+                yield posixpath.join(source, below)
+                if fnmatchcase(below, posixpath.basename(source)):
+                    yield posixpath.join(posixpath.dirname(source), below)
+
+    def _copied_to(self, place: str) -> Iterator[str]:
+        """Yields the sources of a place, the last copy first."""
+        return reversed(self._copies.get(place, [])[-_MOST_SOURCES:])
+
+
+def _instructions(text: str, path: Path) -> Iterator[_Instruction]:
+    lines = logical_lines(text)
+    for number, line in lines:
+        _check_length(line, path, number)
+        name, arguments = (*line.split(None, 1), "", "")[:2]
+        body: Lines = []
+        for marker in _HERE_DOCUMENT.findall(arguments):
+            body += _up_to(marker, lines)
+        yield _Instruction(number, name.upper(), arguments, body)
+
+
+def _up_to(marker: str, lines: Iterator[tuple[int, str]]) -> Lines:
+    return list(takewhile(lambda line: line[1].strip() != marker, lines))
+
+
+def _check_length(instruction: str, path: Path, line: int) -> None:
+    if len(instruction) > _LONGEST_LINE:
+        raise _too_large(f"has an instruction longer than the limit of {_LONGEST_LINE} characters", path, line)
+
+
+def _too_large(message: str, path: Path, line: int) -> UnreadableError:
+    return UnreadableError([error("input-too-large", message, path=str(path), line=line)])
+
+
+def _assignments(instruction: _Instruction) -> Iterator[tuple[str, str | None]]:
+    """Yields each name in an `ARG` or an `ENV`, with its value if it has one."""
+    words = instruction.arguments.split()
+    if _SPECIAL.search(instruction.arguments):
+        with suppress(ValueError):
+            words = shlex.split(instruction.arguments)
+    if instruction.name == "ENV" and words and "=" not in words[0]:
+        words = [f"{words[0]}={' '.join(words[1:])}"]
+    for name, equals, value in (word.partition("=") for word in words):
+        yield name, value if equals else None
+
+
+def _expanded(text: str, variables: Mapping[str, str]) -> str:
+    """Fills in the variables. One that is unknown stays, so that a version made of it can't be read as another."""
+
+    def value(use: re.Match[str]) -> str:
+        known = variables.get(use["bare"] or use["braced"])
+        return known or use["default"] or (use[0] if known is None else "")
+
+    return _VARIABLE.sub(value, text)
+
+
+def _expanded_by_shell(command: str, variables: Mapping[str, str]) -> str:
+    """As `_expanded`, but a value outside quotes is only words: a `>` in it redirects nothing."""
+
+    def value(use: re.Match[str]) -> str:
+        text = _expanded(use[0], variables)
+        is_plain = use[0][0] != "$" or not _SPECIAL.search(text)
+        return text if is_plain else shlex.join(text.split())
+
+    return _QUOTED_OR_VARIABLE.sub(value, command) if "$" in command else command
+
+
+def _words(command: str) -> list[str]:
+    """Splits a command as a shell does, so that an unquoted `nemo-relay>=0.7` is the redirection that it really is."""
     if not _SPECIAL.search(command):  # shlex is slow
         return command.split()
     if command.startswith("["):
@@ -51,8 +281,8 @@ def words_of(command: str) -> list[str]:
         return command.split()
 
 
-def installed_by(words: list[str]) -> Iterator[tuple[str | None, str]]:
-    """Each argument of each `pip install` among `words`. A file comes with its flag, "-r" or "-c"."""
+def _installed_by(words: list[str]) -> Iterator[tuple[str | None, str]]:
+    """Yields each argument of each `pip install` among `words`. A file comes with its flag, "-r" or "-c"."""
     for before, word in _arguments(words):
         flag, joined = _INCLUDE.fullmatch(before), _INCLUDE.fullmatch(word)
         if flag and not flag["file"]:
@@ -68,7 +298,7 @@ def _short(flag: re.Match[str]) -> str:
 
 
 def _arguments(words: list[str]) -> Iterator[tuple[str, str]]:
-    """Each with the word before it."""
+    """Yields each argument of an installer, with the word before it."""
     installer = installing = False
     for before, word in pairwise(["", *words]):
         if not word.strip(";&|()"):
@@ -76,109 +306,7 @@ def _arguments(words: list[str]) -> Iterator[tuple[str, str]]:
         elif installing:
             yield before, word
         elif before in ("-c", "-lc", "-ec") and " " in word:
-            yield from _arguments(words_of(word))
+            yield from _arguments(_words(word))
         else:
             installing = installer and word in ("install", "add")
             installer = installer or bool(_INSTALLER.search(word))
-
-
-class ImageFiles:
-    def __init__(self, dockerfile: Path) -> None:
-        self.dockerfile, self.workdir = dockerfile, "/"
-        self.copies: dict[str, list[str]] = {}  # to each place in the image, from the build's context
-
-    def enter(self, folder: str) -> None:
-        self.workdir = self._absolute(folder)
-
-    def copy(self, words: list[str]) -> None:
-        paths = [word for word in words if not word.startswith("--")]
-        if paths and not any(word.startswith("--from") for word in words):
-            self.copies.setdefault(self._absolute(paths[-1]), []).extend(paths[:-1])
-
-    def mount(self, words: list[str]) -> None:
-        for word in words:
-            if word.startswith("--mount="):
-                keys = dict(part.partition("=")[::2] for part in word.removeprefix("--mount=").split(","))
-                target = keys.get("target") or keys.get("dst") or keys.get("destination")
-                if target and keys.get("type", "bind") == "bind" and "from" not in keys:
-                    self.copy([keys.get("source") or keys.get("src") or ".", target])
-
-    def find(self, path: str) -> Path | None:
-        """The build's context isn't written down. It is taken to be the nearest folder that has the file."""
-        sources = [*self._sources(self._absolute(path)), path]
-        for context in self._contexts():
-            for source in sources:
-                if os.path.isfile(found := os.path.normpath(context / source.lstrip("/"))):
-                    return Path(found)
-        return None
-
-    def _contexts(self) -> Iterator[Path]:
-        yield self.dockerfile.parent
-        yield from folders_above(self.dockerfile.parent)
-
-    def _sources(self, wanted: str) -> Iterator[str]:
-        yield from self._copied_to(wanted)
-        for folder in PurePosixPath(wanted).parents:
-            below = posixpath.relpath(wanted, folder)
-            for source in self._copied_to(str(folder)):
-                yield posixpath.join(source, below)
-                if fnmatchcase(below, posixpath.basename(source)):
-                    yield posixpath.join(posixpath.dirname(source), below)
-
-    def _copied_to(self, place: str) -> Iterator[str]:
-        """The last copy wins."""
-        return reversed(self.copies.get(place, [])[-_MOST_SOURCES:])
-
-    def _absolute(self, path: str) -> str:
-        return posixpath.normpath(posixpath.join(self.workdir, path))[:4096]
-
-
-def dockerfile(path: Path) -> Iterator[Clue]:
-    text = _BLANK_LINE.sub("#", read_text(path, MANIFEST_LIMIT))  # to Docker, neither ends an instruction
-    stages, image, includes = 0, ImageFiles(path), []
-    made = {"-", "stdin", *re.findall(r"[^\s/\"']+", " ".join(map("".join, _MADE_BY_THE_BUILD.findall(text))))}
-    for number, instruction, rest in _instructions(text, path):
-        if instruction == "FROM":
-            stages += 1
-        elif instruction == "WORKDIR":
-            image.enter(rest.strip("\"' "))
-        elif instruction in ("COPY", "ADD"):
-            image.copy(words_of(rest))
-        elif "relay" in rest.lower() or _MAY_INCLUDE.search(rest):
-            words = words_of(rest)
-            image.mount(words)
-            for flag, word in installed_by(words):
-                if not flag:
-                    yield from requirement(word, Evidence("dockerfile", str(path), number, condition=f"stage {stages}"))
-                elif file := image.find(word):
-                    includes.append((number, f"{flag} {os.path.relpath(file, path.parent)}"))
-                elif word.rpartition("/")[2] not in made:
-                    yield not_read(word, "it isn't among the project's files", str(path), number)
-    yield from requirement_lines(path, includes, "requirements")
-
-
-def _instructions(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
-    """Each with its line's number and its arguments, in which `ARG` and `ENV` are filled in."""
-    variables: dict[str, str] = {}
-    for number, line in logical_lines(text):
-        line = _expanded(line, variables) if len(line) <= _LONGEST_LINE else line
-        if len(line) > _LONGEST_LINE:
-            message = f"has an instruction longer than the limit of {_LONGEST_LINE} characters"
-            raise UnreadableError([error("input-too-large", message, path=str(path), line=number)])
-        instruction, rest = (*line.split(None, 1), "", "")[:2]
-        if instruction.upper() in ("ARG", "ENV"):
-            variables |= _assignments(words_of(rest), instruction.upper())
-        elif instruction.upper() in ("FROM", "WORKDIR", "COPY", "ADD", "RUN"):
-            yield number, instruction.upper(), rest
-        else:  # such as a line of a here-document, which has no instruction
-            yield number, "RUN", line
-
-
-def _expanded(line: str, variables: dict[str, str]) -> str:
-    return _VARIABLE.sub(lambda use: variables.get(use[1] or use[2]) or use[3] or use[0], line)
-
-
-def _assignments(words: list[str], instruction: str) -> dict[str, str]:
-    if instruction == "ENV" and words and "=" not in words[0]:
-        words = [f"{words[0]}={' '.join(words[1:])}"]
-    return {name: value[:_LONGEST_VALUE] for name, _, value in (word.partition("=") for word in words) if value}

@@ -13,9 +13,10 @@ from relay_compat._releases import DISTRIBUTION, Release
 
 GATEWAY = "nemo-relay-cli-bin"
 PYTHON_PACKAGES = (DISTRIBUTION, GATEWAY)
+UNREAD = "named in a way that can't be read"  # the `source` of such evidence
 
 Status = Literal["exact", "range", "ambiguous", "conflict", "absent"]
-Kind = Literal["installed", "lock", "manifest", "requirements", "constraint", "dockerfile"]
+Kind = Literal["installed", "lock", "manifest", "requirements", "constraint", "dockerfile", "mention"]
 Ecosystem = Literal["python", "node", "rust"]
 _JSON_KEYS = ("kind", "path", "line", "package", "ecosystem", "version", "range", "source", "condition")
 
@@ -23,7 +24,7 @@ _JSON_KEYS = ("kind", "path", "line", "package", "ecosystem", "version", "range"
 class Evidence(NamedTuple):
     """One statement about Relay's version, in a file or an environment.
 
-    kind: "installed", "lock", "manifest", "requirements", "constraint" or "dockerfile".
+    kind: "installed", "lock", "manifest", "requirements", "constraint", "dockerfile", or "mention" in any other file.
     path, line: where it stands; `place` joins them.
     package, ecosystem: what it is about, in "python", "node" or "rust".
     version, range: the one version that it names, and the range as written; either may be None. `says` words them.

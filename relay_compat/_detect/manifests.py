@@ -66,6 +66,7 @@ def for_uv_members(path: Path) -> Iterator[Evidence]:
     """Reads what a uv workspace's root decides for its members."""
     text, data = read_toml(path)
     yield from _overrides(path, text, data, _UV_OVERRIDES)
+    yield from _listed_requirements(path, text, data, {"tool.uv.constraint-dependencies": ""})
     for package, source in _uv_sources(data).items():
         yield Evidence("manifest", str(path), package=package, source=source, overrides=ANY)
 

@@ -14,6 +14,7 @@ from relay_compat._detect.dockerfiles import dockerfile
 from relay_compat._detect.environments import ENVIRONMENT_MARKS, in_environment, in_environments
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.manifests import script
+from relay_compat._detect.mentions import may_name_relay, with_mentions
 from relay_compat._detect.requirements import environment_yml, requirements_file
 from relay_compat._detect.verdict import with_overrides_applied
 from relay_compat._errors import UnreadableError
@@ -54,7 +55,13 @@ _WORKSPACES = {
     "Cargo.toml": ({"Cargo.lock"}, workspaces.cargo_member),
     "package.json": ({*workspaces.NODE_LOCKS}, workspaces.node_member),
 }
+_NOT_OWN = re.compile(
+    r"node_modules|_?vendor(ed)?|(third|3rd)[-_]?party|(site|dist)-packages|__py(cache|packages)__"
+    r"|\.(git|hg|svn|tox|nox|eggs|pixi|direnv|yarn|next|terraform|(\w+_)?cache)|\.?venv"
+)
+_BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
 _MOST_CLUES = 200
+_MOST_FOLDERS = 200  # that are searched for a mention of Relay
 
 
 class Listing(NamedTuple):
@@ -71,6 +78,15 @@ class Listing(NamedTuple):
     @property
     def is_environment(self) -> bool:
         return any(mark in self.files or mark in self.subfolders for mark in ENVIRONMENT_MARKS)
+
+    @property
+    def own_subfolders(self) -> list[str]:
+        """Those that hold no vendored code, cache or build output."""
+        return [
+            name
+            for name in self.subfolders
+            if not _NOT_OWN.fullmatch(name) and not (name in _BUILD_OUTPUT and self.is_project)
+        ]
 
 
 def list_folder(folder: Path) -> Listing:
@@ -91,10 +107,11 @@ def clues_at(path: Path) -> Iterable[Clue]:
     """Collects what a project's folder, a virtual environment or one file says."""
     if os.path.isfile(path):
         if reader := _reader(path) or (script if path.suffix in (".py", "") else None):
-            return with_overrides_applied(_read(reader, path))
+            return with_mentions(with_overrides_applied(_read(reader, path)), [str(path)])
         message = "is not a lockfile, manifest, requirements file, Dockerfile or script"
         raise UnreadableError([error("unreadable-file", message, path=str(path), hint="pass the project's folder")])
-    return _with_scripts(list_folder(path))
+    listing = list_folder(path)
+    return with_mentions(_with_scripts(listing), _files_that_may_name_relay(listing))
 
 
 def clues_of_folder(folder: Path) -> list[Clue] | None:
@@ -141,6 +158,18 @@ def _with_scripts(listing: Listing) -> list[Clue]:
             with suppress(UnreadableError):
                 clues += _read(script, listing.folder / name)
     return clues
+
+
+def _files_that_may_name_relay(top: Listing) -> Iterator[str]:
+    """Yields them from the nearest folders, and leaves out the projects and environments inside this one."""
+    listings = [] if top.is_environment and not top.is_project else [top]
+    for listing in listings:
+        yield from (str(listing.folder / name) for name in listing.files if may_name_relay(name))
+        for name in listing.own_subfolders[: max(0, _MOST_FOLDERS - len(listings))]:
+            with suppress(UnreadableError):
+                inner = list_folder(listing.folder / name)
+                if not (inner.is_project or inner.is_environment or inner.folder.is_symlink()):
+                    listings.append(inner)
 
 
 @contextmanager

@@ -121,6 +121,7 @@ def _semver_terms(text: str, bare: str) -> list[str]:
 
 def _semver_term(operator: str, written: str) -> list[str]:
     text = _WILDCARD.sub("", written.partition("+")[0])
+    text = re.sub(r"-(\d+)$", r".dev\1", text)  # a pre-release, which PEP 440 would take for a post-release
     if not text:
         return []
     lowest = parse_version(text)

@@ -110,7 +110,7 @@ def not_read(included: str, cause: str, path: str, line: int) -> Finding:
     return warning("include-not-read", message, path=path, line=line)
 
 
-def setup_cfg(path: Path) -> Iterator[Evidence]:
+def setup_cfg(path: Path) -> Iterator[Clue]:
     """Reads setup.cfg by line, since configparser doesn't tell where a value stands."""
     section = key = ""
     for number, line in enumerate(read_text(path, MANIFEST_LIMIT).splitlines(), 1):
@@ -121,7 +121,12 @@ def setup_cfg(path: Path) -> Iterator[Evidence]:
         is_extra = section == "options.extras_require"
         if is_extra or (section, key) == ("options", "install_requires"):
             item = Evidence("manifest", str(path), number).when(is_extra and f"extra {key}")
-            yield from requirement(line.partition("#")[0], item)
+            value = line.partition("#")[0].strip()
+            if value.startswith("file:"):
+                includes = [(number, f"-r {name.strip()}") for name in value.removeprefix("file:").split(",")]
+                yield from requirement_lines(path, includes, "manifest", item.condition)
+            else:
+                yield from requirement(value, item)
 
 
 def setup_py(path: Path) -> Iterator[Evidence]:

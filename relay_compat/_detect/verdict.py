@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from relay_compat._detect.evidence import Clue, Detection, Evidence
+from relay_compat._detect.evidence import UNREAD, Clue, Detection, Evidence
 from relay_compat._detect.ranges import Range
 from relay_compat._errors import DetectionError
 from relay_compat._findings import Finding, error, warning
@@ -18,6 +18,7 @@ from relay_compat._releases import Release, known_releases, resolve
 
 Versions = frozenset[Version]
 KNOWN: Versions = frozenset(Version(release.version) for release in known_releases())
+_DOWNLOADING = ("dockerfile", "mention")  # the kinds of evidence that a download of the gateway has
 _PIN_IT = "pin one line, such as nemo-relay==0.7.*, or lock or install the project"
 
 
@@ -121,7 +122,12 @@ def weigh(clues: Iterable[Clue], searched: str = "this project") -> Detection:
     evidence = tuple(clue for clue in unique if isinstance(clue, Evidence))
     library = [item for item in evidence if not item.is_gateway]
     gateway = [item for item in evidence if item.is_gateway]
-    verdict = _verdict(library) if library else _absent(searched, bool(gateway))
+    if library:
+        verdict = _verdict(library)
+    elif unknown := next((item for item in gateway if item.kind in _DOWNLOADING and not item.tells_version), None):
+        verdict = _unversioned(unknown)
+    else:
+        verdict = _absent(searched, bool(gateway))
     return replace(
         verdict,
         gateway=(_verdict(gateway).version or gateway[0].says) if gateway else None,
@@ -165,7 +171,9 @@ def _verdict(evidence: Sequence[Evidence]) -> Detection:
 
 def _unversioned(item: Evidence) -> Detection:
     message, hint = f"{item.package} has {item.says}", _PIN_IT
-    if item.range:
+    if item.source == UNREAD:
+        hint = "pin nemo-relay in a manifest or a requirements file, or lock or install the project"
+    elif item.range:
         message = f"{item.package} has no version that is sure: its {item.source} need not hold {item.range.written}"
         hint = "lock or install the project"
     return Detection("ambiguous", findings=(_at(item, "relay-ambiguous", message, hint),))

@@ -44,7 +44,7 @@ def audit_all(projects: Sequence[Project], target: Release | None, ignored: Coll
             paths = [*project.documents, *filter(None, [project.inherited])]
         else:
             paths = [path for path in project.documents if path not in handed_down]
-        if not (project.clues or project.sources or paths):
+        if not (project.clues or project.sources or paths or project.other_files or project.other_code):
             continue
         try:
             found = _audit(ProjectContents(project, paths), target, Silencer(ignored))

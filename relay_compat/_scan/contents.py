@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relay_compat._detect.evidence import Detection
+from relay_compat._detect.mentions import with_mentions
 from relay_compat._detect.parsing import LOCK_LIMIT
 from relay_compat._detect.project import is_pin_file
 from relay_compat._detect.verdict import weigh
@@ -15,7 +16,7 @@ from relay_compat._files import read_bytes
 from relay_compat._findings import Finding
 from relay_compat._releases import DISTRIBUTION, Release
 from relay_compat._scan.dependents import Dependent, find_dependents
-from relay_compat._scan.projects import Project, names_relay
+from relay_compat._scan.projects import Project, names_relay, unread_code
 from relay_compat._scan.startup import Startup, find_startup
 from relay_compat._scan.usage.program import Program
 
@@ -28,7 +29,7 @@ ABOUT_THE_RELEASE = ("relay-absent", "relay-ambiguous", "relay-conflict", "relay
 class ProjectContents:
     def __init__(self, project: Project, document_paths: Sequence[str]) -> None:
         self.project = project
-        self.detection: Detection = weigh(project.clues)
+        self.detection: Detection = weigh(with_mentions(project.clues, project.other_files))
         self.program = Program(str(project.folder), project.sources, project.python_files)
         self.unread: list[Finding] = [each for each in self.detection.findings if each.code not in ABOUT_THE_RELEASE]
         self.unread += self.program.unread
@@ -43,11 +44,15 @@ class ProjectContents:
 
     @property
     def uses_relay(self) -> bool:
-        return bool(self.detection.evidence or self._has_documents or self.program.uses_relay)
+        return bool(self.detection.evidence or self._has_documents or self.program.uses_relay or self.unread_code)
 
     @property
     def has_python_release(self) -> bool:
         return any(item.ecosystem == "python" and not item.is_gateway for item in self.detection.evidence)
+
+    @cached_property
+    def unread_code(self) -> list[Finding]:
+        return list(unread_code(self.project.other_code))
 
     @cached_property
     def startup(self) -> Startup:

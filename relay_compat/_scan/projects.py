@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.manifests import script_header
+from relay_compat._detect.mentions import may_name_relay
 from relay_compat._detect.parsing import LOCK_LIMIT
 from relay_compat._detect.project import SIDE_FOLDERS, Listing, clues_in, is_pin_file, list_folder
 from relay_compat._errors import UnreadableError
@@ -21,11 +22,6 @@ _LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustf
 _LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
 _MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
 _KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
-_NOT_OURS = re.compile(
-    r"node_modules|_?vendor(ed)?|(third|3rd)[-_]?party|(site|dist)-packages|__py(cache|packages)__"
-    r"|\.(git|hg|svn|tox|nox|eggs|pixi|direnv|yarn|next|terraform|(\w+_)?cache)|\.?venv"
-)
-_BUILD_OUTPUT = ("build", "dist", "target")  # only beside a manifest: elsewhere they may be a repository's name
 _NODE = "Node code", rb"""["'`](@[\w-]+/)?nemo-relay-(node|wasm)[\w/.-]*["'`]"""
 _PYTHON = rb"(import|from) nemo_relay\b"
 _OTHER_CODE = {
@@ -50,6 +46,7 @@ class Project:
     other_code: list[str] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
     launchers: list[str] = field(default_factory=list)  # files that may say how it is started
+    other_files: list[str] = field(default_factory=list)  # in which a mention of Relay counts
     inherited: str | None = None  # the project file that Relay finds in a folder above
 
     @property
@@ -85,10 +82,13 @@ def _sort_python(path: str, project: Project) -> tuple[Project, bytes] | None:
     if clues := script_header(Path(path), source):
         return Project(project.root, Path(path), clues, sources, project.python_files), source
     project.sources += sources
+    project.other_files.append(path)
     return None
 
 
 def _sort_other_file(name: str, path: str, project: Project) -> None:
+    if may_name_relay(name):
+        project.other_files.append(path)
     if is_pin_file(name) or _LAUNCHER.fullmatch(name) or is_yaml(name):
         if not _LOCK.fullmatch(name):
             project.launchers.append(path)
@@ -180,10 +180,8 @@ def _subfolders(listing: Listing, real: str, is_root: bool) -> Iterator[tuple[Pa
 
     A link is followed only from a root, which may be a folder of links to checkouts.
     """
-    for name in reversed(listing.subfolders):
+    for name in reversed(listing.own_subfolders):
         subfolder = listing.folder / name
-        if _NOT_OURS.fullmatch(name) or (name in _BUILD_OUTPUT and listing.is_project):
-            continue
         if not os.path.islink(subfolder):  # noqa: PTH114 - pathlib's raises where it may not look
             yield subfolder, os.path.join(real, name)  # noqa: PTH118 - thousands of these are kept
         elif is_root:

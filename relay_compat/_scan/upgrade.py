@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from relay_compat._detect.evidence import Evidence
+from relay_compat._detect.evidence import UNREAD, Evidence
 from relay_compat._detect.ranges import parse_version
 from relay_compat._detect.verdict import claims_of
 from relay_compat._findings import Finding, error
 from relay_compat._releases import LINES, Release, known_releases, resolve
 from relay_compat._scan.contents import ProjectContents
 from relay_compat._scan.findings import is_unchecked, unchecked
-from relay_compat._scan.projects import unread_code
 from relay_compat._scan.startup import Startup
 from relay_compat._scan.usage.checking import Checker, skipped_telemetry, version_refusals
 from relay_compat._scan.usage.written_for import WrittenFor
@@ -109,10 +108,11 @@ def _command(*words: str) -> str:
 def on_the_target(contents: ProjectContents, target: Release) -> Iterator[Finding]:
     yield from _pin_faults(contents.detection.evidence, target)
     yield from _dependents_faults(contents, target)
+    yield from _unknown_gateway(contents)
     yield from of_the_program(contents, target, contents.startup)
     for program in contents.dependents_code.values():
         yield from (unchecked(each.message, str(each.path), each.line) for each in program.unread)
-    yield from unread_code(contents.project.other_code)
+    yield from contents.unread_code
 
 
 def of_the_program(contents: ProjectContents, target: Release, startup: Startup) -> Iterator[Finding]:
@@ -146,7 +146,9 @@ def _pin_faults(evidence: Sequence[Evidence], target: Release) -> Iterator[Findi
         and not (item.path.endswith(".txt") and str(Path(item.path).with_suffix(".in")) in paths)
     ]
     for item in written:
-        if item.source:
+        if item.source == UNREAD:
+            yield unchecked("names Relay in a way that the scan can't read", item.path, item.line)
+        elif item.source:
             message = f"{item.package} has {item.says}, so it may not follow to Relay {target}"
             yield error("pin-excludes-target", message, path=item.path, line=item.line, hint="pin a release")
     wanted = parse_version(target.version)
@@ -155,6 +157,14 @@ def _pin_faults(evidence: Sequence[Evidence], target: Release) -> Iterator[Findi
             item = claim.evidence[0]
             message = f"{item.package} {claim.says} excludes Relay {target}"
             yield error("pin-excludes-target", message, path=item.path, line=item.line, hint="change the pin")
+
+
+def _unknown_gateway(contents: ProjectContents) -> Iterator[Finding]:
+    """Reports a gateway whose line can't be told, if it has a document to read or is all that the project has."""
+    pins = [item for item in contents.detection.evidence if item.is_gateway]
+    if pins and not contents.gateway and (contents.documents or not pins[0].tells_version):
+        message = "the gateway's release can't be told, so it may refuse a document for the target"
+        yield unchecked(message, pins[0].path, pins[0].line, hint="pin the gateway to one line")
 
 
 def _dependents_faults(contents: ProjectContents, target: Release) -> Iterator[Finding]:

@@ -168,6 +168,11 @@ NPM_ROOT = {"workspaces": ["p/*"]}
             {"pyproject.toml": OLD},
             ["0.7.3 (override)"],
         ),
+        (
+            {"pyproject.toml": UV_ROOT + 'constraint-dependencies = ["nemo-relay==0.7.3"]'},
+            {"pyproject.toml": pyproject("nemo-relay")},
+            ["*", "0.7.3"],
+        ),
         ({"pyproject.toml": UV_ROOT + UV_PATH}, {"pyproject.toml": OLD}, ["==0.6.0 (path source)"]),
         (
             {"Cargo.toml": '[workspace]\n[patch.a]\nnemo-relay.git = "a"'},
@@ -194,10 +199,8 @@ def test_a_member_follows_its_workspace(scratch, root, member, says):
     ],
 )
 def test_what_cant_be_read_is_named(scratch, files, code, line):
-    assert [(each.code, each.line) for each in detect(write(scratch, files)).findings] == [
-        (code, line),
-        ("relay-absent", None),
-    ]
+    fault, verdict = detect(write(scratch, files)).findings
+    assert (fault.code, fault.line, verdict.code) == (code, line, "relay-ambiguous")
 
 
 def test_an_override_does_not_reach_a_dockerfile(scratch):

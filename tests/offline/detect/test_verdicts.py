@@ -70,7 +70,7 @@ def node(wanted):
             ["include-not-read", "relay-absent"],
         ),
         (asking("==0.7.*") | {"uv.lock": "<<<<<<< HEAD\n"}, "range", None, "0.7", ["syntax-error"]),
-        ({"requirements.txt": "nemo-relay\n" * 201}, "absent", None, None, ["input-too-large", "relay-absent"]),
+        ({"requirements.txt": "nemo-relay\n" * 201}, "ambiguous", None, None, ["input-too-large", "relay-ambiguous"]),
     ],
 )
 def test_verdict(scratch, files, status, version, line, codes):
