@@ -53,6 +53,11 @@ class _Adapter(Adapter):
 
         return MANUAL
 
+    def relay_imported(self) -> None:
+        from adapters_v06.calls import guard_plain_sanitizers
+
+        guard_plain_sanitizers()
+
     def sanitizers(self) -> type[Sanitizers]:
         from adapters_v06 import redaction
 

@@ -16,8 +16,8 @@ from threading import get_ident
 from typing import Any
 
 from relay_compat._registry import bind
-from relay_compat._runtime import forks, threads
-from relay_compat._runtime.callbacks import as_json
+from relay_compat._runtime import forks, hooks, threads
+from relay_compat._runtime.callbacks import as_json, checked_sanitizer
 from relay_compat._runtime.calls import Callback, Calls, SanitizerContext
 
 relay = bind(__package__)
@@ -28,6 +28,18 @@ _HEADERS = frozenset(
 # First, so that no other sanitizer sees a credential, and last, so that none adds one. Names settle equal priorities.
 _TURNS = {"!first": -(2**31), "~last": 2**31 - 1}
 _serials = count()
+_FIRST = -(2**31)
+# The kinds of sanitizer that fail open, and how many arguments Relay gives each.
+_FAILING_OPEN = {
+    "tool_sanitize_request": 2,
+    "tool_sanitize_response": 2,
+    "llm_sanitize_request": 1,
+    "llm_sanitize_response": 1,
+}
+
+
+class _FailsClosed(partial[Any]):
+    """Marks a sanitizer that needs no further guard."""
 
 
 def strip_credentials() -> Callable[[], None]:
@@ -35,7 +47,7 @@ def strip_credentials() -> Callable[[], None]:
     serial = next(_serials)
     priorities = {f"{turn}.relay_compat.credentials.{serial}": priority for turn, priority in _TURNS.items()}
     for name, priority in priorities.items():
-        relay.guardrails.register_llm_sanitize_request(name, priority, _without_credentials)
+        relay.guardrails.register_llm_sanitize_request(name, priority, _FailsClosed(_without_credentials))
 
     def undo() -> None:
         for name in priorities:
@@ -51,9 +63,6 @@ def _without_credentials(request: Any) -> Any:
         return request if len(kept) == len(headers) else relay.LLMRequest(kept, request.content)
     except BaseException:  # Relay would swallow it, and export the request as it is
         return relay.LLMRequest({}, {})
-
-
-_FIRST = -(2**31)
 
 
 class _Verdict(Enum):
@@ -73,7 +82,47 @@ def fit_sanitizer(kind: str, sanitizer: Callback) -> Callback:
         return sanitizer  # an event's own sanitizers fail closed already
     phase = "start" if payload == "request" else "end"
     _finish_events(phase)
-    return partial(_sanitize_tool if category == "tool" else _sanitize_llm, sanitizer, phase)
+    return _FailsClosed(_sanitize_tool if category == "tool" else _sanitize_llm, sanitizer, phase)
+
+
+@cache
+def guard_plain_sanitizers() -> None:
+    """From now on, a sanitizer that is registered through `nemo_relay` itself fails closed too."""
+    wrappers: dict[str, Callback] = {"register_plugin": lambda register, kind, plugin: register(kind, _Plugin(plugin))}
+    for kind in _FAILING_OPEN:
+        wrappers[f"register_{kind}_guardrail"] = wrappers[f"scope_register_{kind}_guardrail"] = partial(_register, kind)
+    hooks.wrap(hooks.Layer.ADAPTER, wrappers)
+
+
+def _register(kind: str, register: Callback, *arguments: Any) -> Any:
+    *scope, name, priority, sanitizer = arguments
+    if not isinstance(sanitizer, _FailsClosed):
+        sanitizer = fit_sanitizer(kind, checked_sanitizer(kind, name, sanitizer, _FAILING_OPEN[kind]))
+    return register(*scope, name, priority, sanitizer)
+
+
+class _Plugin:
+    """A program's plugin, whose context guards the sanitizers that it is given."""
+
+    def __init__(self, plugin: Any) -> None:
+        self._plugin = plugin
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plugin, name)
+
+    def register(self, plugin_config: Any, context: Any) -> Any:
+        return self._plugin.register(plugin_config, _PluginContext(context))
+
+
+class _PluginContext:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        method, kind = getattr(self._context, name), name.removeprefix("register_").removesuffix("_guardrail")
+        if kind not in _FAILING_OPEN:
+            return method
+        return lambda name, priority, callback: _register(kind, method, name, priority, callback)
 
 
 def _sanitize_tool(sanitizer: Callback, phase: str, name: str, payload: Any) -> Any:

@@ -11,7 +11,6 @@ from relay_compat._document import urls
 from relay_compat._document.destinations import LISTS, Destination, destinations
 from relay_compat._document.envelope import KIND
 from relay_compat._document.models import METADATA, Endpoint
-from relay_compat._plan.content import warn_of_gen_ai_content
 from relay_compat._plan.dialect import Dialect
 from relay_compat._plan.draft import Draft
 
@@ -85,6 +84,6 @@ DIALECT = Dialect(
     scopes=("user", "project", "system"),
     projections=("full", "gen_ai", "openinference"),
     adds_to=adds_to,
-    steps=(_separate_projections, _confine_atif_template, _drop_dormant_sections, warn_of_gen_ai_content),
+    steps=(_separate_projections, _confine_atif_template, _drop_dormant_sections),
     routed_steps=(_separate_projections,),
 )

@@ -64,7 +64,7 @@ def _process(*words: str) -> float:
 
 def _in_process(path: Path) -> float:
     def once() -> None:
-        [result] = migrate([str(path)], resolve("0.11"), False, {})
+        [result] = migrate([str(path)], resolve("0.11"), {}, allow_loss=False, allow_new_content=False)
         assert result.changed and list(diff(result.file, result.texts))
 
     return min(timeit.repeat(once, number=1, repeat=5))

@@ -7,6 +7,7 @@ of any config version. `load`, `validate`, `convert` and `detect` need no Relay.
 from importlib import import_module as _import_module
 
 from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be watching before the first fork
+from relay_compat._runtime import relay_import as _relay_import
 
 TYPE_CHECKING = False  # importing `typing` would be most of this module's cost
 if TYPE_CHECKING:
@@ -77,3 +78,6 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return sorted([*__all__, *_SUBMODULES])
+
+
+_relay_import.watch()

@@ -17,14 +17,17 @@ from relay_compat._releases import resolve
 __all__ = ["convert", "load", "validate"]
 
 
-def convert(source: Source, to: str, *, allow_loss: bool = False) -> Conversion:
+def convert(source: Source, to: str, *, allow_loss: bool = False, allow_new_content: bool = False) -> Conversion:
     """The document as one Relay release takes it by itself. Neither Relay nor the environment plays a part.
 
     `source` is anything that `load` takes, and `to` a line or a release, such as "0.7" or "0.7.3". With `allow_loss`, a
     destination that the release can't serve is left out with a warning; weaker redaction is refused all the same.
+    A release that would send a destination a new kind of content is refused, unless `allow_new_content` accepts that.
     Raises `ConfigError` for a fault or a refused loss, and `DetectionError` for a release that isn't supported.
     """
-    conversion = plan_whole(load(source), resolve(to), allow_loss, reach=Reach.NOTHING)
+    conversion = plan_whole(
+        load(source), resolve(to), allow_loss, allow_new_content=allow_new_content, reach=Reach.NOTHING
+    )
     if has_errors(conversion.findings):
         raise ConfigError(conversion.findings)
     return conversion

@@ -66,6 +66,9 @@ class Adapter(ABC):
     def manual_exporters(self) -> "Manual":
         """What its manual exporters can do."""
 
+    def relay_imported(self) -> None:  # noqa: B027 - most lines need nothing
+        """Mends what a program may use before it activates. It is called once both are imported."""
+
     def sanitizers(self) -> "type[Sanitizers]":
         """Ours, for a redaction policy under which it would remove less than the newest line."""
         raise NotImplementedError("its own redaction is the newest line's")

@@ -31,6 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     modes.add_argument("--diff", action="store_true", help="print what would change, with secrets masked")
     modes.add_argument("--check", action="store_true", help="only exit 1 if a file would change")
     add_flags(parser, ["allow_loss"])
+    explanation = "accept that the release sends a destination a kind of content that it doesn't get today"
+    parser.add_argument("--allow-new-content", action="store_true", help=explanation)
     output.add_format(parser)
 
 
@@ -44,11 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
         from relay_compat._migrate.writing import finish_interrupted
 
         finish_interrupted(arrange(arguments.files, os.environ)[0])
-    results = [
-        each
-        for to, files in groups.items()
-        for each in migrate(files, to, options_of(arguments).allow_loss, os.environ)
-    ]
+    allowed = {"allow_loss": options_of(arguments).allow_loss, "allow_new_content": arguments.allow_new_content}
+    results = [each for to, files in groups.items() for each in migrate(files, to, os.environ, **allowed)]
     require_a_document([result.file for result in results if result.is_named])
     if arguments.write and not is_refused(results):
         _write(results)

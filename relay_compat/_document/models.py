@@ -268,7 +268,8 @@ class Endpoint(Otlp, Spans):
     type: Projection
     header_env: Annotated[dict[str, str], Since("0.7", essential=True)] = {}
     capture_content: bool = Field(
-        default=True, description="Only under relay-compat: false keeps prompts, replies and payloads from it."
+        default=True,
+        description="Only under relay-compat: false keeps all content from it, and true sends it all.",
     )
 
 

@@ -36,7 +36,9 @@ class Result:
         return spliced(self.file, self.texts)
 
 
-def migrate(arguments: Sequence[str], release: Release, allow_loss: bool, environ: Mapping[str, str]) -> list[Result]:
+def migrate(
+    arguments: Sequence[str], release: Release, environ: Mapping[str, str], *, allow_loss: bool, allow_new_content: bool
+) -> list[Result]:
     """One result for each named file, and for each other layer that there is something to say about."""
     named, stacks = arrange(arguments, environ)
     stacked = {path: len(stack) > 1 for stack in stacks for path in stack.values()}
@@ -59,7 +61,8 @@ def migrate(arguments: Sequence[str], release: Release, allow_loss: bool, enviro
                 results[str(finding.path)].findings.append(finding)
     for path, result in results.items():
         if result.is_named:
-            _rewrite(result, configs[path], allow_loss, is_layer=path in partial)
+            allowed = {"allow_loss": allow_loss, "allow_new_content": allow_new_content}
+            _rewrite(result, configs[path], is_layer=path in partial, **allowed)
             if result.changed and named[path] and path not in stacked:
                 result.findings += warn_of_lone_layer(configs[path][0], release)
     return [result for result in results.values() if result.is_named or result.all_findings]
@@ -69,10 +72,14 @@ def is_refused(results: Sequence[Result]) -> bool:
     return any(has_errors(result.all_findings) for result in results)
 
 
-def _rewrite(result: Result, configs: list[Config], allow_loss: bool, is_layer: bool) -> None:
+def _rewrite(
+    result: Result, configs: list[Config], *, is_layer: bool, allow_loss: bool, allow_new_content: bool
+) -> None:
     conversions = {}
     for document, config in zip(result.file.documents, configs, strict=True):
-        conversion = plan_whole(config, result.release, allow_loss, is_layer=is_layer)
+        conversion = plan_whole(
+            config, result.release, allow_loss, is_layer=is_layer, allow_new_content=allow_new_content
+        )
         findings = (*conversion.findings, *dict.fromkeys(result.findings), *check_placement(config, result.release))
         conversions[document] = replace(conversion, findings=findings)
     result.texts, result.findings = rewrite_file(result.file, conversions)

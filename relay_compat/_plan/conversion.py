@@ -9,7 +9,7 @@ from relay_compat._document.models import AtofFile, Config, Endpoint, Resource, 
 from relay_compat._document.reading import to_plain_data
 from relay_compat._findings import Finding
 from relay_compat._plan.components import Reach, judge
-from relay_compat._plan.content import refuse_content_switch
+from relay_compat._plan.content import refuse_content_switch, report_content_changes
 from relay_compat._plan.dialect import dialect_of, follows_environment, narrow
 from relay_compat._plan.draft import Draft
 from relay_compat._plan.placeholders import literal_placeholders
@@ -90,14 +90,25 @@ class Conversion:
     _kept: frozenset[str] = field(default=frozenset(), repr=False, compare=False)  # the source's tables, by field
 
 
-def plan(config: Config, release: Release, allow_loss: bool = False, *, is_layer: bool = False) -> Conversion:
-    """An error among the findings means that the document must not be used. A layer needn't be complete."""
+def plan(
+    config: Config,
+    release: Release,
+    allow_loss: bool = False,
+    *,
+    is_layer: bool = False,
+    allow_new_content: bool = True,
+) -> Conversion:
+    """Converts the observability settings. With an error among the findings, the result must not be used.
+
+    A layer needn't be complete.
+    """
     draft = Draft(config.model_copy(deep=True), release, allow_loss)
     check(draft, is_layer=is_layer)
     refuse_content_switch(draft)
     narrow(draft)
     document = write(draft)
     describe_changes(draft)
+    report_content_changes(draft, allow_new=allow_new_content, is_layer=is_layer)
     kept = frozenset(table.origin.field for table in draft.config.tables())
     return Conversion(to_plain_data(document), tuple(dict.fromkeys(draft.findings)), kept)
 
@@ -120,10 +131,16 @@ def write(draft: Draft) -> envelope.Document:
 
 
 def plan_whole(
-    config: Config, release: Release, allow_loss: bool = False, *, is_layer: bool = False, reach: Reach = Reach.RELEASE
+    config: Config,
+    release: Release,
+    allow_loss: bool = False,
+    *,
+    is_layer: bool = False,
+    allow_new_content: bool = False,
+    reach: Reach = Reach.RELEASE,
 ) -> Conversion:
-    """As `plan`. Allowing a loss excuses nothing here, and placeholders stay, to be filled in later."""
-    conversion = plan(config, release, allow_loss, is_layer=is_layer)
+    """As `plan`, and judges the other components, for which allowing a loss excuses nothing. Placeholders stay."""
+    conversion = plan(config, release, allow_loss, is_layer=is_layer, allow_new_content=allow_new_content)
     others = judge_for_relay_alone(config, release, reach)
     if is_layer:  # another layer may complete what Relay finds lacking in this one
         others = [replace(each, severity="warning") if _is_incomplete(each) else each for each in others]

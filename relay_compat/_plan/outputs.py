@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from relay_compat._document import envelope
 from relay_compat._document.destinations import SIGNALS, Destination, Key, enabled_destinations, leave_out_all
-from relay_compat._document.models import AtofStream, Config, Resource, SignalEndpoint
+from relay_compat._document.models import AtofStream, Config, Endpoint, Resource, SignalEndpoint
 from relay_compat._plan import conversion, environment, paths, routing
 from relay_compat._plan.credentials import carry_headers, resolve_credentials
 from relay_compat._plan.dialect import BATCH_VARIABLES, CARRIED_BY_ACTIVATE, dialect_of, lacks, narrow
@@ -80,7 +80,7 @@ def _with_routes(
     draft, environ = completed.copy(), surroundings.environ or {}
     otlp = [each for each in enabled_destinations(draft.config) if isinstance(each.table, Resource)]
     check_shaping(draft, environ, options)
-    shapings = {each.key: shape(draft, each, options) for each in otlp}
+    shapings = {each.key: shape(draft, each, options, environ) for each in otlp}
     narrow(draft, keep={*CARRIED_BY_ACTIVATE, "insecure_http_hosts"})
     environment.name_services(draft, environ, untouchable=files.forced_paths)
     for step in dialect_of(draft.release).routed_steps:
@@ -142,6 +142,9 @@ def _drop_senders_settings(draft: Draft, files: AmbientFiles, surroundings: Surr
     if surroundings.environ is not None:
         paths.make_absolute(draft.config.tables(), untouchable=files.forced_paths)
     carry_headers(draft, surroundings.environ)
+    for table in draft.config.tables():
+        if isinstance(table, Endpoint):
+            table.unset("capture_content")
     if lacks(draft, draft.config, "insecure_http_hosts"):
         draft.config.unset("insecure_http_hosts")
     if (otlp := draft.config.opentelemetry) and not otlp.file_sinks:

@@ -4,11 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from relay_compat._document import envelope
-from relay_compat._document.destinations import SIGNALS, Destination, enabled_destinations
-from relay_compat._document.models import AttributeMapping, Endpoint, Spans
+from relay_compat._document.destinations import Destination, enabled_destinations
+from relay_compat._document.models import AttributeMapping, Spans
 from relay_compat._errors import DetectionError
 from relay_compat._findings import error, warning
-from relay_compat._plan.content import warn_of_content_change
+from relay_compat._plan.content import (
+    Content,
+    asks_for_all,
+    declines_all,
+    gets_spans,
+    lacked_by,
+    unclear_variables,
+    withheld,
+)
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.differences import Difference, differences
 from relay_compat._plan.draft import Draft
@@ -16,9 +24,7 @@ from relay_compat._plan.options import Options
 from relay_compat._releases import resolve
 
 IMITATED = resolve("0.11.2")  # the one release whose spans `spans_as` can give
-_MADE_AS = resolve("0.7.3")  # whose gen_ai is made from events, where no other is asked for
 _PROMOTIONS = ("promote_metadata_prefixes", "promote_resource_metadata_prefixes")
-_GEN_AI_VARIABLE, _HIDING_PREFIX = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OPENINFERENCE_HIDE_"
 
 
 @dataclass(eq=False, repr=False)
@@ -26,58 +32,52 @@ class Shaping:
     from_events: bool  # gen_ai that Relay has no part in
     followed: tuple[Difference, ...]  # all that the spans are to have
     lacked: tuple[Difference, ...]  # those of them that the installed release doesn't give this projection
-    hides_content: bool
+    hidden: Content
     mappings: tuple[AttributeMapping, ...]  # taken from Relay, which would copy before we have edited
     price_sources: list[envelope.Document]  # those of the `pricing` component
 
 
 def check_shaping(draft: Draft, environ: Mapping[str, str], options: Options) -> None:
     """What concerns no single destination."""
-    if options.spans_as is not None:
+    if options.spans_as not in (None, "installed"):
         _check_spans_as(draft, options)
-    traces = [each for each in enabled_destinations(draft.config) if _gets_spans(each)]
-    hiding = [each for each in traces if hides_content(each.table)]
-    others = [each for each in traces if not hides_content(each.table)]
+    traces = [each for each in enabled_destinations(draft.config) if gets_spans(each)]
+    hiding = [each for each in traces if declines_all(each.table)]
+    others = [each for each in traces if not declines_all(each.table)]
     for destination in hiding:
         _check_other_ways_in(draft, destination, others, options)
     if others or options.env_exporters:
-        for name in sorted(name for name, value in environ.items() if _asks_to_hide(name, value)):
-            hint = "set `capture_content = false` on each endpoint that should get no prompts, replies or payloads"
-            draft.findings.append(warning("content-variable-ignored", f"Relay ignores {name}", hint=hint))
+        draft.findings += unclear_variables(environ)
 
 
-def shape(draft: Draft, destination: Destination, options: Options) -> Shaping | None:
-    """None where Relay's own spans will do. Takes from the table what Relay must not see."""
+def shape(draft: Draft, destination: Destination, options: Options, environ: Mapping[str, str]) -> Shaping | None:
+    """Says what to do to a destination's data, if anything. Takes from the table what Relay must not see."""
     kind, table = destination.kind, destination.table
-    if destination.follows_traces and hides_content(table):
+    if destination.follows_traces and declines_all(table):
         message = f"would also send {kind} to {destination.target}, and they can't be kept free of content"
         draft.note("error", "content-not-filtered", table, "capture_content", message, f"list the {kind} endpoints")
-    if not _gets_spans(destination):
-        return None
-    followed = differences() if _can_imitate(options.spans_as) else ()
-    if hides_content(table):
+    hidden = withheld(destination, draft.release, options, environ)
+    if not gets_spans(destination):
+        return Shaping(False, (), (), hidden, (), []) if hidden else None
+    is_imitated = _can_imitate(options.spans_as) or (asks_for_all(table) and options.spans_as is None)
+    followed = differences() if is_imitated else ()
+    if declines_all(table):
         _drop_promotions(draft, table)
         followed = followed or tuple(row for row in differences() if row.gives_error_types)
-    elif isinstance(table, Endpoint):
-        table.unset("capture_content")
+    elif not followed:
+        hidden &= ~lacked_by(draft.release, kind)  # Relay's own spans don't have it
     price_sources = _price_sources(draft)
     lacked = tuple(row for row in followed if kind in row.outputs and not draft.release.since(row.since))
     lacked = tuple(row for row in lacked if price_sources or not row.needs_pricing)
     is_missing = kind not in dialect_of(draft.release).projections
-    if lacked and not hides_content(table):
+    if lacked and _can_imitate(options.spans_as) and not declines_all(table):
         _warn_of_added_content(draft, destination, lacked)
-    elif not hides_content(table):
-        warn_of_content_change(draft, destination, _MADE_AS if is_missing else draft.release)
-    if not (lacked or is_missing or hides_content(table)):
+    if not (lacked or is_missing or hidden):
         return None
     mappings = () if kind == "gen_ai" else tuple(table.attribute_mappings)  # which ignores them
     table.unset("attribute_mappings")
     from_events = is_missing or (kind == "gen_ai" and any(row.needs_events for row in lacked))
-    return Shaping(from_events, followed, lacked, hides_content(table), mappings, price_sources)
-
-
-def hides_content(table: object) -> bool:
-    return isinstance(table, Endpoint) and not table.capture_content
+    return Shaping(from_events, followed, lacked, hidden, mappings, price_sources)
 
 
 def _price_sources(draft: Draft) -> list[envelope.Document]:
@@ -88,10 +88,6 @@ def _price_sources(draft: Draft) -> list[envelope.Document]:
 
     sources: list[envelope.Document] = with_absolute_catalogs(pricing).get("config", {}).get("sources", [])
     return sources
-
-
-def _gets_spans(destination: Destination) -> bool:
-    return destination.kind not in SIGNALS and isinstance(destination.table, Spans)
 
 
 def _check_other_ways_in(draft: Draft, hiding: Destination, others: list[Destination], options: Options) -> None:
@@ -120,13 +116,6 @@ def _check_spans_as(draft: Draft, options: Options) -> None:
     elif options.env_exporters and not draft.release.since(IMITATED.version):
         message = f"exporters from the environment send Relay {draft.release}'s own spans, not {line}'s"
         draft.findings.append(warning("unsupported-spans-as", message, field="spans_as"))
-
-
-def _asks_to_hide(name: str, value: str) -> bool:
-    said = value.strip().lower()
-    if name == _GEN_AI_VARIABLE:
-        return said in ("false", "0", "no", "off", "no_content")
-    return name.startswith(_HIDING_PREFIX) and said in ("true", "1", "yes", "on")
 
 
 def _drop_promotions(draft: Draft, table: Spans) -> None:

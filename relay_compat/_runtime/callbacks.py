@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from relay_compat._errors import RelayCompatError
-from relay_compat._registry import installed
+from relay_compat._registry import installed, installed_relay
 from relay_compat._runtime import draining
 from relay_compat._runtime.calls import Callback, calls
 
@@ -41,6 +41,12 @@ def guardrail(kind: str, name: str, callback: Callback) -> Callback:
     sanitizer = _Sanitizer(name, callback, count, partial(check, line.relay), line.uses_callers_loop)
     draining.at_exit()
     return line.fit_sanitizer(kind, sanitizer)
+
+
+def checked_sanitizer(kind: str, name: str, callback: Callback, count: int) -> Callback:
+    """A plain sanitizer of `count` arguments, whose form is first put to the test when it is called."""
+    _, check = _SANITIZERS[kind]
+    return _Sanitizer(name, callback, count, partial(check, installed_relay()), may_await=False)
 
 
 class _Sanitizer:

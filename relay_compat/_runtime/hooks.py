@@ -30,6 +30,7 @@ MIDDLEWARE_RUNS = (
     "llm_request_intercepts",
 )
 EMITTING = ("push_scope", "pop_scope", *MARKS, *MANUAL_CALLS, *MANUAL_ENDS, *MANAGED_CALLS, *MIDDLEWARE_RUNS)
+_MODULES = ("scope", "scope_local", "tools", "llm", "guardrails", "subscribers", "plugin")
 
 
 class Layer(IntEnum):
@@ -99,7 +100,7 @@ def _sites() -> dict[str, _Site]:
     relay = installed_relay()
     return {
         value.__name__: _Site(module, name, value)
-        for module in (relay, relay.scope, relay.scope_local, relay.tools, relay.llm, relay.subscribers, relay.plugin)
+        for module in (relay, *(getattr(relay, name) for name in _MODULES))
         for name, value in vars(module).copy().items()
         if name.startswith("_") and isinstance(value, BuiltinFunctionType)
     }

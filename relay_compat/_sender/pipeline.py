@@ -58,7 +58,7 @@ class Pipeline:
         self.events: EventBuffer | None = None  # set if it wants Relay's events
         self.taken = 0  # items that Relay has handed over
         self._processors: Sequence[Processor] = ()  # for what Relay has made
-        if route.signal == "traces" and (route.shaping or route.destination.table.mark_projection == "tool"):
+        if route.shaping or (route.signal == "traces" and route.destination.table.mark_projection == "tool"):
             self._load_processors()
         self.delivery = Delivery(route, stats, spool, self.catch_up)
 
@@ -99,7 +99,7 @@ class Pipeline:
                 items = sampled(items, self.route.sampling)
                 self.parents.note(items)
             if processors and items:
-                request = _parsed(wire.pack(items))
+                request = _parsed(self.route.signal, wire.pack(items))
                 for process in processors:
                     process(request)
                 items = wire.unpack(request.SerializeToString())
@@ -122,8 +122,9 @@ def _in_pieces(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield piece
 
 
-def _parsed(request: bytes) -> Any:
+def _parsed(signal: str, request: bytes) -> Any:
     with importing:
-        from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+        from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+        from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-    return ExportTraceServiceRequest.FromString(request)
+    return (LogsData if signal == "logs" else TracesData).FromString(request)

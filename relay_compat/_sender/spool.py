@@ -233,8 +233,8 @@ def _label_of_route(route: Route, prepared: Prepared, strips_credentials: bool) 
     withheld = [f"mark {name}" for name in getattr(table, "mark_exclude_names", ())]
     withheld += [f"redaction {_digest(rule)}" for rule in _redaction_rules(prepared)]
     withheld += [key for key in ("include_observed_events", "include_llm_requests") if not getattr(section, key, True)]
-    if route.shaping and route.shaping.hides_content:
-        withheld.append("content")
+    if route.shaping:
+        withheld += [f"content {kind.name}" for kind in route.shaping.hidden]
     if strips_credentials:
         withheld.append("credential headers")
     allowed = [f"metadata {prefix}" for prefix in getattr(table, "promote_metadata_prefixes", ())]

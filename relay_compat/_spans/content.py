@@ -42,11 +42,8 @@ _ERROR_TYPES = [
 _ALLOWED = frozenset((*_STRUCTURE, *_MODEL, *_TOKENS_AND_COST, *_ERROR_TYPES))
 
 # `full` has tokens only as a part of the reply, in JSON. Of that, the numbers with these names pass.
-_USAGE = tuple(
-    key
-    for prefix in ("nemo_relay.end.data.", "nemo_relay.end.output.")
-    for key in _under(prefix, "usage token_usage usageMetadata")
-)
+USAGE_KEYS = ("usage", "token_usage", "usageMetadata")
+_USAGE = tuple(prefix + key for prefix in ("nemo_relay.end.data.", "nemo_relay.end.output.") for key in USAGE_KEYS)
 _ALLOWED_OR_USAGE = _ALLOWED.union(_USAGE)
 _SCOPE_TYPE = "nemo_relay.scope_type"
 _COUNT_WORD = (
@@ -79,12 +76,13 @@ def _keep_allowed(holder: Any) -> None:
     holder.attributes.extend(kept.values())
     if usages and _SCOPE_TYPE in kept and kept[_SCOPE_TYPE].value.string_value == "llm":
         for pair in usages:
-            if counts := _counts_text(pair.value.string_value):
+            if counts := counts_text(pair.value.string_value):
                 holder.attributes.add(key=pair.key).value.string_value = counts
 
 
 @lru_cache(maxsize=1)  # a span has the same text under two keys
-def _counts_text(usage: str) -> str:
+def counts_text(usage: str) -> str:
+    """Only the token counts and costs of a reply's usage. Empty if it has none."""
     counts = _counts(parsed(usage))
     return json_text(counts) if counts else ""
 

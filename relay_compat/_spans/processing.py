@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from relay_compat import _registry
+from relay_compat._plan.content import ALL_CONTENT
 from relay_compat._spans.edits import edits_of
 
 if TYPE_CHECKING:  # a processor's own modules are imported by themselves too
@@ -38,6 +39,10 @@ class Processing:
 def processing_for(route: "Route", sink: "Sink") -> Processing:
     """Puts a route's stages together, and imports only those that it needs."""
     processing, shaping = Processing(), route.shaping
+    if route.signal == "logs":
+        from relay_compat._spans.hiding import hide_in_logs
+
+        return Processing(for_all=[hide_in_logs])
     table, adapter = route.destination.table, _registry.installed_adapter()
     if shaping and shaping.from_events:
         from relay_compat._spans.gen_ai import GenAi
@@ -50,10 +55,14 @@ def processing_for(route: "Route", sink: "Sink") -> Processing:
         return processing
     if shaping.lacked:
         _add_rewriter(processing, route.destination.kind, shaping)
-    if shaping.hides_content:
+    if shaping.hidden == ALL_CONTENT:
         from relay_compat._spans.content import filter_request
 
         processing.for_all.append(filter_request)
+    elif shaping.hidden:
+        from relay_compat._spans.hiding import hide_in_spans
+
+        processing.for_all.append(partial(hide_in_spans, shaping.hidden))
     if shaping.mappings:
         from relay_compat._spans.rewriting import add_aliases
 

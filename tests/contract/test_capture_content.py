@@ -1,16 +1,14 @@
 """`capture_content = false`, with a canary wherever content can be."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
 
-import support
 from relay_compat._plan.differences import SPANS
+from support.canaries import WORKLOAD, canaries, first
 from support.documents import atof, document, endpoint, traces
 
-WORKLOAD = Path(support.__file__).with_name("canary_workload.py")
 PLACES = {
     *("system", "prompt", "history", "image", "reply", "reasoning", "call", "definition", "stop", "header", "user"),
     *("arguments", "result", "input", "output", "failed", "mark", "exception", "metadata", "promoted", "session"),
@@ -25,14 +23,6 @@ DETOURS = {
     "promote_metadata_prefixes": ["team.", "note"],
     "promote_resource_metadata_prefixes": ["team."],
 }
-
-
-def canaries(data):
-    return set(re.findall(r"CANARY_([a-z]+)", data.decode(errors="replace")))
-
-
-def first(spans, name):
-    return min((span for span in spans if name in span.name), key=lambda span: span.proto.start_time_unix_nano)
 
 
 @pytest.mark.parametrize("keywords", [{}, {"spans_as": "0.11"}], ids=["own spans", "as 0.11"])

@@ -49,7 +49,12 @@ FORMS = {
     "responses": (
         codecs.OpenAIResponsesCodec(),
         {"instructions": "CANARY_system", "input": "CANARY_prompt"},
-        {"output": [{"type": "reasoning", "summary": [{"type": "summary_text", "text": "CANARY_reasoning"}]}]},
+        {
+            "output": [{"type": "reasoning", "summary": [{"type": "summary_text", "text": "CANARY_reasoning"}]}],
+            # This API repeats parts of the request.
+            "instructions": "CANARY_system",
+            "tools": [{"type": "function", **TOOL}],
+        },
     ),
     "anthropic": (
         codecs.AnthropicMessagesCodec(),
@@ -77,12 +82,20 @@ async def calls(name, codec, content, reply):
         await llm.execute(name, request, fail, data={"why": "CANARY_failed"})
 
 
+async def completion_and_embedding():
+    request = LLMRequest({}, {"model": "asked", "prompt": "CANARY_completion"})
+    await llm.execute("text_completion", request, lambda _: {"choices": [{"text": "CANARY_choice"}]})
+    handle = scope.push("vectors", ScopeType.Embedder, input="CANARY_embedded")
+    scope.pop(handle, output=["CANARY_vector"])
+
+
 async def main(document, keywords):
     async with relay_compat.activate(document, **keywords) as activation:
         scope.event("alone", data=payload("mark"), metadata=METADATA)
         with suppress(Exception), scope.scope("agent", ScopeType.Agent, input=payload("input"), metadata=METADATA):
             for name, form in FORMS.items():
                 await calls(name, *form)
+            await completion_and_embedding()
             for kind in ("Tool", "Function", "Retriever", "Embedder", "Custom"):
                 handle = scope.push(kind, getattr(ScopeType, kind), input="CANARY_input", metadata=METADATA)
                 scope.event("session.start", data=payload("mark"), metadata=METADATA)

@@ -178,11 +178,23 @@ def test_plain_http_is_allowed_on_0_11_only_for_an_older_document():
 
 @pytest.mark.parametrize(
     ("version", "to", "words"),
-    [(3, "0.7.0", "lack prompts"), (3, "0.9", "and tool arguments"), (4, "0.8", "lack tool arguments")],
+    [(3, "0.7.0", "lack prompts"), (3, "0.9", "carry tool arguments"), (4, "0.8", "lack tool arguments")],
 )
 def test_a_change_of_gen_ai_content_is_a_warning(version, to, words):
-    findings = convert(document(version, opentelemetry=traces(endpoint(URL, "gen_ai"))), to).findings
+    findings = convert(
+        document(version, opentelemetry=traces(endpoint(URL, "gen_ai"))), to, allow_new_content=True
+    ).findings
     assert any(finding.code == "content-changes" and words in finding.message for finding in findings)
+
+
+def test_a_new_kind_of_content_is_refused_by_name():
+    whole = document(3, opentelemetry=traces(endpoint(URL, "gen_ai")))
+    with pytest.raises(ConfigError, match=r"new-content.*tool arguments, results and definitions"):
+        convert(whole, "0.9", allow_loss=True)
+    assert "new-content" not in codes(convert(whole, "0.8"))
+    assert "new-content" not in codes(
+        convert(document(3, opentelemetry=traces(endpoint(URL, "openinference"))), "0.11")
+    )
 
 
 @pytest.mark.parametrize("release", ["0.5", "0.12", "1.0.0", "latest", 0.1])

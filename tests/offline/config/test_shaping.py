@@ -4,6 +4,7 @@ import pytest
 
 from relay_compat import ConfigError, convert, load
 from relay_compat._plan.checking import check_native
+from relay_compat._plan.content import ALL_CONTENT, Content
 from relay_compat._plan.options import Options, Surroundings
 from relay_compat._plan.preparing import prepare
 from relay_compat._releases import LINES, resolve
@@ -11,6 +12,8 @@ from support.documents import atof, document, endpoint, save, section, traces
 
 URL = "https://collector.invalid/v1/traces"
 HIDING = endpoint(URL, capture_content=False)
+GEN_AI = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+PAYLOADS = Content.INPUTS | Content.OUTPUTS
 
 
 def prepared(*endpoints, release="0.8", environ=None, more=None, **options):
@@ -52,7 +55,7 @@ def test_it_warns_where_it_adds_content(release, kind, added):
 def test_spans_that_need_nothing_stay_with_relay():
     assert prepared(endpoint(URL), release="0.11.2", spans_as="0.11").outputs.routes == []
     for line in LINES:
-        result = prepared(endpoint(URL, capture_content=True), release=line)
+        result = prepared(endpoint(URL, capture_content=True), release=line, spans_as="installed", reliable=False)
         assert result.outputs.routes == []
         assert "capture_content" not in str(result.document)
 
@@ -61,7 +64,7 @@ def test_spans_that_need_nothing_stay_with_relay():
 def test_relay_never_gets_an_endpoint_without_content(line):
     result = prepared(HIDING, release=line, allow_loss=True)
     assert URL not in str(result.document)
-    assert [route.shaping.hides_content for route in result.outputs.routes] == [True]
+    assert [route.shaping.hidden for route in result.outputs.routes] == [ALL_CONTENT]
 
 
 @pytest.mark.parametrize("signal", ["logs", "metrics"])
@@ -91,21 +94,37 @@ def test_the_key_is_refused_where_it_would_do_nothing():
     assert len(said(result, "invalid-value")) == 2
 
 
+def hidden(entry, environ):
+    """What is kept from an endpoint on the newest release."""
+    routes = prepared(entry, release="0.11", environ=environ).outputs.routes
+    return routes[0].shaping.hidden if routes and routes[0].shaping else Content.NONE
+
+
 @pytest.mark.parametrize(
-    ("name", "value", "warns"),
+    ("name", "value", "expected", "is_unclear"),
     [
-        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "False", True),
-        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "NO_CONTENT", True),
-        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true", False),
-        ("OPENINFERENCE_HIDE_INPUTS", "true", True),
-        ("OPENINFERENCE_HIDE_INPUTS", "false", False),
+        (GEN_AI, " False ", PAYLOADS, False),
+        (GEN_AI, "NO_CONTENT", PAYLOADS, False),
+        (GEN_AI, "EVENT_ONLY", PAYLOADS, False),
+        (GEN_AI, "SPAN_AND_EVENT", Content.NONE, False),
+        (GEN_AI, "true", Content.NONE, False),
+        (GEN_AI, "", Content.NONE, False),
+        (GEN_AI, "flase", PAYLOADS, True),
+        ("OPENINFERENCE_HIDE_INPUTS", "TRUE", Content.INPUTS, False),
+        ("OPENINFERENCE_HIDE_INPUTS", "false", Content.NONE, False),
+        ("OPENINFERENCE_HIDE_INPUTS", "ture", Content.INPUTS, True),
+        ("OPENINFERENCE_HIDE_INPUT", "true", PAYLOADS, True),
     ],
 )
-def test_variables_that_seem_to_hide_content_are_warned_of(name, value, warns):
-    warnings = said(prepared(endpoint(URL), environ={name: value}), "content-variable-ignored")
+def test_a_variable_hides_what_it_names_and_one_that_is_unclear_hides_more(name, value, expected, is_unclear):
+    assert hidden(endpoint(URL), {name: value}) == expected
+    assert hidden(endpoint(URL, capture_content=True), {name: value}) == Content.NONE
+    warnings = said(prepared(endpoint(URL), environ={name: value}), "content-variable-unclear")
+    assert [name in each.message for each in warnings] == ([True] if is_unclear else [])
 
-    assert [name in each.message and "capture_content" in each.hint for each in warnings] == ([True] if warns else [])
-    assert said(prepared(HIDING, environ={name: value}), "content-variable-ignored") == []
+
+def test_relay_never_gets_an_endpoint_that_a_variable_hides_content_from():
+    assert URL not in str(prepared(endpoint(URL), environ={GEN_AI: "false"}, reliable=False).document)
 
 
 @pytest.mark.parametrize(

@@ -108,9 +108,17 @@ def test_the_environment_plays_no_part(cli, monkeypatch):
     assert "OTEL_EXPORTER_OTLP_ENDPOINT no longer applies" in plain.err
 
 
-def test_a_change_of_content_is_a_warning(cli):
+def test_new_content_is_refused_until_it_is_allowed(cli):
     path = save("a.toml", document(3, opentelemetry=traces(endpoint(URL, "gen_ai"))))
-    assert re.search(r"warning \[content-changes\].*tool arguments", cli("migrate", path, "--to", "0.9").err)
+    before = path.read_text()
+
+    refused = cli("migrate", path, "--to", "0.9", "--write", "--allow-loss")
+    assert (refused.code, path.read_text()) == (1, before)
+    assert re.search(r"error \[new-content\].*tool arguments", refused.err)
+
+    allowed = cli("migrate", path, "--to", "0.9", "--write", "--allow-new-content")
+    assert allowed.code == 0 and path.read_text() != before
+    assert re.search(r"warning \[content-changes\].*tool arguments", allowed.err)
 
 
 def test_findings_have_their_lines(cli, file):

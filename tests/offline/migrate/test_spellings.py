@@ -76,7 +76,7 @@ RANDOM = st.integers(0, 2**32).map(Random)
 
 def migrated(name, text, line):
     Path(name).write_bytes(text.encode())
-    [result] = migrate([name], resolve(line), True, {})
+    [result] = migrate([name], resolve(line), {}, allow_loss=True, allow_new_content=True)
     return result
 
 

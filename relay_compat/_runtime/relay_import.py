@@ -1,0 +1,67 @@
+"""Lets the installed release's adapter act as soon as both Relay and relay-compat are imported, in either order.
+
+Programs register their sanitizers before they activate, and Relay has no way to list them afterwards.
+"""
+
+import sys
+
+TYPE_CHECKING = False  # `import relay_compat` runs this module, which therefore imports next to nothing
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+_RELAY = "nemo_relay"
+
+
+def watch() -> None:
+    """Acts now if Relay is there, and otherwise once it has been imported."""
+    if sys.modules.get(_RELAY):
+        _tell_adapter()
+    else:
+        sys.meta_path.insert(0, _Finder())
+
+
+class _Finder:
+    """Leaves the finding to the other finders."""
+
+    def find_spec(self, name: str, *place: "Any") -> "ModuleSpec | None":
+        if name != _RELAY:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, *place) if hasattr(finder, "find_spec") else None
+            if spec:
+                spec.loader = spec.loader and _Loader(spec.loader, self)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    """Stands in for Relay's loader until it loads, since a program may look Relay up without importing it."""
+
+    def __init__(self, loader: "Any", finder: _Finder) -> None:
+        self._loader, self._finder = loader, finder
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "ModuleType") -> None:
+        if self._finder in sys.meta_path:
+            sys.meta_path.remove(self._finder)
+        module.__loader__ = self._loader
+        if module.__spec__:
+            module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _tell_adapter()
+
+
+def _tell_adapter() -> None:
+    from contextlib import suppress
+
+    from relay_compat._errors import RelayCompatError
+
+    # An import must not fail over us: whatever needs the adapter raises the same error later.
+    with suppress(RelayCompatError, ImportError):
+        from relay_compat._registry import installed_adapter
+
+        installed_adapter().relay_imported()
