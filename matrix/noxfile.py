@@ -33,7 +33,7 @@ def wheel() -> Path:
 
 def install(session: nox.Session, *more: str) -> None:
     session.chdir(ROOT)
-    session.install("--quiet", f"{wheel()}[grpc]", "--group", "test", *more)
+    session.install("--quiet", str(wheel()), "--group", "test", *more)
 
 
 def pytest(session: nox.Session, *words: str, **env: str) -> None:
@@ -78,7 +78,7 @@ def contract(session: nox.Session, relay: str) -> None:
 def lowest(session: nox.Session) -> None:
     """Our dependencies at their floors, on the release where we do the most ourselves."""
     session.chdir(ROOT)
-    session.install("--quiet", "--resolution", "lowest-direct", "-r", "pyproject.toml", "--extra", "grpc")
+    session.install("--quiet", "--resolution", "lowest-direct", "-r", "pyproject.toml")
     install(session, f"nemo-relay=={OLDEST}")
     pytest(session, *WORKERS, "-m", "not hypothesis", "tests/contract", "tests/offline")
 

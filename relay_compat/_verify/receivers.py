@@ -8,8 +8,6 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
-from relay_compat._errors import RelayCompatError
-
 LOOPBACK = "127.0.0.1"
 _SETTLE_SECONDS = 5
 
@@ -135,7 +133,8 @@ class GrpcReceiver(Receiver):
     """Answers every unary call with an empty message, which is OTLP's success."""
 
     def __init__(self) -> None:
-        grpc = import_grpc()
+        import grpc
+
         super().__init__()
         take = self.take
 
@@ -154,11 +153,3 @@ class GrpcReceiver(Receiver):
 
     def close(self) -> None:
         self._server.stop(0).wait()
-
-
-def import_grpc() -> Any:
-    try:
-        import grpc
-    except ImportError:
-        raise RelayCompatError("verifying a gRPC destination needs grpcio: install relay-compat[grpc]") from None
-    return grpc
