@@ -1,6 +1,7 @@
 """Finds installed distributions by their metadata, without importing them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -43,6 +44,49 @@ class Installed:
         return []
 
     @property
+    def key(self) -> str:
+        """Its normalized name, by its folder. Reading `name` parses the metadata, which takes a millisecond."""
+        return re.sub(r"[_.]+", "-", self.metadata_folder.stem.partition("-")[0]).lower()
+
+    @property
+    def label(self) -> str:
+        """Its name and version, by its folder."""
+        return " ".join([self.key, *self.metadata_folder.stem.split("-")[1:2]])
+
+    def requirements_of(self, name: str) -> list[str]:
+        """Lists what it requires of one distribution, without parsing the rest of its metadata."""
+        wanted = re.compile(name.replace("-", "[-_.]+") + r"(?![\w.-])", re.I)
+        if metadata := self._text("METADATA"):
+            lines = re.findall(r"(?im)^Requires-Dist:\s*(.+)", metadata.partition("\n\n")[0])
+        else:  # an egg-info
+            lines = self.requirements if self.mentions(name.rpartition("-")[2]) else []
+        return [line for line in lines if wanted.match(line)]
+
+    @property
+    def places(self) -> list[str]:
+        """The real paths of the files that it installed, or else of the folders that hold them."""
+        site = os.path.realpath(self.metadata_folder.parent)
+        names = self._recorded or [name + end for name in self.top_level_names for end in ("", ".py")]
+        places = [os.path.normpath(f"{site}/{name}") for name in names]
+        if self._text("direct_url.json") and self.is_editable:
+            from urllib.parse import urlsplit
+            from urllib.request import url2pathname
+
+            places.append(os.path.realpath(url2pathname(urlsplit(self._distribution.origin.url).path)))
+        return places
+
+    @property
+    def top_level_names(self) -> set[str]:
+        recorded = {name.partition("/")[0].removesuffix(".py") for name in self._recorded if name.endswith(".py")}
+        names = {*filter(str.isidentifier, recorded), *self._text("top_level.txt").split()}
+        return names or {self.key.replace("-", "_")}
+
+    @cached_property
+    def _recorded(self) -> list[str]:
+        """The names in RECORD. The library's `files` looks for each on disk, which would slow a program's start."""
+        return [line.rsplit(",", 2)[0].strip('"') for line in self._text("RECORD").splitlines() if line]
+
+    @property
     def python_files(self) -> list[str] | None:
         """Those that it installed beside its metadata, or None if it keeps no list."""
         with suppress(*_UNREADABLE):
@@ -64,6 +108,11 @@ class Installed:
             return any(word in text.lower() for text in texts if text)
         return False
 
+    def _text(self, name: str) -> str:
+        with suppress(*_UNREADABLE):
+            return self._distribution.read_text(name) or ""
+        return ""
+
     def _header(self, key: str) -> str:
         with suppress(*_UNREADABLE):
             if (metadata := self._distribution.metadata) and key in metadata:
@@ -75,7 +124,6 @@ def distributions_in(folder: Path, name: str | None = None) -> list[Installed]:
     """Lists the distributions in a folder, or only those of one name."""
     from importlib_metadata import DistributionFinder, MetadataPathFinder
 
-    # Only the finder of files is asked: under `written_for`, another answers with the program's own line.
     context = DistributionFinder.Context(name=name, path=[os.fspath(folder.absolute())])  # type: ignore[no-untyped-call]
     found = (Installed(each, folder) for each in MetadataPathFinder().find_distributions(context))
     return sorted(found, key=lambda each: each.metadata_folder)

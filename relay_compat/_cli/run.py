@@ -21,6 +21,7 @@ from relay_compat._findings import error
 from relay_compat._plan.placeholders import load_source
 from relay_compat._runtime.owner import SOURCE_VARIABLE
 from relay_compat._written_for import launch
+from relay_compat._written_for.callers import AUTO
 from relay_compat._written_for.declaring import checked_lines
 
 # Runs a script or a module in this interpreter, as `python` itself would.
@@ -53,7 +54,7 @@ def _as_main(code: CodeType, **attributes: object) -> None:
 _EXAMPLES = """\
 examples:
   relay-compat run --config plugins.toml agent.py
-  relay-compat run --written-for 0.6 hermes chat
+  relay-compat run --written-for auto hermes chat
   relay-compat run --written-for 0.11 --written-for old_lib=0.7 -m service"""
 
 
@@ -71,7 +72,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_written_for(parser: argparse.ArgumentParser) -> None:
-    explanation = "the Relay line whose Python API the program, or one package, uses; may be repeated"
+    explanation = "the Relay line whose Python API the program, or one package, uses, or `auto`; may be repeated"
     parser.add_argument("--written-for", action="append", type=_assignment, metavar="[PACKAGE=]LINE", help=explanation)
 
 
@@ -107,9 +108,9 @@ def run(arguments: argparse.Namespace) -> Callable[[], object]:
             load_source(config, options_of(arguments), os.environ)
         return partial(_become, command, words, os.environ | launch.variables(os.environ, **request))
     program = _in_this_interpreter(words[0], arguments.is_module)
+    sys.argv[:] = words  # first, since `auto` looks for the script's project
     launch.begin(is_first=True, **request)
     os.environ.update(launch.variables(os.environ, **request))
-    sys.argv[:] = words
     return program
 
 
@@ -119,7 +120,7 @@ def _assignment(text: str) -> tuple[str, str]:
         checked_lines(line, {package: line} if equals else None)
     except RelayCompatError as problem:
         raise argparse.ArgumentTypeError(str(problem)) from None
-    return package, line_argument(line)
+    return package, line if line == AUTO else line_argument(line)
 
 
 def _script(name: str) -> Path:

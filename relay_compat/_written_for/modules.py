@@ -5,7 +5,7 @@ own code, which expects the installed API, goes on getting it.
 """
 
 import sys
-from functools import partial
+from functools import cache, partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -28,7 +28,13 @@ _SUBMODULES = {
 }
 
 
-def adapt_module(module: ModuleType) -> None:
+def adapt(relay: ModuleType) -> None:
+    """Takes over Relay's modules. Code with no line goes on seeing them as they are."""
+    sys.meta_path.insert(0, _Finder())
+    _adapt_module(relay)
+
+
+def _adapt_module(module: ModuleType) -> None:
     """Adapts a module and the submodules that it has now; those imported later are adapted as they arrive."""
     place = _place_of(module)
     for name in adaptable().get(place, ()):
@@ -37,7 +43,7 @@ def adapt_module(module: ModuleType) -> None:
     module.__class__ = _Module
     for value in list(vars(module).values()):
         if _needs_adapting(value):
-            adapt_module(value)
+            _adapt_module(value)
 
 
 class _Module(ModuleType):
@@ -63,7 +69,7 @@ class _Module(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         lines.put(line_of_caller(), _dotted(_place_of(self), name), value, partial(super().__setattr__, name))
         if _needs_adapting(value):
-            adapt_module(value)
+            _adapt_module(value)
 
     def __delattr__(self, name: str) -> None:
         delete = super().__delattr__
@@ -89,8 +95,14 @@ def _dotted(place: str, name: str) -> str:
     return f"{place}.{name}" if place else name
 
 
-def adapt_classes_for(line: Line) -> None:
-    """Adapts the attributes of native classes that differ in a line."""
+@cache
+def prepare_for(line: Line) -> None:
+    """Adapts what can't wait until a name is read: the attributes of native classes, and submodules."""
+    _adapt_classes_for(line)
+    _hide_submodules_from(line)
+
+
+def _adapt_classes_for(line: Line) -> None:
     for name in filter(is_member, seen_by(line).adapted):
         place, _, last = name.rpartition(".")
         owner = INSTALLED[place]
@@ -120,10 +132,8 @@ class _Member:
         return member
 
 
-def hide_submodules_from(line: Line) -> None:
+def _hide_submodules_from(line: Line) -> None:
     """Makes `import nemo_relay.x` agree with `nemo_relay.x`, where a line differs in having that submodule."""
-    if _FINDER not in sys.meta_path:
-        sys.meta_path.insert(0, _FINDER)
     for fullname, name in _SUBMODULES.items():
         if name in seen_by(line).adapted:
             sys.modules.pop(fullname, None)
@@ -146,6 +156,3 @@ class _Finder(MetaPathFinder, Loader):
         if wanted is MISSING:
             raise ModuleNotFoundError(f"No module named {module.__name__!r}", name=module.__name__)
         sys.modules[module.__name__] = wanted  # type: ignore[assignment]
-
-
-_FINDER = _Finder()

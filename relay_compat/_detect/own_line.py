@@ -1,0 +1,207 @@
+"""Tells which release each file of a running program was written for, by what its package or its project requires.
+
+    a file of a distribution that requires Relay    that distribution's range
+    any other installed file                        whatever the program that uses it gets
+    any other source file                           its project's pins, or else what all those distributions allow
+
+A range gives the installed release if it allows that, and otherwise the nearest line that it allows.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from relay_compat._errors import UnreadableError
+from relay_compat._installed import Installed, distributions_in
+from relay_compat._releases import DISTRIBUTION, Release, nearest_release
+
+if TYPE_CHECKING:  # `packaging` is loaded only once something requires Relay
+    from relay_compat._detect.evidence import Clue
+    from relay_compat._detect.ranges import Range
+
+_SITES = {"site-packages", "dist-packages"}
+_OURS = (DISTRIBUTION, "relay-compat")
+_EXTRA = re.compile(r"""extra *== *["']([^"']+)""")
+
+Need = Sequence["Range"]  # at least one of these holds
+
+
+def release_for(needs: Iterable[Need], installed: Release) -> Release | None:
+    """Gives the release that meets every need and is nearest to the installed one, or None if no supported one does."""
+    from relay_compat._detect.ranges import parse_version
+
+    needs = list(needs)
+
+    def allows(release: Release) -> bool:
+        return all(any(each.allows(parse_version(release.version)) for each in need) for need in needs)
+
+    named = (str(bound) for need in needs for each in need for bound in each.bounds)
+    return nearest_release(allows, installed, named)
+
+
+class RequiringPackage:
+    """An installed distribution that requires Relay, always or by an extra."""
+
+    def __init__(self, distribution: Installed, always: Need, by_extras: Need) -> None:
+        self._distribution = distribution
+        self.is_optional = not always
+        self.needs: list[Need] = [[each] for each in always] or [by_extras]
+
+    def __str__(self) -> str:
+        return self._distribution.label
+
+    @property
+    def requirement(self) -> str:
+        ranges = " and ".join(" or ".join(each.written for each in need) for need in self.needs)
+        return f"{self} requires {DISTRIBUTION} {ranges}"
+
+    @cached_property
+    def places(self) -> frozenset[str]:
+        return frozenset(self._distribution.places)
+
+    @property
+    def packages(self) -> set[str]:
+        """The top-level names by which it is imported."""
+        return self._distribution.top_level_names
+
+    def owns(self, file: Path) -> bool:
+        for place in (file, *file.parents):
+            if place.name in _SITES:  # an editable project may have an environment in its folder
+                break
+            if str(place) in self.places:
+                return True
+        return False
+
+
+def requiring_packages(folders: Iterable[Path]) -> list[RequiringPackage]:
+    """Lists the distributions that require Relay. One in an earlier folder hides a later one of the same name."""
+    visible: dict[str, Installed] = {}
+    for folder in dict.fromkeys(folders):
+        for each in distributions_in(folder):
+            visible.setdefault(each.key, each)
+    found = (_requiring(each) for name, each in visible.items() if name not in _OURS)
+    return list(filter(None, found))
+
+
+def _requiring(distribution: Installed) -> RequiringPackage | None:
+    if not (lines := distribution.requirements_of(DISTRIBUTION)):
+        return None
+    from packaging.requirements import Requirement
+
+    from relay_compat._detect.ranges import pep440
+
+    always: list[Range] = []
+    by_extras: list[Range] = []
+    for line in lines:
+        with suppress(ValueError):  # no installer would have taken it
+            requirement, extras = Requirement(line), _EXTRA.findall(line)
+            marker = requirement.marker
+            if marker is None or marker.evaluate({"extra": ""}):
+                always.append(pep440(str(requirement.specifier)))
+            elif any(marker.evaluate({"extra": extra}) for extra in extras):
+                by_extras.append(pep440(str(requirement.specifier)))
+    return RequiringPackage(distribution, always, by_extras) if always or by_extras else None
+
+
+class _Pins(NamedTuple):
+    asked: list[Need]  # by manifests and requirements files
+    recorded: list[Need]  # by locks, constraints and Dockerfiles, which may be the means of a move
+
+
+class OwnLines:
+    """Answers for one process. `program` is its script, if it has one."""
+
+    def __init__(self, installed: Release, folders: Iterable[Path], program: str | None) -> None:
+        self._installed = installed
+        self._program = _real(program if program and os.path.isfile(program) else "__main__")
+        self.packages = requiring_packages(folders)
+        self._folder_at_start = _real("__main__").parent
+
+    def release_of(self, file: str | None) -> Release | None:
+        """Gives a file's release, or None if nothing tells. Code that has no file is the program's."""
+        path = _real(file) if file else self._program
+        if owner := next((each for each in self.packages if each.owns(path)), None):
+            return release_for(owner.needs, self._installed)
+        if not _is_installed(path):
+            return self._by_pins(_pins_of_script(path) or _pins_around(path.parent))
+        if path != self._program:
+            return self.release_of(None)
+        return self._by_pins(_pins_around(self._folder_at_start))  # such as gunicorn, serving the project there
+
+    def _by_pins(self, pins: _Pins | None) -> Release | None:
+        asked, recorded = pins or ([], [])
+        needs = asked or self._shared_needs()
+        for need in recorded:
+            if release_for([*needs, need], self._installed):
+                needs = [*needs, need]
+        return release_for(needs, self._installed) if needs else None
+
+    def _shared_needs(self) -> list[Need]:
+        """Code with no pin of its own has run with what its packages allow. An extra may not be one that is in use."""
+        for packages in (self.packages, [each for each in self.packages if not each.is_optional]):
+            needs = [need for each in packages for need in each.needs]
+            if not needs or release_for(needs, self._installed):
+                return needs
+        return []
+
+
+def _real(file: str) -> Path:
+    """Resolves the folder only: an installer may link each file to its cache."""
+    folder, name = os.path.split(file)
+    try:
+        return Path(os.path.realpath(folder), name)
+    except OSError:  # the working directory is gone
+        return Path(os.sep, name)
+
+
+def _is_installed(path: Path) -> bool:
+    return not _SITES.isdisjoint(path.parts) or path.parent == _real(sys.executable).parent
+
+
+def _pins_of_script(path: Path) -> _Pins | None:
+    from relay_compat._detect.manifests import script
+
+    with suppress(UnreadableError):
+        return _pins_in(script(path))
+    return None
+
+
+@cache
+def _pins_around(folder: Path) -> _Pins | None:
+    from relay_compat._detect.project import clues_around, clues_in, list_folder
+
+    def clues_of(each: Path) -> "list[Clue] | None":
+        """Leaves out other scripts' headers, and environments, which say only what is installed."""
+        with suppress(UnreadableError):
+            listing = list_folder(each)
+            clues = _telling(clues_in(listing))
+            return clues if clues or listing.is_project else None
+        return None
+
+    return _pins_in(clues_around(folder, clues_of))
+
+
+def _telling(clues: Iterable["Clue"]) -> "list[Clue]":
+    return [clue for clue in clues if getattr(clue, "kind", "installed") != "installed"]
+
+
+def _pins_in(clues: "Sequence[Clue]") -> _Pins | None:
+    from relay_compat._detect.evidence import Evidence
+    from relay_compat._detect.ranges import pep440
+    from relay_compat._detect.verdict import claims_of, declared
+
+    def needs(*kinds: str) -> Iterator[Need]:
+        for claim in claims_of([item for item in evidence if item.kind in kinds]):
+            if claim.narrows:
+                yield [item.range or pep440(f"=={item.version}") for item in claim.evidence]
+
+    locked = (clue for clue in clues if isinstance(clue, Evidence) and clue.kind == "lock")
+    evidence = [*declared(clues), *(item for item in locked if item.package == DISTRIBUTION)]
+    evidence = [item for item in evidence if item.ecosystem == "python"]
+    pins = _Pins([*needs("manifest", "requirements")], [*needs("lock", "constraint", "dockerfile")])
+    return pins if any(pins) else None
