@@ -15,23 +15,27 @@ from relay_compat._runtime import hooks
 from relay_compat._runtime.hooks import Function
 
 _STAND_INS = ("propagated-root", "propagated-parent")  # Relay's names for the entries of a propagation context
-_MOST_OPEN_SCOPES = 65_536  # a program may leave any number open
 
 
 class Scope:
     """An entry of one of Relay's stacks."""
 
-    home: "Floor"
-    below: "Scope | None" = None  # on the same stack
-    above: "Scope | None" = None
-    enclosing: "Scope | None" = None  # the next one whose registrations apply, which may be on another stack
-    is_on_fork = False
-    registrations: dict[tuple[str, str], tuple[Any, ...]] | None = None  # their arguments, by operation and name
-    forks: "WeakSet[Fork] | None" = None  # those that repeat its registrations
+    # Every scope pays for these, and the time that it may cost is a few microseconds.
+    __slots__ = (
+        *("__weakref__", "above", "below", "enclosing", "forks", "handle"),
+        *("has_ended", "home", "is_on_fork", "registrations", "stack", "uuid"),
+    )
 
-    def __init__(self, handle: Any, stack: Any) -> None:
+    def __init__(self, handle: Any, stack: Any, home: "Floor", is_on_fork: bool) -> None:
         """`stack` is Relay's, or None if only a thread is bound to it."""
         self.handle, self.uuid, self.stack = handle, handle.uuid, stack
+        self.home, self.is_on_fork = home, is_on_fork
+        self.has_ended = False  # for the program; Relay may not know yet
+        self.below: Scope | None = None  # on the same stack
+        self.above: Scope | None = None
+        self.enclosing: Scope | None = None  # the next one whose registrations apply, which may be on another stack
+        self.registrations: dict[tuple[str, str], tuple[Any, ...]] | None = None  # arguments, by operation and name
+        self.forks: WeakSet[Fork] | None = None  # those that repeat its registrations
 
     @property
     def original(self) -> "Scope":
@@ -51,8 +55,8 @@ class Floor(Scope):
 
     def __init__(self, handle: Any, stack: Any, context: Any) -> None:
         """`context` is the propagation context that the stack was made from, if it was."""
-        super().__init__(handle, stack)
-        self.home, self.context = self, context
+        super().__init__(handle, stack, self, is_on_fork=False)
+        self.context = context
 
     @property
     def can_fork(self) -> bool:
@@ -63,11 +67,9 @@ class Floor(Scope):
 class Fork(Scope):
     """The lowest entry of a stack of ours, which stands in for a scope on another stack."""
 
-    is_on_fork = True
-
     def __init__(self, handle: Any, stack: Any, original: Scope) -> None:
-        super().__init__(handle, stack)
-        self.home, self._original = original.home, original
+        super().__init__(handle, stack, original.home, is_on_fork=True)
+        self._original = original
         self._names: dict[tuple[Scope, str, str], str] = {}
 
     @property
@@ -104,42 +106,40 @@ class NewStack(NamedTuple):
 
 
 stack_variable: ContextVar[Any] = installed_relay()._scope_stack_var
+# Keeps a floor alive while a context uses it, and tells apart the stacks whose stand-ins have the same uuid.
+floor_variable: ContextVar[Scope | None] = ContextVar("relay_compat.floor", default=None)
 latest_stack: ContextVar[NewStack | None] = ContextVar("relay_compat.latest_stack", default=None)
 open_scopes: dict[str, Scope] = {}  # by uuid, of all threads and tasks
 
 _native_top = hooks.unhooked("get_handle")
 _bind_thread = hooks.unhooked("sync_thread_scope_stack")
 _floors: WeakValueDictionary[str, Scope] = WeakValueDictionary()
-# Keeps a floor alive while a context uses it, and tells apart the stacks whose stand-ins have the same uuid.
-_floor: ContextVar[Scope | None] = ContextVar("relay_compat.floor", default=None)
 _floors_with_registrations: set[Scope] = set()  # kept for good, since the end of a stack can't be seen
 
 
 def top() -> Scope:
     """The top entry of the current stack."""
+    floor, stack = floor_variable.get(), stack_variable.get(None)
     handle = _native_top()
     uuid = handle.uuid
     if uuid in open_scopes and handle.name not in _STAND_INS:
         return open_scopes[uuid]
-    floor = _floor.get()
-    if floor and floor.uuid == uuid:
+    if floor and floor.uuid == uuid and (floor.is_on_fork or floor.stack is stack):
         return floor
     return _floors.get(uuid) or _new_floor(handle)
 
 
-def note_push(scope: Scope, below: Scope, enclosing: Scope) -> None:
-    """Records a scope that Relay has put on a stack."""
-    scope.home, scope.is_on_fork = below.home, below.is_on_fork
-    scope.below, scope.enclosing, below.above = below, enclosing, scope
-    open_scopes[scope.uuid] = scope
-    if len(open_scopes) > _MOST_OPEN_SCOPES:
-        del open_scopes[next(iter(open_scopes))]
+def note_unknown_pop(uuid: str) -> None:
+    """Records the end of a scope from before the hooks, which may have served as a floor."""
+    if floor := _floors.get(uuid):
+        floor.has_ended = True
+        _floors_with_registrations.discard(floor)
 
 
 def bind(stack: Any, floor: Scope | None, leaving: Scope) -> Binding:
     """Makes a stack the current one, in place of that of `leaving`, and returns what `restore` needs."""
     previous = stack_variable.get(None)
-    binding = Binding(previous, previous or leaving.stack, _floor.get())
+    binding = Binding(previous, previous or leaving.stack, floor_variable.get())
     restore(Binding(stack, stack, floor))
     return binding
 
@@ -147,7 +147,7 @@ def bind(stack: Any, floor: Scope | None, leaving: Scope) -> Binding:
 def restore(binding: Binding) -> None:
     """Goes back to the stack that was current before `bind`."""
     stack_variable.set(binding.context_stack)
-    _floor.set(binding.floor)
+    floor_variable.set(binding.floor)
     if binding.thread_stack is not None:
         _bind_thread(binding.thread_stack)
 
@@ -158,7 +158,7 @@ def on_stack_of(scope: Scope, leaving: Scope) -> Iterator[None]:
     if scope.stack is None:
         yield
         return
-    binding = bind(scope.stack, _floor.get(), leaving)
+    binding = bind(scope.stack, floor_variable.get(), leaving)
     try:
         yield
     finally:
@@ -250,7 +250,7 @@ def _new_floor(handle: Any) -> Floor:
 
 
 def _keep(floor: Scope) -> None:
-    _floor.set(floor)
+    floor_variable.set(floor)
     if floor.handle.name not in _STAND_INS:
         _floors[floor.uuid] = floor
 

@@ -23,6 +23,7 @@ from relay_compat._runtime import hooks, scope_stacks
 from relay_compat._runtime.hooks import Function
 from relay_compat._runtime.scope_stacks import Binding, Fork, NewStack, Scope, latest_stack, open_scopes, stack_variable
 
+_MOST_OPEN_SCOPES = 65_536  # a program may leave any number open
 _LOCK_SECONDS = 0.2  # Relay 0.6 runs the program's sanitizers under our lock, and they may wait for anything
 _CUT_SHORT = {"otel.status_code": "ERROR", "otel.status_description": "still open when relay-compat closed"}
 _SESSION_KEYS = ("codex_subagent_session_id", "subagent_session_id", "subagent_id", "session_id")
@@ -34,27 +35,25 @@ _WITH_PARENT = (*hooks.MARKS, *hooks.MANUAL_CALLS, *hooks.MANAGED_CALLS)
 class _Turn(Scope):
     """A scope that the program has pushed."""
 
+    __slots__ = ("visit",)
     visit: "ref[_Visit]"
-    has_ended = False  # for the program; Relay may not know yet
-    end: Function | None = None  # tells Relay, once the scope is on top
-    was_cut_short = False
 
 
 class _Visit:
     """A context's stay in a scope. Only contexts hold it, so it is gone once none of them is inside the scope."""
 
-    __slots__ = ("__weakref__", "fork", "is_guest", "outer", "runner", "scope", "way_back")
+    __slots__ = ("__weakref__", "is_guest", "outer", "runner", "scope", "way_back")
 
     def __init__(self, scope: _Turn, outer: "_Visit | None", is_guest: bool) -> None:
         self.scope, self.outer, self.is_guest = scope, outer, is_guest
         self.runner = _runner()
-        self.fork: Fork | None = None
-        self.way_back: Binding | None = None
+        self.way_back: tuple[Fork, Binding] | None = None  # from the fork that the context entered for this scope
 
 
 _visit: ContextVar[_Visit | None] = ContextVar("relay_compat.visit", default=None)
 _lock = threading.RLock()  # makes looking at a stack and changing it one step
-_waiting: set[_Turn] = set()
+_waiting: dict[Scope, Function] = {}  # scopes that have ended below another, and how to tell Relay
+_cut_short: set[str] = set()  # the uuids of those that we have ended, and that the program has yet to pop
 _ended = 0
 
 
@@ -75,7 +74,7 @@ def install() -> None:
 
 def unfinished_scopes() -> list[Any]:
     """The handles of the scopes that the program has pushed and not yet popped, in any thread or task."""
-    return [scope.handle for scope in [*open_scopes.values()] if isinstance(scope, _Turn) and not scope.has_ended]
+    return [scope.handle for scope in [*open_scopes.values()] if not scope.has_ended]
 
 
 def ended_count() -> int:
@@ -87,12 +86,12 @@ def end_waiting_scopes() -> None:
     """Has Relay end the scopes that wait for a turn above them. Such a turn has to end first, and does so as failed."""
     is_locked = _lock.acquire(True, _LOCK_SECONDS)
     try:
-        while _waiting:
-            scope = _waiting.pop()
+        pop = hooks.wrapped_within(hooks.Layer.TURNS, "pop_scope")
+        for scope in [*_waiting]:
             for above in _above(scope):
                 if not above.has_ended:
-                    above.was_cut_short = True
-                    _end_later(above, hooks.wrapped_within(hooks.Layer.TURNS, "pop_scope"), {"metadata": _CUT_SHORT})
+                    _cut_short.add(above.uuid)
+                    _end_later(above, pop, None, _CUT_SHORT, None)
             with scope_stacks.on_stack_of(scope, scope_stacks.top()):
                 _end_from(scope_stacks.top())
     finally:
@@ -100,22 +99,46 @@ def end_waiting_scopes() -> None:
             _lock.release()
 
 
-def _push(proceed: Function, name: str, scope_type: Any, **options: Any) -> Any:
+def _push(
+    proceed: Function,
+    name: str,
+    scope_type: Any,
+    *,  # spelled out, since passing on `**options` would cost half as much again as all the rest
+    handle: Any,
+    attributes: Any,
+    data: Any,
+    metadata: Any,
+    input: Any,
+    timestamp: Any,
+) -> Any:
     is_locked = _lock.acquire(True, _LOCK_SECONDS)
     try:
-        outer = _current_visit()
-        top = scope_stacks.top()
-        if top.is_on_fork or not _is_plainly_current(top, outer, options):
-            return _push_beside(partial(proceed, name, scope_type), scope_type, options, top, outer)
-        return _note_push(proceed(name, scope_type, **options), top, top, outer).scope.handle
+        outer = _visit.get()
+        top = None if handle else _plain_top(outer)
+        if top is None:
+            push = partial(proceed, attributes=attributes, data=data, metadata=metadata, input=input)
+            return _push_beside(partial(push, name, scope_type, timestamp=timestamp), scope_type, handle)
+        pushed = proceed(
+            name,
+            scope_type,
+            handle=None,
+            attributes=attributes,
+            data=data,
+            metadata=metadata,
+            input=input,
+            timestamp=timestamp,
+        )
+        _note_push(pushed, top, top, outer)
+        return pushed
     finally:
         if is_locked:
             _lock.release()
 
 
-def _push_beside(push: Function, scope_type: Any, options: dict[str, Any], top: Scope, outer: _Visit | None) -> Any:
+def _push_beside(push: Function, scope_type: Any, named: Any) -> Any:
     """Pushes a scope where another task's may be on top."""
-    current = _current(top, outer, options["handle"], is_push=True)
+    outer, top = _current_visit(), scope_stacks.top()
+    current = _current(top, outer, named, is_push=True)
     parent = current.original
     # Relay's ATIF exporter starts a new trajectory at an agent whose parent is the root of a propagation context.
     types = installed_relay().ScopeType
@@ -125,45 +148,49 @@ def _push_beside(push: Function, scope_type: Any, options: dict[str, Any], top: 
         entered = scope_stacks.enter_fork(parent, top, names_trace=not would_split)
     below, way_back = entered or (top, None)
     try:
-        handle = push(**_with_parent(options, parent, below))
+        handle = push(handle=_parent_handle(named, parent, below))
     except BaseException:
         if way_back:
             scope_stacks.restore(way_back)
         raise
     visit = _note_push(handle, below, parent, outer)
-    if entered:
-        visit.fork, visit.way_back = entered
-        if would_split and (further := scope_stacks.enter_fork(visit.scope, visit.scope)):
-            visit.fork = further[0]
+    visit.way_back = entered
+    if way_back and would_split and (further := scope_stacks.enter_fork(visit.scope, visit.scope)):
+        visit.way_back = further[0], way_back
     return handle
 
 
 def _note_push(handle: Any, below: Scope, parent: Scope, outer: _Visit | None) -> _Visit:
-    scope = _Turn(handle, stack_variable.get(None) or below.stack)
-    scope_stacks.note_push(scope, below, parent)
+    scope = _Turn(handle, stack_variable.get(None) or below.stack, below.home, below.is_on_fork)
+    scope.below, scope.enclosing, below.above = below, parent, scope
+    open_scopes[scope.uuid] = scope
+    if len(open_scopes) > _MOST_OPEN_SCOPES:
+        del open_scopes[next(iter(open_scopes))]
     visit = _Visit(scope, outer, _is_guest(below, outer))
     scope.visit = ref(visit)
     _visit.set(visit)
     return visit
 
 
-def _pop(proceed: Function, handle: Any, **options: Any) -> None:
-    scope = open_scopes.get(getattr(handle, "uuid", ""))
-    if not isinstance(scope, _Turn):
-        proceed(handle, **options)
+def _pop(proceed: Function, handle: Any, *, output: Any, metadata: Any, timestamp: Any) -> None:
+    uuid = getattr(handle, "uuid", "")
+    scope = open_scopes.get(uuid)
+    if scope is None:
+        if uuid not in _cut_short:
+            proceed(handle, output=output, metadata=metadata, timestamp=timestamp)
+            scope_stacks.note_unknown_pop(uuid)
+        _cut_short.discard(uuid)
         return
     is_locked = _lock.acquire(True, _LOCK_SECONDS)
     try:
-        if scope.was_cut_short:
-            del open_scopes[scope.uuid]
-        elif scope.above and _is_overlapped(scope):
-            _end_later(scope, proceed, options)
+        if scope.above and _is_overlapped(scope):
+            _end_later(scope, proceed, output, metadata, timestamp)
         elif stack_variable.get(None) is scope.stack or (here := scope_stacks.top()).home is not scope.home:
-            proceed(handle, **options)
+            proceed(handle, output=output, metadata=metadata, timestamp=timestamp)
             _note_pop(scope)
         else:
             with scope_stacks.on_stack_of(scope, here):
-                proceed(handle, **options)
+                proceed(handle, output=output, metadata=metadata, timestamp=timestamp)
                 _note_pop(scope)
     finally:
         if is_locked:
@@ -171,40 +198,34 @@ def _pop(proceed: Function, handle: Any, **options: Any) -> None:
     _current_visit()
 
 
-def _note_pop(scope: _Turn) -> None:
-    """Forgets a scope that Relay has ended, and ends those below it that waited."""
-    _forget(scope)
-    if _waiting and scope.below:
-        _end_from(scope.below)
-
-
-def _forget(scope: _Turn) -> None:
+def _note_pop(scope: Scope, *, ends_those_below: bool = True) -> None:
+    """Forgets a scope that Relay has ended."""
     global _ended
     _ended += 1
     scope.has_ended = True
+    open_scopes.pop(scope.uuid, None)
     if scope.below:
         scope.below.above = None
-    if not scope.was_cut_short:  # the program has yet to pop that one
-        open_scopes.pop(scope.uuid, None)
+    if _waiting and ends_those_below:
+        _end_from(scope.below)
 
 
-def _end_later(scope: _Turn, pop: Function, options: dict[str, Any]) -> None:
-    options = copy.deepcopy(options) | {"timestamp": options.get("timestamp") or datetime.now(UTC)}
-    scope.end, scope.has_ended = partial(pop, scope.handle, **options), True
-    _waiting.add(scope)
+def _end_later(scope: Scope, pop: Function, output: Any, metadata: Any, timestamp: Any) -> None:
+    output, metadata = copy.deepcopy((output, metadata))
+    timestamp = timestamp or datetime.now(UTC)
+    _waiting[scope] = partial(pop, scope.handle, output=output, metadata=metadata, timestamp=timestamp)
+    scope.has_ended = True
 
 
 def _end_from(top: Scope | None) -> None:
     """Ends the scopes that waited, from the top of the current stack down."""
-    while isinstance(top, _Turn) and top.end:
-        end, top.end = top.end, None
-        _waiting.discard(top)
+    while top and (end := _waiting.pop(top, None)):
         try:
             end()
         except (TypeError, ValueError):  # whoever ends it now is not to blame
             logging.getLogger("relay_compat").warning("the output of a scope isn't JSON, and was left out")
             end(output=None, metadata=None)
-        _forget(top)
+        _note_pop(top, ends_those_below=False)
         top = top.below
 
 
@@ -215,17 +236,17 @@ def _get_handle(_proceed: Function) -> Any:
 
 def _perform(operation: str, proceed: Function, *arguments: Any, **options: Any) -> Any:
     """Performs a mark or a call under the current scope. A managed call keeps the stack on which it began."""
-    visit = _current_visit()
-    top = scope_stacks.top()
-    if not top.is_on_fork and _is_plainly_current(top, visit, options):
+    named = options.get("handle")
+    if named is None and _plain_top(_visit.get()):
         return proceed(*arguments, **options)
-    current = _current(top, visit, options.get("handle"), is_push=False)
+    visit, top = _current_visit(), scope_stacks.top()
+    current = _current(top, visit, named, is_push=False)
     parent = current.original
     entered = None if current is top else scope_stacks.enter_fork(parent, top)
     here, way_back = entered or (top, None)
     try:
         if operation in _WITH_PARENT:
-            options = _with_parent(options, parent, here)
+            options["handle"] = _parent_handle(named, parent, here)
         if operation in _SENDING_REQUESTS and here.is_on_fork:
             name, request, *rest = arguments
             arguments = (name, _with_session_headers(request, parent), *rest)
@@ -245,16 +266,21 @@ def _current_visit() -> _Visit | None:
     """The innermost open scope of this context. It first leaves those that have ended, here or in another context."""
     visit = _visit.get()
     while visit and visit.scope.has_ended:
-        if visit.way_back and visit.fork and stack_variable.get(None) is visit.fork.stack:
-            scope_stacks.restore(visit.way_back)
+        if visit.way_back:
+            fork, binding = visit.way_back
+            if stack_variable.get(None) is fork.stack:
+                scope_stacks.restore(binding)
         visit = visit.outer
         _visit.set(visit)
     return visit
 
 
-def _is_plainly_current(top: Scope, visit: _Visit | None, options: dict[str, Any]) -> bool:
-    """The usual case, in which Relay's own choice is right: the top is the floor, or this context's own scope."""
-    return (top is top.home or (visit is not None and visit.scope is top)) and options.get("handle") is None
+def _plain_top(visit: _Visit | None) -> Scope | None:
+    """The top of the stack in the usual case, in which it is this context's own scope or floor. Relay is right then."""
+    own = visit.scope if visit else scope_stacks.floor_variable.get()
+    if own is None or own.above or own.has_ended or own.is_on_fork:
+        return None
+    return own if own.stack is stack_variable.get(None) is not None else None
 
 
 def _current(top: Scope, visit: _Visit | None, handle: Any, *, is_push: bool) -> Scope:
@@ -294,9 +320,9 @@ def _is_guest(top: Scope, visit: _Visit | None) -> bool:
     return made is None or made.stack is None or made.stack is not stack_variable.get(None)
 
 
-def _is_overlapped(scope: _Turn) -> bool:
+def _is_overlapped(scope: Scope) -> bool:
     """Whether what is above a scope is another turn, and not a scope of its own that the program has failed to pop."""
-    own_visit = scope.visit()
+    own_visit = scope.visit() if isinstance(scope, _Turn) else None
     runner = own_visit.runner if own_visit else _runner()
     parent: Scope = scope
     for above in _above(scope):
@@ -331,12 +357,11 @@ def _runner() -> object:
     return (loop and asyncio.current_task(loop)) or threading.get_ident()
 
 
-def _with_parent(options: dict[str, Any], parent: Scope, top: Scope) -> dict[str, Any]:
-    """Names the parent, unless the program has. The fork of a floor is a floor itself, and needs none."""
-    handle = options["handle"]
-    if top.is_on_fork and getattr(handle or parent.handle, "uuid", None) == parent.home.uuid:
-        return options | {"handle": None}
-    return options if handle is not None or parent is top else options | {"handle": parent.handle}
+def _parent_handle(named: Any, parent: Scope, top: Scope) -> Any:
+    """What to pass as `handle`, given the one that the program named. The fork of a floor is a floor itself."""
+    if top.is_on_fork and getattr(named or parent.handle, "uuid", None) == parent.home.uuid:
+        return None
+    return named if named is not None or parent is top else parent.handle
 
 
 def _with_session_headers(request: Any, parent: Scope) -> Any:
