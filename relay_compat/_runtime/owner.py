@@ -49,6 +49,7 @@ class Owner:
     def choose(self, **keywords: Any) -> None:
         """Keeps the keywords of `run` or `written_for` for the starts that take none."""
         self._keywords |= keywords
+        _guard_scopes()
 
     @property
     def chosen_options(self) -> Options:
@@ -132,6 +133,7 @@ class Owner:
     def _start(self, asker: _Asker, request: "Request") -> "Running":
         if last := self._current.running if self._current else self._closing:
             last.make_way()
+        _guard_scopes()
         running = (request if asker == "run" else self._with_served(request)).start(self._on_stop)
         self._current = _Current(running, asker, request)
         self._served = self._served and self._served.continued()
@@ -171,6 +173,13 @@ class Owner:
             if self._stop_awaiting_event and self._served:  # else another thread has been here
                 self._start_or_log("run", self._served._replace(options=self.chosen_options))
                 self._stop_awaiting()
+
+
+def _guard_scopes() -> None:
+    from relay_compat._runtime import surrogates, turns  # they import Relay
+
+    surrogates.install()
+    turns.install()
 
 
 OWNER = Owner()

@@ -4,10 +4,12 @@ Relay can neither list a stack nor copy one. So each scope and each scope-local 
 fork is a new stack on which the registrations of the enclosing scopes are made again.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
+from uuid import UUID
 from weakref import WeakSet, WeakValueDictionary
 
 from relay_compat._registry import installed_relay
@@ -60,8 +62,11 @@ class Floor(Scope):
 
     @property
     def can_fork(self) -> bool:
-        """False if what is below is unknown, since a fork would then skip its guardrails."""
-        return self.context is not None or (self.handle.name == "root" and self.handle.parent_uuid is None)
+        """False if what is below is unknown or older than the hooks, since a fork might then skip its guardrails."""
+        if self.context is not None:
+            return True
+        is_root = self.handle.name == "root" and self.handle.parent_uuid is None
+        return is_root and int.from_bytes(UUID(self.uuid).bytes[:6]) >= _loaded_at  # a version 7 UUID has its time
 
 
 class Fork(Scope):
@@ -111,6 +116,7 @@ floor_variable: ContextVar[Scope | None] = ContextVar("relay_compat.floor", defa
 latest_stack: ContextVar[NewStack | None] = ContextVar("relay_compat.latest_stack", default=None)
 open_scopes: dict[str, Scope] = {}  # by uuid, of all threads and tasks
 
+_loaded_at = time.time_ns() // 1_000_000
 _native_top = hooks.unhooked("get_handle")
 _bind_thread = hooks.unhooked("sync_thread_scope_stack")
 _floors: WeakValueDictionary[str, Scope] = WeakValueDictionary()

@@ -29,6 +29,7 @@ _CUT_SHORT = {"otel.status_code": "ERROR", "otel.status_description": "still ope
 _SESSION_KEYS = ("codex_subagent_session_id", "subagent_session_id", "subagent_id", "session_id")
 _SESSION_HEADERS = ("x-dynamo-session-id", "x-dynamo-parent-session-id")
 _SENDING_REQUESTS = ("llm_call_execute", "llm_stream_call_execute", "llm_request_intercepts")
+_CAPTURES = ("capture_propagation_context", "capture_traceparent")
 _WITH_PARENT = (*hooks.MARKS, *hooks.MANUAL_CALLS, *hooks.MANAGED_CALLS)
 
 
@@ -60,7 +61,7 @@ _ended = 0
 @cache
 def install() -> None:
     """Puts the hooks in place for the life of the process, since a turn may outlast an activation."""
-    wrappers: dict[str, Function] = {name: partial(_perform, name) for name in hooks.EMITTING}
+    wrappers: dict[str, Function] = {name: partial(_perform, name) for name in (*hooks.EMITTING, *_CAPTURES)}
     wrappers |= {"push_scope": _push, "pop_scope": _pop, "get_handle": _get_handle}
     wrappers |= dict.fromkeys(("create_scope_stack", "create_scope_stack_from_propagation"), _create_stack)
     for operation, undoing in scope_stacks.registration_operations().items():
@@ -230,6 +231,8 @@ def _end_from(top: Scope | None) -> None:
 
 
 def _get_handle(_proceed: Function) -> Any:
+    if top := _plain_top(_visit.get()):
+        return top.handle
     visit = _current_visit()
     return _current(scope_stacks.top(), visit, None, is_push=False).original.handle
 

@@ -156,15 +156,17 @@ def test_a_scope_that_waits_for_a_turn_is_delivered_at_the_close(relay, receiver
 
 
 @pytest.mark.on_every_line_alike
-def test_a_guardrail_from_before_the_activation_still_applies(relay):
+@pytest.mark.parametrize("owner", ["agent", "root"])
+def test_a_guardrail_from_before_the_activation_still_applies(relay, owner):
     script = """
         sys.path.append(given["tests"])
         from support.overlapping_turns import agent, forbid, is_blocked, overlap
-        with agent() as handle:
+        from contextlib import nullcontext
+        with agent() if given["owner"] == "agent" else nullcontext(nemo_relay.scope.get_handle()) as handle:
             forbid(handle, "forbidden")
             relay_compat.activate({"version": 4})
             async def attempt(_index, turn):
                 return {"blocked": await is_blocked("forbidden"), "child": turn.parent_uuid == handle.uuid}
             answer(asyncio.run(overlap([attempt] * 3)))
     """
-    assert relay.run(script, tests=TESTS).answer == [{"blocked": True, "child": True}] * 3
+    assert relay.run(script, tests=TESTS, owner=owner).answer == [{"blocked": True, "child": True}] * 3
