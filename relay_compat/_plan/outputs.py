@@ -66,6 +66,7 @@ def _completed(merged: Draft, surroundings: Surroundings, options: Options) -> t
     environment.obey_switches(draft, environ)
     _keep_only_what_runs(draft.config)
     paths.settle_paths(draft)
+    paths.add_fallbacks(draft.config)
     resolve_credentials(draft, surroundings.environ, surroundings.missing)
     return draft, environment.hidden_variables(draft, environ, used, bool(options.env_exporters))
 

@@ -4,6 +4,7 @@ Some releases refuse a `..` anywhere in an output's path, and an absolute `filen
 """
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePath
 
@@ -15,6 +16,7 @@ from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.draft import Draft
 
 CONFINEMENT_CODE = "unconfined-path"
+_WITHOUT_FALLBACK = re.compile(r"(\{metadata(?:\.[\w-]+)+)\}", re.A)
 
 
 def confine(draft: Draft) -> None:
@@ -60,6 +62,13 @@ def settle_paths(draft: Draft) -> None:
     for each in enabled_destinations(draft.config):
         if isinstance(each.table, AtofFile | SpanFile) and PID in (name := each.table.filename or ""):
             each.table.filename = name.replace(PID, str(os.getpid()))
+
+
+def add_fallbacks(config: Config) -> None:
+    """Relay drops each trajectory whose scope lacks metadata that its file's name needs."""
+    atif = config.atif
+    if atif and atif.origin.meaning.has_typed_endpoints and _WITHOUT_FALLBACK.search(atif.filename_template):
+        atif.filename_template = _WITHOUT_FALLBACK.sub(r"\1:-unknown}", atif.filename_template)
 
 
 def as_meant_in(folder: Path, config: Config) -> Config:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from relay_compat._document import envelope
 from relay_compat._document.destinations import Destination, enabled_destinations
@@ -17,7 +18,7 @@ from relay_compat._plan.content import (
     unclear_variables,
     withheld,
 )
-from relay_compat._plan.dialect import dialect_of
+from relay_compat._plan.dialect import dialect_of, lacks
 from relay_compat._plan.differences import Difference, differences
 from relay_compat._plan.draft import Draft
 from relay_compat._plan.options import Options
@@ -25,6 +26,13 @@ from relay_compat._releases import resolve
 
 IMITATED = resolve("0.11.2")  # the one release whose spans `spans_as` can give
 _PROMOTIONS = ("promote_metadata_prefixes", "promote_resource_metadata_prefixes")
+
+
+class Promotions(NamedTuple):
+    """The prefixes of the metadata that we promote, in the order of `_PROMOTIONS`."""
+
+    to_span: tuple[str, ...] = ()
+    to_resource: tuple[str, ...] = ()
 
 
 @dataclass(eq=False, repr=False)
@@ -35,6 +43,7 @@ class Shaping:
     hidden: Content
     mappings: tuple[AttributeMapping, ...]  # taken from Relay, which would copy before we have edited
     price_sources: list[envelope.Document]  # those of the `pricing` component
+    promotions: Promotions
 
 
 def check_shaping(draft: Draft, environ: Mapping[str, str], options: Options) -> None:
@@ -58,7 +67,7 @@ def shape(draft: Draft, destination: Destination, options: Options, environ: Map
         draft.note("error", "content-not-filtered", table, "capture_content", message, f"list the {kind} endpoints")
     hidden = withheld(destination, draft.release, options, environ)
     if not gets_spans(destination):
-        return Shaping(False, (), (), hidden, (), []) if hidden else None
+        return Shaping(False, (), (), hidden, (), [], Promotions()) if hidden else None
     is_imitated = _can_imitate(options.spans_as) or (asks_for_all(table) and options.spans_as is None)
     followed = differences() if is_imitated else ()
     if declines_all(table):
@@ -72,12 +81,25 @@ def shape(draft: Draft, destination: Destination, options: Options, environ: Map
     is_missing = kind not in dialect_of(draft.release).projections
     if lacked and _can_imitate(options.spans_as) and not declines_all(table):
         _warn_of_added_content(draft, destination, lacked)
-    if not (lacked or is_missing or hidden):
+    from_events = is_missing or (kind == "gen_ai" and any(row.needs_events for row in lacked))
+    promotions = _take_promotions(draft, table, from_events)
+    if not (lacked or is_missing or hidden or any(promotions)):
         return None
     mappings = () if kind == "gen_ai" else tuple(table.attribute_mappings)  # which ignores them
     table.unset("attribute_mappings")
-    from_events = is_missing or (kind == "gen_ai" and any(row.needs_events for row in lacked))
-    return Shaping(from_events, followed, lacked, hidden, mappings, price_sources)
+    return Shaping(from_events, followed, lacked, hidden, mappings, price_sources, promotions)
+
+
+def _take_promotions(draft: Draft, table: Spans, from_events: bool) -> Promotions:
+    """Takes over the promotions that Relay lacks, or can't apply to spans that it doesn't make."""
+    taken: list[tuple[str, ...]] = []
+    for name in _PROMOTIONS:
+        if from_events or lacks(draft, table, name):
+            taken.append(tuple(getattr(table, name)))
+            table.unset(name)
+        else:
+            taken.append(())
+    return Promotions(*taken)
 
 
 def _price_sources(draft: Draft) -> list[envelope.Document]:

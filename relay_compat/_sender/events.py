@@ -1,7 +1,7 @@
 """Spans that are made from Relay's events, rather than by Relay."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
@@ -22,27 +22,22 @@ class Sink:
     def __init__(self, table: models.Resource, drop: Callable[[str], None]) -> None:
         self.drop = drop
         self._made: list[Item] = []
-        self._identity = {
+        resource = Resource()
+        service = {
             "service.name": table.service_name,
             "service.namespace": table.service_namespace,
             "service.version": table.service_version,
-            **table.resource_attributes,
         }
-        self._scope = InstrumentationScope(name=table.instrumentation_scope).SerializeToString()
-        self._usual_origin = self._origin({})
+        encode_attributes(resource, service | table.resource_attributes)
+        scope = InstrumentationScope(name=table.instrumentation_scope)
+        self._origin = Origin(resource.SerializeToString(), scope=scope.SerializeToString())
 
-    def put(self, span: Span, resource: Mapping[str, Any] = {}) -> None:
-        """`resource` adds to the destination's own attributes, which win."""
-        self._made.append(Item(span.SerializeToString(), self._origin(resource) if resource else self._usual_origin))
+    def put(self, span: Span) -> None:
+        self._made.append(Item(span.SerializeToString(), self._origin))
 
     def take_all(self) -> list[Item]:
         made, self._made = self._made, []
         return made
-
-    def _origin(self, more: Mapping[str, Any]) -> Origin:
-        resource = Resource()
-        encode_attributes(resource, {**more, **{key: own for key, own in self._identity.items() if own is not None}})
-        return Origin(resource.SerializeToString(), scope=self._scope)
 
 
 class EventBuffer:

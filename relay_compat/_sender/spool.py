@@ -239,6 +239,9 @@ def _label_of_route(route: Route, prepared: Prepared, strips_credentials: bool) 
         withheld.append("credential headers")
     allowed = [f"metadata {prefix}" for prefix in getattr(table, "promote_metadata_prefixes", ())]
     allowed += [f"resource {prefix}" for prefix in getattr(table, "promote_resource_metadata_prefixes", ())]
+    if route.shaping:
+        allowed += [f"metadata {prefix}" for prefix in route.shaping.promotions.to_span]
+        allowed += [f"resource {prefix}" for prefix in route.shaping.promotions.to_resource]
     if prepared.config.enable_full_payloads:
         allowed.append("full payloads")
     return Label(route.destination.kind, mask_value(route.destination.target), withheld, allowed)

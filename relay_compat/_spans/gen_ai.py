@@ -6,8 +6,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from relay_compat._document.models import Spans
-from relay_compat._spans import failures, gen_ai_llm, scopes
+from relay_compat._spans import failures, gen_ai_llm
 from relay_compat._spans import gen_ai_aliases as aliases
 from relay_compat._spans.decoding import Decoder, EventView
 from relay_compat._spans.edits import Edit
@@ -17,7 +16,6 @@ from relay_compat._spans.values import Attributes, nanoseconds
 _AGENT = ("gen_ai.agent.name", "gen_ai.agent.description", "gen_ai.conversation.id", "gen_ai.request.model")
 _TOOL = ("gen_ai.tool.name", "gen_ai.tool.type", "gen_ai.tool.call.id", "gen_ai.tool.description")
 _CHILD_FAILURE = "the types of its first failed child"
-_PROMOTED = "the metadata promoted at its start"
 
 
 def name_operation(scope: Scope, operation: str, subject: str | None) -> None:
@@ -84,10 +82,8 @@ _RULES = {
 class GenAi:
     """Makes a span of each scope. `edits` are those of the later changes that it follows."""
 
-    def __init__(self, table: Spans, sink: Sink, edits: Sequence[Edit], remote_roots: Mapping[str, str]) -> None:
+    def __init__(self, sink: Sink, edits: Sequence[Edit], remote_roots: Mapping[str, str]) -> None:
         self._sink, self._scopes, self._decoder = sink, Scopes(sink.drop, remote_roots), Decoder(edits)
-        self._prefixes = tuple(table.promote_metadata_prefixes)
-        self._resource_prefixes = tuple(table.promote_resource_metadata_prefixes)
         self._rules: dict[tuple[str, str], list[Callable[[Any, Scope], None]]] = defaultdict(list)
         for rules in (_RULES, *(edit.derive for edit in edits)):
             for moment, rule in rules.items():
@@ -113,11 +109,6 @@ class GenAi:
             view.decode_request(self._decoder)
         for rule in self._rules.get((view.category, "start"), ()):
             rule(view, scope)
-        if self._prefixes:
-            scope.notes[_PROMOTED] = scopes.promoted(view.metadata, self._prefixes)
-        if self._resource_prefixes and scope.is_first:
-            selected = scopes.promoted(view.metadata, self._resource_prefixes)
-            scope.trace.resource.update((key, value) for key, value in selected.items() if value is not None)
 
     def _end(self, view: EventView, scope: Scope) -> None:
         if view.category == "llm":
@@ -125,9 +116,7 @@ class GenAi:
         self._record_status(view, scope)
         for rule in self._rules.get((view.category, "end"), ()):
             rule(view, scope)
-        if self._prefixes:
-            scope.attributes |= scope.notes[_PROMOTED] | scopes.promoted(view.metadata, self._prefixes)
-        self._sink.put(scope.finish(view.event), scope.trace.resource)
+        self._sink.put(scope.finish(view.event))
 
     def _record_status(self, view: EventView, scope: Scope) -> None:
         code, status = view.metadata.get(failures.STATUS), scope.span.status

@@ -47,7 +47,7 @@ def processing_for(route: "Route", sink: "Sink") -> Processing:
     if shaping and shaping.from_events:
         from relay_compat._spans.gen_ai import GenAi
 
-        processing.event_takers.append(GenAi(table, sink, edits_of(shaping.followed), adapter.remote_roots()).take)
+        processing.event_takers.append(GenAi(sink, edits_of(shaping.followed), adapter.remote_roots()).take)
     elif table.mark_projection == "tool" and (marks := adapter.mark_projection(table, sink)):
         processing.event_takers.append(marks.take)
         processing.for_native.append(marks.remove_native)
@@ -67,6 +67,12 @@ def processing_for(route: "Route", sink: "Sink") -> Processing:
         from relay_compat._spans.rewriting import add_aliases
 
         processing.for_all.append(partial(add_aliases, shaping.mappings))
+    if any(shaping.promotions):
+        from relay_compat._spans.promotion import Promoter
+
+        promoter = Promoter(shaping.promotions)
+        processing.event_takers.append(promoter.take)
+        processing.for_all.append(promoter)
     return processing
 
 

@@ -1,4 +1,4 @@
-"""Follows Relay's scopes, and gives their spans the ids, times and promoted metadata that its own exporters do."""
+"""Follows Relay's scopes, and gives their spans the ids and times that its own exporters do."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -7,15 +7,11 @@ from typing import Any, NamedTuple, Protocol
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from relay_compat._spans.values import Attributes, Json, encode_attributes, integer, nanoseconds, uuid_bytes
+from relay_compat._spans.values import Attributes, encode_attributes, nanoseconds, uuid_bytes
 
 MOST_OPEN_SCOPES = 16_384
 _MOST_ENDED_SCOPES = 4096  # as in Relay: a later child of one of these still joins its trace
 _SAMPLED_WITH_LOCAL_PARENT = 0x101
-_RESERVED = (
-    *("error.", "exception.", "gen_ai.", "input.", "llm.", "nemo_relay.", "openinference.", "output."),
-    *("server.", "service.", "session.", "tool.", "tool_call.", "user."),
-)
 
 
 class Sink(Protocol):
@@ -23,7 +19,7 @@ class Sink(Protocol):
 
     drop: Callable[[str], None]  # counts a lost span, given the cause
 
-    def put(self, span: Span, resource: Mapping[str, Any] = {}) -> None: ...
+    def put(self, span: Span) -> None: ...
 
 
 class Trace(NamedTuple):
@@ -97,25 +93,3 @@ class Scopes:
             return self._ended.get(parent)
         self.open.move_to_end(parent)  # still at work, so the last to be given up
         return self.open[parent].trace
-
-
-def promoted(metadata: Json, prefixes: tuple[str, ...]) -> Attributes:
-    """Picks the metadata that becomes attributes. None stands for a value that no attribute can hold."""
-    return {
-        key: _attribute(value)
-        for key, value in metadata.items()
-        if key.startswith(prefixes) and not key.startswith(_RESERVED) and key != "metadata"
-    }
-
-
-def _attribute(value: Any) -> Any:
-    if type(value) is not list:
-        return _scalar(value)
-    kinds = {type(_scalar(item)) for item in value}
-    if kinds == {int, float}:
-        return [float(item) for item in value]
-    return value if len(kinds) <= 1 and type(None) not in kinds else None
-
-
-def _scalar(value: Any) -> Any:
-    return value if type(value) in (str, bool, float) else integer(value)

@@ -127,5 +127,5 @@ def test_children_get_the_environment_while_metadata_is_promoted(relay, receiver
     assert usually == []
     assert set(awkwardly) <= ({"NO_PROXY", "OTEL_EXPORTER_OTLP_COMPRESSION"} if promotes else set())
     zones = [(span.service, span.resource.get("deploy.zone")) for span in promoting.spans]
-    assert zones == [("shop", "a" if promotes else None)] * 2
+    assert zones == [("shop", "a")] * 2
     assert (promoting.header("x-key"), ambient.requests, proxy.requests) == ({None}, [], [])
