@@ -1,15 +1,18 @@
 """What `written_for` costs: for a managed call as 0.6 on 0.11, and for a child that never imports Relay."""
 
 import json
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 from benchmarks.figures import Figure, typical
 from relay_compat._release_cache import ensure
-from relay_compat._written_for import launch
+from relay_compat._written_for.launch import Launch
 
 CALLS, CALL_ROUNDS, START_ROUNDS = 100, 61, 101
 # The same calls, in a module for each line. Both take turns in one process, so that they share its warmth.
@@ -49,7 +52,7 @@ asyncio.run(main())
 def measure() -> list[Figure]:
     with tempfile.TemporaryDirectory() as home:
         environment = {"HOME": home, "PYTHONPATH": str(ensure("0.11.2"))}
-        return [*_calls(Path(home), environment), _child_start(environment)]
+        return [*_calls(Path(home), environment), _child_start(environment), _start_without_the_variable(Path(home))]
 
 
 def _calls(folder: Path, environment: dict[str, str]) -> list[Figure]:
@@ -66,13 +69,25 @@ def _calls(folder: Path, environment: dict[str, str]) -> list[Figure]:
 
 
 def _child_start(environment: dict[str, str]) -> Figure:
-    hooked = environment | launch.variables(environment, line="0.6")
+    hooked = Launch(None, "0.6", {}, {}, ".").environment(environment, first=0)
     ours, theirs = typical([[_milliseconds(hooked), _milliseconds(environment)] for _ in range(START_ROUNDS)])
     name = "start of a child that never imports Relay, under run --written-for"
     return Figure(name, ours, "ms", "plain python", theirs, most_value=round(theirs + 5, 1))
 
 
-def _milliseconds(environment: dict[str, str]) -> float:
+def _start_without_the_variable(folder: Path) -> Figure:
+    """Two empty environments, of which one has our `.pth` file."""
+    for name in ("with", "without"):
+        venv.create(folder / name, symlinks=True)
+    (site_packages,) = folder.glob("with/lib/*/site-packages")
+    shutil.copy(Path(sysconfig.get_path("purelib"), "relay_compat.pth"), site_packages)
+    pythons = [str(folder / name / "bin/python") for name in ("with", "without")]
+    ours, theirs = typical([[_milliseconds({}, python) for python in pythons] for _ in range(START_ROUNDS)])
+    name = "start of an interpreter without RELAY_COMPAT_RUN"
+    return Figure(name, ours, "ms", "without relay-compat", theirs, most_value=round(theirs + 1, 1))
+
+
+def _milliseconds(environment: dict[str, str], python: str = sys.executable) -> float:
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-c", ""], env=environment, check=True)
+    subprocess.run([python, "-c", ""], env=environment, check=True)
     return (time.perf_counter() - began) * 1e3

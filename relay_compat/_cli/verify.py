@@ -9,9 +9,9 @@ from typing import Any
 
 from relay_compat import _release_cache
 from relay_compat._cli import output
-from relay_compat._cli.options import add_flags, add_releases, chosen_releases, options_of
+from relay_compat._cli.options import add_releases, chosen_releases, options_of
 from relay_compat._cli.output import UsageError
-from relay_compat._cli.run import add_written_for, command_of, lines_of
+from relay_compat._cli.run import add_options, command_of, launch_of
 from relay_compat._findings import Finding, has_errors
 from relay_compat._plan.options import Options
 from relay_compat._plan.placeholders import load_source
@@ -40,9 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="TOML; JSON or YAML by its suffix")
     add_releases(parser)
     parser.add_argument("--live", action="store_true", help="send to the real network destinations, too")
-    add_flags(parser, ["allow_loss", "expand_variables"])
     output.add_format(parser)
-    add_written_for(parser)
+    add_options(parser)
     explanation = f"for each run of PROGRAM (default: {_PROGRAM_SECONDS})"
     parser.add_argument("--timeout", type=_seconds, metavar="SECONDS", help=explanation)
     parser.add_argument("--show-output", action="store_true", help="pass what PROGRAM prints on to stderr")
@@ -73,12 +72,13 @@ def _verify_program(arguments: argparse.Namespace, options: Options) -> int:
     if os.name != "posix":
         raise UsageError("verifying a program needs a POSIX system")
     words, is_module = arguments.program, arguments.program[0] == "-m"
-    command = command_of(words[1:] if is_module else words, is_module)
+    command = command_of(words[1:] if is_module else words, is_module=is_module)
     document = arguments.file
     if document is None and arguments.written_for:
         document = os.environ.get(SOURCE_VARIABLE) or None  # as for `run`
     timeout = arguments.timeout or _PROGRAM_SECONDS
-    program = Program(command, document, *lines_of(arguments), options, timeout, arguments.show_output)
+    launch = launch_of(arguments, Path.cwd())
+    program = Program(command, document, launch.line, launch.packages, options, timeout, arguments.show_output)
     check_reach(command)
     folders = {
         each: _release_cache.ensure(each.version, output.status) for each in chosen_releases(arguments, arguments.file)

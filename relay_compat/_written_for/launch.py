@@ -6,57 +6,68 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._runtime.owner import OWNER
 from relay_compat._written_for.declaring import written_for
+from relay_compat._written_for.startup import hook
 
-# Has a function of ours called in every interpreter that a program starts, just after that one imports Relay.
-
-
-_CALLS_VARIABLE = "RELAY_COMPAT_ON_IMPORT"
-_STARTUP_FOLDER = str(Path(__file__).with_name("startup"))  # holds only the sitecustomize that reads the variable
+_STARTUP_FOLDER = str(Path(__file__).with_name("startup"))  # holds the sitecustomize that installs the hook
 
 
-def call_variables(environ: Mapping[str, str], function: str, **keywords: Any) -> dict[str, str]:
-    """What to add to `environ`. `function` is "module:name", and the keywords are JSON. Calls keep their order."""
-    calls = json.loads(environ.get(_CALLS_VARIABLE) or "{}") | {function: keywords}
-    path = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
-    others = [folder for folder in path if folder != _STARTUP_FOLDER]
-    return {_CALLS_VARIABLE: json.dumps(calls), "PYTHONPATH": os.pathsep.join([_STARTUP_FOLDER, *others])}
+class Launch(NamedTuple):
+    """The options of `run`, with absolute paths. They are JSON, to pass to other interpreters."""
+
+    config: str | None
+    line: str | None
+    packages: dict[str, str]
+    keywords: dict[str, Any]  # of `activate`
+    folder: str  # where the program was started, and so where the document's relative paths start from
+
+    @property
+    def is_adapted(self) -> bool:
+        return bool(self.line or self.packages)
+
+    def begin(self, *, is_first: bool) -> None:
+        """Applies them to this interpreter. With lines and no document, starting Relay is left to the program."""
+        OWNER.choose(**self.keywords)
+        if self.is_adapted:
+            written_for(self.line, packages=self.packages)
+        if self.config or not self.is_adapted:
+            OWNER.serve(self.config, Path(self.folder), is_first=is_first)
+
+    def environment(self, environ: Mapping[str, str], *, first: int) -> dict[str, str]:
+        """An environment in which each interpreter applies them. `first` is the id of the program's first process."""
+        return calling_on_import(environ, f"{__name__}:begin_in_child", first=first, **self._asdict())
 
 
-def variables(environ: Mapping[str, str], *, config: str | None = None, **request: Any) -> dict[str, str]:
-    """What to add to `environ`, so that each interpreter calls `begin` when it imports Relay."""
-    path = config and str(Path(config).absolute())
-    request |= {"config": path, "folder": str(Path.cwd()), "first": os.getpid()}
-    return call_variables(environ, f"{__name__}:begin_in_child", **request)
-
-
-def begin(
-    *,
-    config: str | None,
-    line: str | None = None,
-    packages: dict[str, str] | None = None,
-    is_first: bool,
-    folder: str = ".",
-    **keywords: Any,
-) -> None:
-    """With lines and no document, starting is left to the program. `folder` is where `run` was started."""
-    OWNER.choose(**keywords)
-    if line or packages:
-        written_for(line, packages=packages)
-    if config or not (line or packages):
-        OWNER.serve(config, Path(folder).absolute(), is_first=is_first)
-
-
-def begin_in_child(*, first: int, **request: Any) -> None:
-    """`first` is the id of `run`'s process, which a command takes over. An `import` might swallow an error."""
+def begin_in_child(*, first: int, **options: Any) -> None:
+    """Applies the options while Relay is being imported. A refusal ends the program, which may guard its import."""
     try:
-        begin(is_first=os.getpid() == first, **request)
+        Launch(**options).begin(is_first=os.getpid() == first)
     except DetectionError as problem:
         logging.getLogger("relay_compat").warning("%s; this process meets its Relay as it is", problem)
     except RelayCompatError as problem:
         print(f"relay-compat run: {problem}", file=sys.stderr)
         raise SystemExit(1) from None
+
+
+def calling_on_import(environ: Mapping[str, str], function: str, **keywords: Any) -> dict[str, str]:
+    """An environment in which each interpreter calls a function, "module:name", once it has imported Relay.
+
+    The keywords are JSON, and calls keep their order.
+    """
+    calls = json.loads(environ.get(hook.CALLS_VARIABLE) or "{}") | {function: keywords}
+    return first_on_path(environ, _STARTUP_FOLDER) | {hook.CALLS_VARIABLE: json.dumps(calls)}
+
+
+def on_release(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """An environment whose interpreters import Relay from a folder. PYTHONPATH serves those that miss the hook."""
+    return first_on_path(environ, str(folder)) | {hook.RELEASE_VARIABLE: str(folder)}
+
+
+def first_on_path(environ: Mapping[str, str], folder: str) -> dict[str, str]:
+    """An environment whose PYTHONPATH starts with a folder."""
+    path = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
+    return {**environ, "PYTHONPATH": os.pathsep.join([folder, *(other for other in path if other != folder)])}

@@ -36,7 +36,7 @@ def test_the_lines_reach_a_command_and_its_children_beside_the_users_own_sitecus
     child = f"import importlib.util as u; u.find_spec('nemo_relay'); {LINE_SEEN}; import new_lib"
     source = f"""
 import subprocess, sys
-print(sys.argv[1:], sorted(name for name in sys.modules if "relay" in name), flush=True)
+print(sys.argv[1:], sorted(name for name in sys.modules if name.startswith(("nemo_relay", "pydantic"))), flush=True)
 subprocess.run([sys.executable, "-c", {child!r}])
 sys.exit(7)
 """

@@ -49,17 +49,18 @@ def environment(program: Program, release_folder: Path, scratch: Path) -> dict[s
     lent_path = []
     if program.is_adapted or program.document:
         lent_path = [str(Path(entry).absolute()) for entry in sys.path[1:]]  # the first is where verify was started
-    environ |= launch.call_variables(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
+    environ |= launch.calling_on_import(environ, f"{importing.__name__}:on_import", lent_path=lent_path)
     keywords = {
         name: value for name, value in program.options._asdict().items() if value != Options._field_defaults[name]
     }
     document = str(Path(program.document).absolute()) if program.document else None
     if program.is_adapted:
-        environ |= launch.variables(
-            environ, line=program.line, packages=program.packages, config=document, handle_sigterm=True, **keywords
-        )
+        options = launch.Launch(document, program.line, program.packages, keywords, str(Path.cwd()))
+        environ = options.environment(environ, first=0)
     elif document:
-        environ |= launch.call_variables(environ, f"{importing.__name__}:start_document", source=document, **keywords)
+        environ |= launch.calling_on_import(
+            environ, f"{importing.__name__}:start_document", source=document, **keywords
+        )
     environ[PATH_VARIABLE] = environ["PYTHONPATH"]
     if theirs := os.environ.get("PYTHONPATH"):
         environ["PYTHONPATH"] += os.pathsep + theirs
