@@ -1,6 +1,7 @@
 """The options of the commands that take a document the way `activate` does."""
 
 import argparse
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,14 +28,19 @@ FLAGS: dict[str, dict[str, dict[str, Any]]] = {
     "allow_loss": {"--allow-loss": _on("leave out a destination that a release can't serve")},
     "expand_variables": {"--expand-variables": _on("fill in ${NAME} and ${NAME:-default} in the document's strings")},
     "reliable": {
-        "--reliable": _on("retry through outages, and count what arrives"),
+        "--reliable": _on("retry through outages, and count what arrives (the default)"),
         "--no-reliable": _off("leave delivery to Relay where it can do as asked"),
+    },
+    "spool": {
+        "--spool": {"metavar": "DIR", "type": os.path.abspath, "help": "keep there what can't be delivered"},
+        "--no-spool": _off("keep it only in memory"),
     },
     "spans_as": {"--spans-as": {"metavar": "LINE", "type": line_argument, "help": "make spans as that line does"}},
     "env_exporters": {
         "--env-exporters": _on("add exporters from OTEL_EXPORTER_OTLP_ENDPOINT"),
         "--no-env-exporters": _off("add none"),
     },
+    "join_traces": {"--join-traces": _on("make one trace of Relay's spans and the OpenTelemetry SDK's")},
     "strip_credentials": {"--no-strip-credentials": _off("on Relay 0.6, leave credential headers in events")},
 }
 

@@ -1,5 +1,6 @@
 """What a document is prepared under: the caller's options, and the machine around it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +22,10 @@ class Options(NamedTuple):
     env_exporters: bool | None = None
     strip_credentials: bool = True
     expand_variables: bool = False
-    reliable: bool = False
+    reliable: bool = True
+    spool: bool | str | os.PathLike[str] = True
     spans_as: str | None = None
+    join_traces: bool = False
     written_for: str | None = None  # no keyword: the line of a program that starts Relay itself
 
 

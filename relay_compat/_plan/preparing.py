@@ -37,6 +37,7 @@ class Prepared:
     forced_files: list[str]
     components: list[envelope.Document]  # those beside observability, with their effective settings
     redaction: "Policy | None"  # the policy that we must run, since `document` has it switched off
+    options: Options
 
     @property
     def config(self) -> Config:
@@ -64,7 +65,7 @@ def prepare(
     else:
         document, effective, policy = _over_forced_files(outputs.document, draft, files), [], None
     findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
-    return Prepared(findings, document, outputs, files.forced_paths, effective, policy)
+    return Prepared(findings, document, outputs, files.forced_paths, effective, policy, options)
 
 
 def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:

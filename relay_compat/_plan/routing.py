@@ -1,12 +1,11 @@
-"""Which destinations go through the sender: those for which Relay alone wouldn't do as asked, or all, if reliable."""
+"""Which destinations go through the sender: all that can, or without `reliable` only those that need it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from relay_compat._document import envelope
-from relay_compat._document.destinations import SIGNALS, Destination
+from relay_compat._document.destinations import LISTS, SIGNALS, Destination, enabled_destinations
 from relay_compat._document.models import AtofStream, Remote, Resource, SignalEndpoint, SpanFile, Spans
 from relay_compat._plan import environment
 from relay_compat._plan.credentials import can_relay_read_header_files
@@ -15,9 +14,6 @@ from relay_compat._plan.discovered import AmbientFiles
 from relay_compat._plan.draft import Draft
 from relay_compat._plan.options import Surroundings
 from relay_compat._plan.shaping import Shaping
-
-# By transport: the module that the sender needs for it, and what to install.
-_EXTRAS = {"grpc": ("grpc", "relay-compat[grpc]"), "websocket": ("websockets", "websockets")}
 
 
 @dataclass(eq=False, repr=False)
@@ -44,6 +40,20 @@ class _Need(NamedTuple):
     is_essential: bool = False  # without it, the destination is better left out
 
 
+class _Obstacle(NamedTuple):
+    code: str
+    cause: str
+    hint: str
+
+
+_FORCED = _Obstacle(
+    "discovered-file-conflict",
+    "can't take an entry out of a file that Relay always merges",
+    "move the file out of its folder, and pass it to activate",
+)
+_LOOPBACK_SECONDS = 2
+
+
 def can_route(destination: Destination) -> bool:
     return isinstance(destination.table, Resource | AtofStream)
 
@@ -55,41 +65,49 @@ def route_to(
     return Route(destination, shaping, reliable, is_compressed, environment.sampling_of(environ))
 
 
-def missing_extra(destination: Destination) -> str | None:
-    module, package = _EXTRAS.get(getattr(destination.table, "transport", ""), (None, None))
-    return package if module and find_spec(module) is None else None
-
-
 def choose(
     draft: Draft, possible: list[Route], files: AmbientFiles, surroundings: Surroundings
 ) -> tuple[list[Route], list[Destination]]:
-    """The routes to take, and the destinations that neither Relay nor the sender can serve."""
+    """Returns the routes to take, and the destinations that neither Relay nor the sender can serve."""
     needs = {route: _first_need(draft, route, surroundings) for route in possible}
-    left = {route.destination.key: route for route, need in needs.items() if need is None}
+    obstacles = {route: obstacle for route in possible if (obstacle := _obstacle(draft, route, surroundings))}
+    _get_around_forced_files(draft, needs, obstacles, files.forced_paths)
+    relays = [route for route, need in needs.items() if not need or (route in obstacles and not need.is_essential)]
+    left = {route.destination.key: route for route in relays}
     forced, dialect = envelope.settings(files.forced_document), dialect_of(draft.release)
-    for destination in dialect.beyond_plugin([route.destination for route in left.values()], forced):
+    for destination in dialect.beyond_plugin([route.destination for route in relays], forced):
         needs[left[destination.key]] = _Need(f"this endpoint on Relay {draft.release}", is_essential=True)
-    if dialect.adds_to(envelope.KIND, "opentelemetry.endpoints"):
-        _get_around_forced_files(needs, files.forced_paths)
     chosen, lost = [], []
     for route, need in needs.items():
-        if need and _is_possible(draft, route, need, surroundings):
+        if need and route not in obstacles:
             chosen.append(route)
-        elif need and need.is_essential:
-            lost.append(route.destination)
+        elif need:
+            _report(draft, route.destination, need, obstacles[route])
+            if need.is_essential:
+                lost.append(route.destination)
     return chosen, lost
 
 
-def _get_around_forced_files(needs: dict[Route, _Need | None], forced_paths: list[str]) -> None:
-    """Code can hide a whole section of a file that Relay always merges, but can't take one entry out of its list."""
-    forced = [route for route, need in needs.items() if need and route.destination.table.origin.path in forced_paths]
-    if any(route.signal != "events" for route in forced):
-        for route in needs:
-            if route.signal != "events":
-                needs[route] = needs[route] or _Need("overriding a discovered file")
-    for route in forced:
-        if route.signal == "events":  # its section may have files, which only Relay writes
-            needs[route] = None
+def _get_around_forced_files(
+    draft: Draft, needs: dict[Route, _Need | None], obstacles: dict[Route, _Obstacle], forced_paths: list[str]
+) -> None:
+    """Code can hide a whole section of a file that Relay always merges, but can't take one entry out of its list.
+
+    So the sender gets all of such a section's destinations, or none of the file's.
+    """
+    for name in sorted(LISTS):
+        if not dialect_of(draft.release).adds_to(envelope.KIND, name):
+            continue
+        section = getattr(draft.config, name.partition(".")[0])
+        routes = [route for route in needs if route.destination.depends_on(section)]
+        forced = [route for route in routes if needs[route] and route.destination.table.origin.path in forced_paths]
+        if not forced:
+            continue
+        everything = [each for each in enabled_destinations(draft.config) if each.depends_on(section)]
+        if len(routes) == len(everything) and not any(route in obstacles for route in routes):
+            needs |= {route: needs[route] or _Need("overriding a discovered file") for route in routes}
+        else:
+            obstacles |= {route: obstacles.get(route, _FORCED) for route in forced}
 
 
 def _first_need(draft: Draft, route: Route, surroundings: Surroundings) -> _Need | None:
@@ -108,7 +126,7 @@ def _needs(draft: Draft, route: Route, environ: Mapping[str, str] | None) -> Ite
     if lacks(draft, draft.config, "insecure_http_hosts") and dialect_of(draft.release).refused_host(destination):
         yield _Need(f"plain HTTP on Relay {draft.release}", is_essential=True)
     if route.is_reliable:
-        yield _Need("reliable delivery", is_essential=not _promotes_signal(draft, destination))
+        yield _Need("reliable delivery")
     if isinstance(table, Remote) and not can_relay_read_header_files(draft, table, may_read=environ is not None):
         yield _Need("following its header_file")
     if isinstance(table, Spans) and route.signal == "traces" and route.sampling.is_partial:
@@ -119,24 +137,38 @@ def _needs(draft: Draft, route: Route, environ: Mapping[str, str] | None) -> Ite
         yield _Need("keeping the environment's headers from it")
 
 
-def _is_possible(draft: Draft, route: Route, need: _Need, surroundings: Surroundings) -> bool:
-    destination = route.destination
-    if _promotes_signal(draft, destination):
-        code, hint = "needs-relay-exporter", f"give {destination.kind} an endpoint without that setting"
-        cause = f"can't promote metadata to the resource of {destination.kind}"
-    elif surroundings.environ is not None and (package := missing_extra(destination)):
-        code, cause, hint = "missing-extra", f"lacks a package for {destination.table.transport}", f"install {package}"
+def _obstacle(draft: Draft, route: Route, surroundings: Surroundings) -> _Obstacle | None:
+    """Returns what keeps the sender from serving a destination, if anything does."""
+    kind = route.destination.kind
+    if _promotes_signal(draft, route.destination):
+        cause = f"can't promote metadata to the resource of {kind}"
+        return _Obstacle("needs-relay-exporter", cause, f"give {kind} an endpoint without that setting")
+    is_starting = surroundings.missing == "error"
+    if is_starting and not (route.shaping and route.shaping.from_events) and (cause := _loopback_fault()):
+        return _Obstacle("needs-relay-exporter", f"can't reach {environment.LOOPBACK} ({cause})", "allow loopback")
+    return None
+
+
+def _loopback_fault() -> str | None:
+    """Relay hands its data to the sender over loopback, which a sandbox may not have."""
+    import socket
+
+    try:
+        with socket.create_server((environment.LOOPBACK, 0)) as server, socket.socket() as client:
+            client.settimeout(_LOOPBACK_SECONDS)
+            client.connect(server.getsockname())
+    except OSError as problem:
+        return problem.strerror or "no answer"
+    return None
+
+
+def _report(draft: Draft, destination: Destination, need: _Need, obstacle: _Obstacle) -> None:
+    message = f"{need.what} takes relay-compat's sender, which {obstacle.cause}"
+    if need.is_essential:
+        draft.report_loss(obstacle.code, destination.table, "", message, obstacle.hint)
     else:
-        return True
-    message = f"{need.what} takes relay-compat's sender, which {cause}"
-    if not need.is_essential:
-        draft.note("warning", code, destination.table, "", f"{message}; Relay sends to it without that", hint)
-    elif code == "missing-extra" and surroundings.missing != "error":  # it may well be there at run time
-        draft.note(surroundings.missing, code, destination.table, "", message, hint)
-        return True
-    else:
-        draft.report_loss(code, destination.table, "", message, hint)
-    return False
+        message += "; Relay serves it without that, and what it can't deliver is neither kept nor counted"
+        draft.note("warning", obstacle.code, destination.table, "", message, obstacle.hint)
 
 
 def _promotes_signal(draft: Draft, destination: Destination) -> bool:

@@ -60,7 +60,7 @@ def prepare_destination(
     findings = [finding for finding in dict.fromkeys(draft.findings) if finding.code != "setting-rewritten"]
     if has_errors(findings):
         raise ConfigError(findings)
-    return Prepared(findings, {}, outputs, [], [], None)
+    return Prepared(findings, {}, outputs, [], [], None, options)
 
 
 def _model_of(destination: Described | SpanFile, fields: dict[str, Any]) -> type[Table]:

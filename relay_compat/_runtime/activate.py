@@ -24,7 +24,8 @@ def activate(
     env_exporters: bool | None = None,
     strip_credentials: bool = True,
     expand_variables: bool = False,
-    reliable: bool = False,
+    reliable: bool = True,
+    spool: bool | str | os.PathLike[str] = True,
     spans_as: str | None = None,
 ) -> Activation:
     """Starts the installed Relay with a document of any config version, or raises before anything has started.
@@ -39,7 +40,8 @@ def activate(
     env_exporters: let Relay 0.10 and later add exporters from OTEL_EXPORTER_OTLP_ENDPOINT.
     strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
     expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
-    reliable: retry through outages, and count what arrives.
+    reliable: retry through outages, and count what arrives; false leaves delivery to Relay where it can do as asked.
+    spool: what can't be delivered waits on disk; false keeps it in memory, and a path names the folder.
     spans_as: "0.11" makes spans as that line does, on any release.
 
     Raises `ConfigError` for a bad document or a refused loss, `DetectionError` if no supported Relay is installed, and
@@ -54,6 +56,7 @@ def activate(
         strip_credentials=strip_credentials,
         expand_variables=expand_variables,
         reliable=reliable,
+        spool=spool,
         spans_as=spans_as,
     )
     forks.refuse_in_child()

@@ -278,8 +278,4 @@ def _is_beyond_manual_exporters(destination: Destination) -> bool:
         isinstance(destination.table, Endpoint) and not manual().sends_spans
     ):
         return True
-    return (
-        routing.can_route(destination)
-        and bool(destination.table.header_file)
-        and not routing.missing_extra(destination)
-    )
+    return routing.can_route(destination) and bool(destination.table.header_file)

@@ -1,7 +1,7 @@
 """Connects a session's routes to Relay, and flushes and closes them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from functools import cache
@@ -11,10 +11,12 @@ from uuid import uuid4
 from relay_compat._deadline import Deadline
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
+from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.routing import Route
 from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.pipeline import Pipeline
+from relay_compat._sender.spool import open_spool
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._threads import Thread, wait_until
 
@@ -26,8 +28,8 @@ _HAND_OVER_PATIENCE = 2.5 * HAND_OVER_SECONDS  # from Relay 0.9, a timer first f
 class Sending:
     """Starts all the routes, or raises ConfigError and leaves nothing running."""
 
-    def __init__(self, relay: Any, routes: Sequence[Route], is_replaced: Callable[[], bool]) -> None:
-        self._relay, self._is_replaced = relay, is_replaced
+    def __init__(self, relay: Any, prepared: Prepared, is_replaced: Callable[[], bool]) -> None:
+        self._relay, self._prepared, self._is_replaced = relay, prepared, is_replaced
         self.pipelines: list[Pipeline] = []
         self._feeds: list[Feed] = []
         self._subscriptions = ExitStack()
@@ -35,7 +37,7 @@ class Sending:
         self._closing_by = Deadline(0)
         self._is_closing = self._is_abandoned = self._is_closed = False
         try:
-            for route in routes:
+            for route in prepared.outputs.routes:
                 self._add(route)
         except BaseException:
             self.close()
@@ -150,8 +152,13 @@ class Sending:
         return [diagnostic for feed in self._feeds for diagnostic in feed.diagnostics()]
 
     def _add(self, route: Route) -> None:
+        stats, options = DeliveryStats(route), self._prepared.options
+        setting = route.is_reliable and options.spool
+        spool = open_spool(
+            setting, route, self._prepared, strips_credentials=options.strip_credentials, lose=stats.drop
+        )
         try:
-            self.pipelines.append(pipeline := Pipeline(route, DeliveryStats(route), None, self._is_replaced))
+            self.pipelines.append(pipeline := Pipeline(route, stats, spool, self._is_replaced))
             if route.signal == "events":
                 self._feeds.append(StreamFeed(self._relay, pipeline))
             elif not (route.shaping and route.shaping.from_events):

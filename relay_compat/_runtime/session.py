@@ -84,10 +84,10 @@ class Session(ABC):
         """Starts Relay and the sender, or leaves nothing running."""
         self.refuse_if_taken()
         with ExitStack() as undo:
-            if routes := self.prepared.outputs.routes:
+            if self.prepared.outputs.routes:
                 from relay_compat._runtime.sending import Sending
 
-                self.sending = Sending(self.relay, routes, self.is_replaced)
+                self.sending = Sending(self.relay, self.prepared, self.is_replaced)
                 undo.callback(self.sending.close)
             self._began = time.time()
             self.start()

@@ -80,7 +80,7 @@ def after_flush(findings: tuple[Finding, ...], session: Session) -> Report:
     unsettled = [] if session.is_flushable else session.prepared.outputs.natives
     if batched := dict.fromkeys(each.target for each in unsettled if isinstance(each.table, Resource)):
         message = f"Relay sends its batches for {', '.join(batched)} only in its own time"
-        findings += (warning("not-flushed", message, hint="activate with reliable=True"),)
+        findings += (warning("not-flushed", message, hint="only the sender's can be pushed; see `reliable`"),)
     verdict = delivery(findings, session)
     return Report(findings, "unknown" if unsettled and verdict == "ok" else verdict)
 

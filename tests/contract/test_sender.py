@@ -84,32 +84,6 @@ def test_a_ratio_keeps_that_share_of_whole_traces(relay, receiver):
     assert 50 < collector.span_names.count("agent") == collector.span_names.count("step") < 160
 
 
-def test_without_grpcio_what_delivered_still_starts_and_nothing_goes_in_clear(relay, receiver):
-    plain, eavesdropper = receiver("scripted grpc"), receiver("scripted grpc")
-    Path("token").write_text("one")
-    script = """
-    sys.modules["grpc"] = None
-    for whole, options in given["runs"]:
-        try:
-            with relay_compat.activate(whole, **options) as activation:
-                emit()
-            answer(["started", sorted(set(codes(activation.report)))])
-        except relay_compat.ConfigError as problem:
-            answer(["refused", codes(problem)])
-    """
-    working = document(4, opentelemetry=traces(endpoint(plain.url, transport="grpc", header_file={"a": "token"})))
-    secure = endpoint(eavesdropper.url.replace("http", "https"), transport="grpc", timeout_millis=100)
-    runs = [(working, {}), (working, {"reliable": True})]
-    if not relay.since("0.11"):
-        runs += [(document(4, opentelemetry=traces(secure)), options) for options in ({}, {"allow_loss": True})]
-    as_before, reliable, *over_tls = relay.run(script, runs=runs).answers
-
-    assert as_before == ["started", [] if relay.since("0.9") else ["header-file-read-once", "missing-extra"]]
-    assert reliable == ["refused", ["missing-extra"]]
-    assert over_tls in ([], [["refused", ["missing-extra"]], ["started", ["missing-extra"]]])
-    assert (plain.span_names, eavesdropper.attempts) == (["agent"], [])
-
-
 def test_an_endpoint_in_a_file_that_relay_always_merges_is_sent_to_once(relay, receiver):
     if relay.since("0.8"):
         pytest.skip("the project's file is no longer read")

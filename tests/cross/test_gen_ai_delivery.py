@@ -176,13 +176,8 @@ def test_exit_delivers_once_and_a_forked_child_nothing(old, receiver, beside_a_n
     assert len(collector.spans) == 4
 
 
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [({"transport": "grpc"}, "install relay-compat[grpc]"), ({"headers": {"x-key": "a%0Ab"}}, "line end")],
-)
-def test_an_endpoint_that_cannot_start_leaves_nothing_running(old, receiver, settings, words):
+def test_an_endpoint_that_cannot_start_leaves_nothing_running(old, receiver):
     script = """
-        sys.modules["grpc"] = None
         try:
             relay_compat.activate(given["document"])
         except relay_compat.ConfigError as problem:
@@ -191,10 +186,11 @@ def test_an_endpoint_that_cannot_start_leaves_nothing_running(old, receiver, set
             answer([str(problem), python_threads()])
     """
     first, second = receiver(), receiver()
-    endpoints = endpoint(first.url), endpoint(second.url), endpoint(receiver("down").url, "gen_ai", **settings)
+    faulty = endpoint(receiver("down").url, "gen_ai", headers={"x-key": "a%0Ab"})
+    endpoints = endpoint(first.url), endpoint(second.url), faulty
     message, threads = old.run(script, document=document(3, opentelemetry=traces(*endpoints))).answer
 
-    assert words in message
+    assert "line end" in message
     assert (threads, first.requests, second.requests) == (["MainThread"], [], [])
 
 
