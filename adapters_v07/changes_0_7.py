@@ -29,6 +29,13 @@ CHANGES = (
         keeps_form=True,
     ),
     changed(
+        "plain_callbacks",
+        f"tools.execute llm.execute llm.stream_execute {_CONDITIONS} "
+        + intercept_registrations("tool_request", "llm_request"),
+        "A managed call runs plain functions on the caller's loop, not on another thread.",
+        keeps_form=True,
+    ),
+    changed(
         "awaitable_middleware",
         "tools.request_intercepts tools.conditional_execution llm.request_intercepts llm.conditional_execution",
         "`request_intercepts` and `conditional_execution` give an awaitable inside a loop.",

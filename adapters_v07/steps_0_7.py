@@ -7,7 +7,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from adapters_v07 import middleware
+from adapters_v07 import middleware, plain_callbacks
 from relay_compat._runtime import draining
 from relay_compat._runtime.calls import Callback, SanitizerContext, calls
 from relay_compat._runtime.threads import is_on_a_loop
@@ -159,6 +159,7 @@ STEPS = Steps(
     up={
         "llm_sanitizer": each_callback(lambda sanitizer: lambda payload, _context: sanitizer(payload)),
         "async_middleware": around(middleware.call_without_loop),
+        "plain_callbacks": plain_callbacks.on_threads,
         "awaitable_middleware": around(middleware.call_without_loop),
         "queued_sanitizers": by_name(
             {"scope.scope": around(middleware.BlockWithoutLoop)}, around(middleware.call_without_loop)
@@ -174,6 +175,7 @@ STEPS = Steps(
         "llm_sanitizer": each_callback(middleware.taking_context),
         "failing_sanitizer": middleware.failing_closed,
         "async_middleware": middleware.refusing_async,
+        "plain_callbacks": plain_callbacks.on_the_loop,
         "awaitable_middleware": around(middleware.awaitable_in_a_loop),
         "blocking_flush": around(_flush_outside_loops),
         "credential_headers": _without_credentials,

@@ -1,18 +1,20 @@
 """A callback's exception on either side of 0.10, before which it reaches the caller only as text."""
 
 import inspect
+import itertools
 import re
-from collections import deque
-from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
+from weakref import ref
 
+from relay_compat._runtime import hooks
 from relay_compat._runtime.callbacks import is_async
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
-from relay_compat._written_for.wrapping import TranslatedStream, Translation, fitting, like, then
+from relay_compat._written_for.wrapping import TranslatedStream, Translation, call_with, fitting, like, settled, then
 
 _RELAYS_OWN = re.compile(
     "internal error|guardrail rejected|invalid argument|not found|already exists|scope stack empty"
@@ -20,16 +22,17 @@ _RELAYS_OWN = re.compile(
 _EXECUTION_INTERCEPT = re.compile("register_(tool|llm|llm_stream)_execution")
 # What `typed` calls outside the managed call, so that its errors have always arrived as themselves.
 _OUTER_CODECS = {"args_codec": "to_json", "result_codec": "from_json", "response_json_codec": "from_json"}
-# Middleware doesn't know which call it serves, so errors wait here for whoever gets their text.
-_lately_raised: deque[Exception] = deque(maxlen=32)
+
+
+# Going up: an older program gets a RuntimeError with the text.
 
 
 def as_runtime_errors(below: Api, name: str) -> Callback:
-    """Going up."""
+    """Makes the step for an older program."""
     function: Callback = below[name]
     if _EXECUTION_INTERCEPT.search(name):
         # What an intercept only lets through must reach a newer caller as itself.
-        return fitting(function, lambda intercept: _translating(_translating_next(intercept, _wrapped), _cause))
+        return fitting(function, lambda intercept: _translating(partial(_intercept, intercept, _wrapped), _cause))
     if "register" in name:
         return function
     if name.startswith("typed."):
@@ -39,93 +42,172 @@ def as_runtime_errors(below: Api, name: str) -> Callback:
     return like(function, _translating(function, _wrapped))  # outside a loop, it runs the middleware at once
 
 
-def as_themselves(below: Api, name: str) -> Callback:
-    """Going down: each error is remembered as it leaves its callback, and known again by its text."""
-    function = below[name]
-    if _EXECUTION_INTERCEPT.search(name):
-        return fitting(function, lambda intercept: _remembering(_translating_next(intercept, _recalled)))
-    if "register" in name:
-        return fitting(function, _remembering)
-    signature = inspect.signature(function)
-
-    def execute(*arguments: Any, **options: Any) -> Any:
-        own: list[Exception] = []
-        call = signature.bind(*arguments, **options)
-        for parameter in call.arguments.keys() & {"func", "collector"}:
-            call.arguments[parameter] = _remembering(call.arguments[parameter], own)
-        return _translating(function, partial(_taken, own))(*call.args, **call.kwargs)
-
-    return like(function, execute)
-
-
-def _text(error: BaseException) -> str:
-    return f"{type(error).__qualname__}: {error}"
-
-
-def _wrapped(error: Exception) -> Exception:
-    if isinstance(error, StopAsyncIteration) or (type(error) is RuntimeError and _RELAYS_OWN.match(str(error))):
+def _wrapped(error: BaseException) -> BaseException:
+    is_relays_own = type(error) is RuntimeError and _RELAYS_OWN.match(str(error))
+    if is_relays_own or isinstance(error, KeyboardInterrupt | SystemExit):
         return error
     wrapped = RuntimeError(f"internal error: {_text(error)}")
     wrapped.__cause__ = error
     return wrapped
 
 
-def _cause(error: Exception) -> Exception:
+def _cause(error: BaseException) -> BaseException:
     cause = error.__cause__
-    return cause if isinstance(cause, Exception) and str(error) == f"internal error: {_text(cause)}" else error
+    return cause if cause and _text(error) == f"RuntimeError: internal error: {_text(cause)}" else error
 
 
 def _call_typed(function: Callback, signature: inspect.Signature, /, *arguments: Any, **options: Any) -> Any:
-    outer: list[Exception] = []
+    outer: list[BaseException] = []
+
+    def note(error: BaseException) -> BaseException:
+        outer.append(error)
+        return error
+
+    def translate(error: BaseException) -> BaseException:
+        is_outer = any(error is each for each in outer)
+        outer.clear()
+        return error if is_outer else _wrapped(error)
+
     call = signature.bind(*arguments, **options)
     for parameter in call.arguments.keys() & _OUTER_CODECS:
         codec, method = call.arguments[parameter], _OUTER_CODECS[parameter]
         methods = {"to_json": codec.to_json, "from_json": codec.from_json}
-        methods[method] = _translating(methods[method], partial(_noted, outer))
+        methods[method] = _translating(methods[method], note)
         call.arguments[parameter] = SimpleNamespace(**methods)
-    return _translated(function(*call.args, **call.kwargs), lambda error: error if error in outer else _wrapped(error))
+    return _translated(function(*call.args, **call.kwargs), translate)
 
 
-def _noted(errors: "list[Exception] | deque[Exception]", error: Exception) -> Exception:
-    if not isinstance(error, StopAsyncIteration) and error not in errors:
-        errors.append(error)
-    return error
+# Going down: each call keeps what its own callbacks raise, and gives it to whoever in that call gets the text.
 
 
-def _remembering(callback: Callback, own: list[Exception] | None = None) -> Callback:
-    return _translating(callback, lambda error: _noted(_lately_raised, error if own is None else _noted(own, error)))
+class _Call:
+    """The errors that one call's callbacks have raised, and that nobody has been handed yet.
 
+    Relay holds it only weakly. An error's frames may refer to Relay's objects, and no cycle through those is collected.
+    """
 
-def _recalled(error: Exception, own: Sequence[Exception] = ()) -> Exception:
-    """A call's own errors come first, since another call may have raised one with the same text."""
-    if type(error) is not RuntimeError or not str(error).startswith("internal error"):
+    def __init__(self) -> None:
+        self.has_begun = False
+        self._errors: list[tuple[str, BaseException]] = []  # each with the text that Relay's own error ends in
+
+    def note(self, error: BaseException) -> BaseException:
+        self._errors.append((_text(error), error))
         return error
-    candidates = (*own, *reversed(_lately_raised.copy()))
-    return next((each for each in candidates if str(error).endswith(_text(each))), error)
+
+    def claim_numbered(self, running: Any) -> None:
+        """Takes over the error that this call's middleware raised on a thread where no call is known."""
+        failure = running.exception() if _numbered and not running.cancelled() else None
+        if failure and (found := _NUMBER.search(str(failure))) and found[0] in _numbered:
+            self._errors.append((found[0], _numbered.pop(found[0])))
+
+    def original_of(self, error: BaseException) -> BaseException:
+        if type(error) is not RuntimeError or not str(error).startswith("internal error"):
+            return error
+        for each in reversed(self._errors):
+            text, original = each
+            if _readable(str(error)).endswith(_readable(text)):
+                self._errors = [other for other in self._errors if other is not each]
+                return original
+        return error
 
 
-def _taken(own: list[Exception], error: Exception) -> Exception:
-    original = _recalled(error, own)
-    with suppress(ValueError):
-        _lately_raised.remove(original)
-    return original
+_call: ContextVar["ref[_Call] | None"] = ContextVar("relay_compat.call", default=None)
+# Relay 0.6 runs guardrails and request intercepts on its own threads, so their errors travel by a number in the text.
+_numbered: dict[str, BaseException] = {}
+_numbers = itertools.count(1)
+_NUMBER = re.compile(r"\(error \d+\)$")
 
 
-def _translating_next(intercept: Callback, translate: Translation) -> Callback:
-    def call(*arguments: Any) -> Any:
-        *given, next_call = arguments
-        return intercept(*given, lambda payload: _translated(next_call(payload), translate))
+def as_themselves(below: Api, name: str) -> Callback:
+    """Makes the step for a newer program."""
+    _follow_calls()
+    function = below[name]
+    if _EXECUTION_INTERCEPT.search(name):
+        return fitting(function, _in_its_call)
+    if "register" in name:
+        return fitting(function, lambda middleware: _translating(middleware, _note_in_current_call))
 
-    return call
+    def execute(*arguments: Any, **options: Any) -> Any:
+        call = _Call()
+        return _translating(call_with, call.original_of)(_call, ref(call), function, *arguments, **options)
+
+    return like(function, execute)
+
+
+@cache
+def _follow_calls() -> None:
+    """Follows every call, since a newer intercept also serves those of Relay's integrations and of older code."""
+    hooks.wrap(hooks.Layer.ADAPTER, dict.fromkeys((*hooks.MANAGED_CALLS, *hooks.MIDDLEWARE_RUNS), _begin))
+
+
+def _begin(proceed: Callback, *arguments: Any, **options: Any) -> Any:
+    call = _current_call()
+    if call is None or call.has_begun:  # that one encloses this
+        call = _Call()
+    call.has_begun = True
+    note = partial(_note_in, ref(call))
+    name_and_payload, callbacks = arguments[:2], (_translating(each, note) for each in arguments[2:])
+    running = call_with(_call, ref(call), proceed, *name_and_payload, *callbacks, **options)
+    if hasattr(running, "add_done_callback"):
+        running.add_done_callback(call.claim_numbered)  # this also keeps the call alive
+    return running
+
+
+def _current_call() -> _Call | None:
+    current = _call.get()
+    return current() if current else None
+
+
+def _note_in(reference: "ref[_Call]", error: BaseException) -> BaseException:
+    call = reference()
+    return call.note(error) if call else error
+
+
+def _note_in_current_call(error: BaseException) -> BaseException:
+    if current := _call.get():
+        return _note_in(current, error)
+    number = f"(error {next(_numbers)})"
+    _numbered[number] = error
+    return RuntimeError(f"{_text(error)} {number}")
+
+
+def _in_its_call(intercept: Callback) -> Callback:
+    async def run(*arguments: Any) -> Any:  # as a coroutine, it runs in the call's context on 0.6 too
+        call = _current_call() or _Call()
+        return await settled(_translating(_intercept, call.note)(intercept, call.original_of, *arguments))
+
+    return run
+
+
+# Both directions.
+
+
+def _text(error: BaseException) -> str:
+    """Words an error as Relay does."""
+    try:
+        return f"{type(error).__qualname__}: {error}"
+    except Exception:
+        return f"{type(error).__qualname__}: <exception str() failed>"
+
+
+def _readable(text: str) -> str:
+    """Leaves out lone surrogates, and the marks that Relay puts in their place."""
+    return re.sub("[\ud800-\udfff\ufffd]", "", text)
+
+
+def _intercept(intercept: Callback, translate: Translation, *arguments: Any) -> Any:
+    """Calls an execution intercept with a `next` whose errors are translated."""
+    *given, next_call = arguments
+    return intercept(*given, lambda payload: _translated(next_call(payload), translate))
 
 
 def _translating(callback: Callback, translate: Translation) -> Callback:
-    """The callback, with its errors translated whenever they come. It is as async as before."""
+    """Wraps a callback so that its errors are translated whenever they come. It is as async as before."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         try:
             return _translated(callback(*arguments, **keywords), translate)
-        except Exception as error:
+        except BaseException as error:
             translated = translate(error)
         raise translated
 

@@ -20,6 +20,13 @@ CHANGES = (
         since="0.11.2",
     ),
     changed(
+        "closed_source",
+        "typed.llm_stream_execute",
+        "A typed stream closes its source when it ends.",
+        keeps_form=True,
+        since="0.11.2",
+    ),
+    changed(
         "tool_envelope",
         "integrations.langchain integrations.langgraph integrations.deepagents",
         "The integrations wrap a tool's result in a new JSON envelope, which intercepts see.",

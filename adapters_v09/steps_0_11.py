@@ -2,7 +2,8 @@
 
 import dataclasses
 import inspect
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from types import GenericAlias
 from typing import Any
 from weakref import WeakValueDictionary
@@ -109,14 +110,64 @@ def _with_finalizer_failing(below: Api, name: str, *, loudly: bool) -> Callback:
                     warn_once(f"a stream's finalizer raised {type(error).__name__}; its span has no response")
                 return None
 
-        def at_the_end(error: Exception) -> Exception:
-            return errors.pop() if errors and isinstance(error, StopAsyncIteration) else error
+        def at_the_end(end: BaseException) -> BaseException:
+            return errors.pop() if errors else end
 
         call.arguments["finalizer"] = finalize
         if codec:
             call.arguments["response_json_codec"] = below["typed.JsonPassthrough"]()
         opening = stream_execute(*call.args, **call.kwargs)
-        return then(opening, lambda stream: TranslatedStream(stream, at_the_end)) if loudly else opening
+        return then(opening, lambda stream: TranslatedStream(stream, at_the_end=at_the_end)) if loudly else opening
+
+    return like(stream_execute, execute)
+
+
+class _Source:
+    """The chunks of a typed stream's function. It passes on `aclose` once, if it is to."""
+
+    def __init__(self, func: Callback, *, closes: bool) -> None:
+        self._func, self._closes = func, closes
+        self._open: list[Any] = []  # an intercept may call the function more than once
+
+    async def __call__(self, request: Any) -> AsyncIterator[Any]:
+        source = self._func(request)
+        if self._closes:
+            self._open.append(source)
+        try:
+            async for chunk in source:
+                yield chunk
+        finally:
+            await self._close(source)
+
+    async def aclose(self) -> None:
+        for source in self._open.copy():
+            await self._close(source)
+
+    async def _close(self, source: Any) -> None:
+        if source in self._open:
+            self._open.remove(source)
+            if hasattr(source, "aclose"):
+                await source.aclose()
+
+
+class _ClosingStream(TranslatedStream):
+    def __init__(self, source: _Source, stream: Any) -> None:
+        super().__init__(stream)
+        self._source = source
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        await self._source.aclose()
+
+
+def _with_source_closed(below: Api, name: str, *, closes: bool) -> Callback:
+    stream_execute, signature = below[name], inspect.signature(below[name])
+
+    def execute(*arguments: Any, **options: Any) -> Any:
+        call = signature.bind(*arguments, **options)
+        source = call.arguments["func"] = _Source(call.arguments["func"], closes=closes)
+        opening = stream_execute(*call.args, **call.kwargs)
+        return then(opening, partial(_ClosingStream, source)) if closes else opening
 
     return like(stream_execute, execute)
 
@@ -126,12 +177,14 @@ STEPS = Steps(
         "allowed_types": _rebuilding_what_it_encoded,
         "null_fields": lambda below, name: _dataclass_codec(below[name], keeps_nulls=False),
         "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=False),
+        "closed_source": partial(_with_source_closed, closes=False),
         "deprecated_diagnostics": lambda below, name: below[name.replace("OpenTelemetry", "Exporter")],
     },
     down={
         "allowed_types": _rebuilding_allowed_types,
         "null_fields": lambda below, name: _dataclass_codec(below[name], keeps_nulls=True),
         "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=True),
+        "closed_source": partial(_with_source_closed, closes=True),
         # Before 0.9 there is nothing to allow. 0.9 and 0.10 refuse plain HTTP themselves, and say so.
         "always_allowed": lambda _below, _name: property(lambda _: False, lambda _, _value: None),
         "renamed_diagnostics": lambda below, name: below[name.replace("Exporter", "OpenTelemetry")],

@@ -11,7 +11,7 @@ from typing import Any
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api, Step
 
-Translation = Callable[[Exception], Exception]
+Translation = Callable[[BaseException], BaseException]
 _CALLBACK_KEYWORDS = {"fn", "guardrail", "callback"}
 
 
@@ -77,7 +77,11 @@ def each_callback(fit: Callable[[Callback], Callback]) -> Step:
     return lambda below, name: fitting(below[name], fit)
 
 
-def then(outcome: Any, convert: Callback = lambda result: result, translate: Translation = lambda error: error) -> Any:
+def _same(value: Any) -> Any:
+    return value
+
+
+def then(outcome: Any, convert: Callback = _same, translate: Translation = _same) -> Any:
     """Gives `convert(outcome)` in the form that `outcome` has: a future, another awaitable, or a plain value."""
     if asyncio.isfuture(outcome) and outcome.get_loop() is asyncio._get_running_loop():
         return _following(outcome, convert, translate)
@@ -95,13 +99,13 @@ def _following(running: "asyncio.Future[Any]", convert: Callback, translate: Tra
         error = running.exception()  # in any case, or asyncio logs it as never retrieved
         if follower.cancelled():
             return
-        if error is None:
-            try:
+        try:
+            if error is None:
                 follower.set_result(convert(running.result()))
-            except Exception as problem:
-                follower.set_exception(problem)
-        else:
-            follower.set_exception(translate(error) if isinstance(error, Exception) else error)
+            else:
+                follower.set_exception(translate(error))
+        except Exception as problem:  # the await must end, even if the error is one that no future can hold
+            follower.set_exception(error or problem)
 
     running.add_done_callback(finish)
     follower.add_done_callback(lambda _: running.cancel())
@@ -111,24 +115,37 @@ def _following(running: "asyncio.Future[Any]", convert: Callback, translate: Tra
 async def _awaited(pending: Awaitable[Any], convert: Callback, translate: Translation) -> Any:
     try:
         result = await pending
-    except Exception as error:
+    except BaseException as error:
+        if _is_interruption(error):
+            raise
         translated = translate(error)
     else:
         return convert(result)
     raise translated  # out here, it gains no context
 
 
-class TranslatedStream:
-    """An async iterator whose errors, its StopAsyncIteration included, go through `translate`."""
+def _is_interruption(error: BaseException) -> bool:
+    """Whether the waiting is being stopped, as against something that was awaited having failed."""
+    if isinstance(error, asyncio.CancelledError):
+        task = asyncio.current_task()
+        return task is None or task.cancelling() > 0
+    return isinstance(error, GeneratorExit)
 
-    def __init__(self, stream: Any, translate: Translation) -> None:
-        self._stream, self._translate = stream, translate
+
+class TranslatedStream:
+    """An async iterator whose errors go through `translate`, and whose StopAsyncIteration goes through `at_the_end`."""
+
+    def __init__(self, stream: Any, translate: Translation = _same, at_the_end: Translation = _same) -> None:
+        self._stream, self._translate, self._at_the_end = stream, translate, at_the_end
 
     def __aiter__(self) -> "TranslatedStream":
         return self
 
     async def __anext__(self) -> Any:
-        return await _awaited(anext(self._stream), lambda chunk: chunk, self._translate)
+        return await _awaited(anext(self._stream), _same, self._translate_or_end)
+
+    def _translate_or_end(self, error: BaseException) -> BaseException:
+        return self._at_the_end(error) if isinstance(error, StopAsyncIteration) else self._translate(error)
 
     async def aclose(self) -> None:
         if close := getattr(self._stream, "aclose", None):
