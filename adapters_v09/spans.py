@@ -48,6 +48,7 @@ DIFFERENCES = (
         "`gen_ai.usage.cache_creation.input_tokens`",
         "`gen_ai.usage.cache_write.input_tokens`",
         needs_events=True,
+        renames={"gen_ai.usage.cache_write.input_tokens": "gen_ai.usage.cache_creation.input_tokens"},
     ),
     Difference(
         "0.9.1",

@@ -26,6 +26,7 @@ class Difference(NamedTuple):
     needs_pricing: bool = False  # it shows only under a `pricing` component
     gives_error_types: bool = False  # an endpoint without content needs it too, since the status text is taken away
     adds_content: Mapping[str, str] = {}  # by projection: content that an earlier release's spans have nowhere
+    renames: Mapping[str, str] = {}  # the old name of each attribute that only got a new one, by the new one
     remains: str | None = None  # what still differs once the edit has run
 
 

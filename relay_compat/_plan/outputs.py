@@ -28,6 +28,7 @@ class Outputs:
     routes: list[Route]  # those of the destinations that the sender serves
     variables: environment.Variables  # while Relay starts
     lasting: environment.Variables  # until the close
+    local_atif: Route | None  # the ATIF files that are mended on their way; Relay serves them all the same
 
     @property
     def natives(self) -> list[Destination]:
@@ -54,7 +55,15 @@ def fit_outputs(merged: Draft, files: AmbientFiles, surroundings: Surroundings, 
     share = _relays_share(effective, routed, lost, files, surroundings)
     served = share.destinations | {each.key for each in routed}
     destinations = [each for each in enabled_destinations(effective.config) if each.key in served]
-    return Outputs(effective.config, destinations, share.document, routes, hidden | share.variables, share.until_close)
+    variables, local_atif = hidden | share.variables, _local_atif(effective, destinations, options)
+    return Outputs(effective.config, destinations, share.document, routes, variables, share.until_close, local_atif)
+
+
+def _local_atif(draft: Draft, destinations: list[Destination], options: Options) -> Route | None:
+    local = next((each for each in destinations if each.kind == "atif" and each.file), None)
+    if local and (shaping := shape(draft, local, options, {})):
+        return routing.route_to(local, {}, shaping)
+    return None
 
 
 def _completed(merged: Draft, surroundings: Surroundings, options: Options) -> tuple[Draft, environment.Variables]:

@@ -28,10 +28,12 @@ class Route:
 
     @property
     def signal(self) -> str:
-        """Traces, logs, metrics, or ATOF's events."""
+        """Traces, logs, metrics, ATOF's events or ATIF's trajectories."""
         kind = self.destination.kind
         if kind == "atof":
             return "events"
+        if kind == "atif":
+            return "trajectories"
         return kind if kind in SIGNALS else "traces"
 
 
@@ -85,6 +87,8 @@ def choose(
             _report(draft, route.destination, need, obstacles[route])
             if need.is_essential:
                 lost.append(route.destination)
+            elif route.shaping and route.shaping.mappings:  # they are Relay's again
+                route.destination.table.attribute_mappings = [*route.shaping.mappings]
     return chosen, lost
 
 
@@ -117,7 +121,7 @@ def _first_need(draft: Draft, route: Route, surroundings: Surroundings) -> _Need
 def _needs(draft: Draft, route: Route, environ: Mapping[str, str] | None) -> Iterator[_Need]:
     """The essential ones first."""
     destination, table = route.destination, route.destination.table
-    if route.shaping:
+    if route.shaping and route.shaping.is_essential:
         yield _Need("making or changing its spans", is_essential=True)
     if isinstance(table, SpanFile) and lacks(draft, destination.sections[0], "file_sinks"):
         yield _Need(f"a span file on Relay {draft.release}", is_essential=True)
@@ -125,6 +129,8 @@ def _needs(draft: Draft, route: Route, environ: Mapping[str, str] | None) -> Ite
         yield _Need(f"its TLS on Relay {draft.release}", is_essential=True)
     if lacks(draft, draft.config, "insecure_http_hosts") and dialect_of(draft.release).refused_host(destination):
         yield _Need(f"plain HTTP on Relay {draft.release}", is_essential=True)
+    if route.shaping:
+        yield _Need("giving its data the newest line's form")
     if route.is_reliable:
         yield _Need("reliable delivery")
     if isinstance(table, Remote) and not can_relay_read_header_files(draft, table, may_read=environ is not None):

@@ -1,6 +1,6 @@
-"""Which destinations need their spans made, rewritten or filtered, and what can't be done for them."""
+"""Which destinations need their data made, mended or filtered, and what can't be done for them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,20 +11,21 @@ from relay_compat._errors import DetectionError
 from relay_compat._findings import error, warning
 from relay_compat._plan.content import (
     Content,
-    asks_for_all,
     declines_all,
     gets_spans,
     lacked_by,
     unclear_variables,
     withheld,
+    written_for,
 )
 from relay_compat._plan.dialect import dialect_of, lacks
 from relay_compat._plan.differences import Difference, differences
 from relay_compat._plan.draft import Draft
 from relay_compat._plan.options import Options
-from relay_compat._releases import resolve
+from relay_compat._releases import Release, resolve
 
-IMITATED = resolve("0.11.2")  # the one release whose spans `spans_as` can give
+IMITATED = resolve("0.11.2")  # the one release whose spans and trajectories we can give
+INSTALLED = "installed"  # the `spans_as` that asks for Relay's own
 _PROMOTIONS = ("promote_metadata_prefixes", "promote_resource_metadata_prefixes")
 
 
@@ -37,18 +38,22 @@ class Promotions(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Shaping:
-    from_events: bool  # gen_ai that Relay has no part in
-    followed: tuple[Difference, ...]  # all that the spans are to have
-    lacked: tuple[Difference, ...]  # those of them that the installed release doesn't give this projection
-    hidden: Content
-    mappings: tuple[AttributeMapping, ...]  # taken from Relay, which would copy before we have edited
-    price_sources: list[envelope.Document]  # those of the `pricing` component
-    promotions: Promotions
+    """What is done to one destination's spans, trajectories or logs."""
+
+    is_essential: bool  # Relay's own account won't do, even where the sender can't serve the destination
+    followed: tuple[Difference, ...] = ()  # all that the data is to have
+    lacked: tuple[Difference, ...] = ()  # those of them that the installed release doesn't give this output
+    price_sources: Sequence[envelope.Document] = ()  # those of the `pricing` component
+    from_events: bool = False  # gen_ai that Relay has no part in
+    hidden: Content = Content.NONE
+    mappings: tuple[AttributeMapping, ...] = ()  # taken from Relay, which would copy before we have edited
+    old_names: tuple[AttributeMapping, ...] = ()  # for the dashboards of the line that the document is for
+    promotions: Promotions = Promotions()  # noqa: RUF009 - it is a tuple
 
 
 def check_shaping(draft: Draft, environ: Mapping[str, str], options: Options) -> None:
     """What concerns no single destination."""
-    if options.spans_as not in (None, "installed"):
+    if options.spans_as not in (None, INSTALLED):
         _check_spans_as(draft, options)
     traces = [each for each in enabled_destinations(draft.config) if gets_spans(each)]
     hiding = [each for each in traces if declines_all(each.table)]
@@ -66,28 +71,47 @@ def shape(draft: Draft, destination: Destination, options: Options, environ: Map
         message = f"would also send {kind} to {destination.target}, and they can't be kept free of content"
         draft.note("error", "content-not-filtered", table, "capture_content", message, f"list the {kind} endpoints")
     hidden = withheld(destination, draft.release, options, environ)
-    if not gets_spans(destination):
-        return Shaping(False, (), (), hidden, (), [], Promotions()) if hidden else None
-    is_imitated = _can_imitate(options.spans_as) or (asks_for_all(table) and options.spans_as is None)
-    followed = differences() if is_imitated else ()
+    if gets_spans(destination):
+        return _shape_spans(draft, destination, options, hidden)
+    if kind == "atif" and options.spans_as != INSTALLED and (lacked := _lacked(draft, "ATIF", differences())):
+        return Shaping(False, differences(), lacked, _price_sources(draft))
+    return Shaping(True, hidden=hidden) if hidden else None
+
+
+def _shape_spans(draft: Draft, destination: Destination, options: Options, hidden: Content) -> Shaping | None:
+    kind, table, is_asked_for = destination.kind, destination.table, _can_imitate(options.spans_as)
+    followed = () if options.spans_as == INSTALLED else differences()
+    old_names = _old_names(kind, followed, written_for(destination, options))
+    hidden_from_relays = hidden & ~lacked_by(draft.release, kind)  # its own spans don't have the rest
     if declines_all(table):
         _drop_promotions(draft, table)
         followed = followed or tuple(row for row in differences() if row.gives_error_types)
     elif not followed:
-        hidden &= ~lacked_by(draft.release, kind)  # Relay's own spans don't have it
-    price_sources = _price_sources(draft)
-    lacked = tuple(row for row in followed if kind in row.outputs and not draft.release.since(row.since))
-    lacked = tuple(row for row in lacked if price_sources or not row.needs_pricing)
-    is_missing = kind not in dialect_of(draft.release).projections
-    if lacked and _can_imitate(options.spans_as) and not declines_all(table):
+        hidden = hidden_from_relays
+    lacked, is_missing = _lacked(draft, kind, followed), kind not in dialect_of(draft.release).projections
+    if is_asked_for and not declines_all(table):
         _warn_of_added_content(draft, destination, lacked)
     from_events = is_missing or (kind == "gen_ai" and any(row.needs_events for row in lacked))
     promotions = _take_promotions(draft, table, from_events)
-    if not (lacked or is_missing or hidden or any(promotions)):
+    is_essential = bool(is_missing or hidden_from_relays or any(promotions) or (lacked and is_asked_for))
+    if not (is_essential or lacked or old_names):
         return None
     mappings = () if kind == "gen_ai" else tuple(table.attribute_mappings)  # which ignores them
     table.unset("attribute_mappings")
-    return Shaping(from_events, followed, lacked, hidden, mappings, price_sources, promotions)
+    prices = _price_sources(draft)
+    return Shaping(is_essential, followed, lacked, prices, from_events, hidden, mappings, old_names, promotions)
+
+
+def _lacked(draft: Draft, output: str, followed: tuple[Difference, ...]) -> tuple[Difference, ...]:
+    """Picks the changes that the installed release lacks in one output."""
+    rows = [row for row in followed if output in row.outputs and not draft.release.since(row.since)]
+    return tuple(row for row in rows if not row.needs_pricing or _price_sources(draft))
+
+
+def _old_names(projection: str, followed: tuple[Difference, ...], own: Release) -> tuple[AttributeMapping, ...]:
+    """Gives an alias for each attribute that was renamed after the release that a destination was set up for."""
+    rows = [row for row in followed if projection in row.outputs and not own.since(row.since)]
+    return tuple(AttributeMapping(key=new, alias=old) for row in rows for new, old in row.renames.items())
 
 
 def _take_promotions(draft: Draft, table: Spans, from_events: bool) -> Promotions:
@@ -133,7 +157,7 @@ def _check_spans_as(draft: Draft, options: Options) -> None:
     line = IMITATED.line.name
     if not _can_imitate(options.spans_as):
         message = f"spans can't be made as {options.spans_as!r:.40} makes them"
-        hint = f'the line that can be imitated is "{line}", as its release {IMITATED}'
+        hint = f'the line that can be imitated is "{line}", as its release {IMITATED}; "{INSTALLED}" is Relay\'s own'
         draft.findings.append(error("unsupported-spans-as", message, field="spans_as", hint=hint))
     elif options.env_exporters and not draft.release.since(IMITATED.version):
         message = f"exporters from the environment send Relay {draft.release}'s own spans, not {line}'s"

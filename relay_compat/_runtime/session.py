@@ -5,13 +5,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid4
 
 from relay_compat._deadline import Deadline
 from relay_compat._document.models import Spans
 from relay_compat._errors import RelayCompatError
-from relay_compat._findings import Finding, error
+from relay_compat._findings import Finding, error, warning
 from relay_compat._plan.preparing import Prepared
 from relay_compat._runtime import draining
 from relay_compat._runtime.threads import is_on_a_loop
@@ -46,6 +47,7 @@ def _milliseconds(uuid: str) -> int:
 
 if TYPE_CHECKING:
     from relay_compat._runtime.sending import Sending
+    from relay_compat._runtime.trajectory_files import TrajectoryFiles
 
 Diagnostic = Mapping[str, Any]
 OWN_KIND = "relay-compat"
@@ -73,6 +75,7 @@ class Session(ABC):
     is_flushable = False  # whether a flush reaches the destinations that Relay itself serves
     relay: Any
     sending: "Sending | None" = None  # if any destination goes through the sender
+    trajectory_files: "TrajectoryFiles | None" = None  # if ATIF's local files are mended
 
     def __init__(self, prepared: Prepared, *, strip_credentials: bool) -> None:
         self.prepared = prepared
@@ -89,12 +92,29 @@ class Session(ABC):
 
                 self.sending = Sending(self.relay, self.prepared, self.is_replaced)
                 undo.callback(self.sending.close)
+            if files := self.open_trajectory_files():
+                undo.callback(files.close)
+                self.trajectory_files = files
+                self.prepared = replace(self.prepared, document=files.redirect(self.prepared.document))
             self._began = time.time()
             self.start()
             undo.callback(self.stop, _UNDO_SECONDS)
             if self.sending:
                 self.sending.subscribe()  # only now are the document's sanitizers in place
             undo.pop_all()
+
+    def open_trajectory_files(self) -> "TrajectoryFiles | None":
+        """Makes ready to mend the ATIF files that Relay's plugin will write, if they need it and that can be done."""
+        route = self.prepared.outputs.local_atif
+        if not (route and self.prepared.document):
+            return None
+        from relay_compat._runtime.trajectory_files import TrajectoryFiles
+
+        try:
+            return TrajectoryFiles(route)
+        except OSError as problem:
+            self.note(warning("not-mended", f"{route.destination.target} gets Relay's own trajectories: {problem}"))
+            return None
 
     def flush(self, deadline: Deadline) -> bool:
         """Whether all that can be pushed out was dealt with in time."""
@@ -103,6 +123,8 @@ class Session(ABC):
 
     def expect_end(self, timeout: float) -> None:
         """For each caller who waits for `end`. The sender gives up early enough for its losses to be in the report."""
+        if self.trajectory_files:
+            self.trajectory_files.begin_closing(timeout)
         if self.sending:
             self.sending.begin_closing(Deadline(max(timeout * 0.9 - _WINDING_UP_SECONDS, timeout / 2)))
 
@@ -112,6 +134,8 @@ class Session(ABC):
             if sending := self.sending:
                 steps.callback(sending.close)
                 steps.callback(sending.finish)
+            if self.trajectory_files:
+                steps.callback(self.trajectory_files.close)
             steps.callback(self.stop, timeout)
             if sending:
                 waited = Deadline(timeout)
@@ -142,6 +166,7 @@ class Session(ABC):
     def findings(self) -> list[Finding]:
         """Ours, beside Relay's diagnostics."""
         findings = [*self._noted, *(self.sending.findings() if self.sending else ())]
+        findings += self.trajectory_files.findings() if self.trajectory_files else ()
         if self.sending and (missing := self.sending.missing_parents()):
             findings.append(unfinished_scope(f"{counted(missing, 'scope')} with finished children"))
         return findings

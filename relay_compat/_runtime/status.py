@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from relay_compat._deadline import Deadline
 from relay_compat._document import urls
@@ -17,6 +17,9 @@ from relay_compat._findings import Delivery, Finding, Report, Severity, error, w
 from relay_compat._plan.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
 from relay_compat._secrets import mask_known
+
+if TYPE_CHECKING:
+    from relay_compat._sender.stats import DeliveryStats
 
 log = logging.getLogger("relay_compat")
 _FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "relay-unusable", "unfinished-scope")
@@ -183,19 +186,27 @@ class Watch:
     def _routed(self) -> Iterator[tuple[Key, DestinationStatus]]:
         sending = self._session.sending
         for pipeline in sending.pipelines if sending else ():
-            destination, stats, delivery = pipeline.route.destination, pipeline.stats, pipeline.delivery
-            status = DestinationStatus(
-                destination.kind,
-                destination.target,
-                _STATES[stats.is_working],
-                sent=stats.sent,
-                lost=stats.lost,
-                queued=delivery.queued,
-                spooled=delivery.spooled,
-                last_success=stats.last_success,
-                last_error=stats.last_error,
-            )
-            yield destination.key, status
+            destination, delivery = pipeline.route.destination, pipeline.delivery
+            yield destination.key, _counted(destination, pipeline.stats, delivery.queued, delivery.spooled)
+        files = self._session.trajectory_files
+        if files and files.stats.is_working is not None and not self._is_failing(files.route.destination.key):
+            yield files.route.destination.key, _counted(files.route.destination, files.stats, None, None)
+
+
+def _counted(
+    destination: Destination, stats: "DeliveryStats", queued: int | None, spooled: int | None
+) -> DestinationStatus:
+    return DestinationStatus(
+        destination.kind,
+        destination.target,
+        _STATES[stats.is_working],
+        sent=stats.sent,
+        lost=stats.lost,
+        queued=queued,
+        spooled=spooled,
+        last_success=stats.last_success,
+        last_error=stats.last_error,
+    )
 
 
 def _concerned(diagnostic: Diagnostic, natives: Sequence[Destination]) -> list[Destination]:

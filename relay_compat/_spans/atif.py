@@ -1,6 +1,7 @@
 """Mends an ATIF trajectory with the changes of later lines, from the copy of its events that it carries."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,8 @@ class Mender:
         try:
             trajectory = Trajectory(from_json(encoded), self._decoder, self._prices)
             for mend in self._mends:
-                mend(trajectory)
+                with suppress(*UNDECODABLE):  # an odd payload costs one mend, and not the others
+                    mend(trajectory)
             return to_json(trajectory.finish(), indent=indent)
         except UNDECODABLE:
             return encoded

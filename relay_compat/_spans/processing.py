@@ -63,10 +63,10 @@ def processing_for(route: "Route", sink: "Sink") -> Processing:
         from relay_compat._spans.hiding import hide_in_spans
 
         processing.for_all.append(partial(hide_in_spans, shaping.hidden))
-    if shaping.mappings:
+    if aliases := (*shaping.old_names, *shaping.mappings):
         from relay_compat._spans.rewriting import add_aliases
 
-        processing.for_all.append(partial(add_aliases, shaping.mappings))
+        processing.for_all.append(partial(add_aliases, aliases))
     if any(shaping.promotions):
         from relay_compat._spans.promotion import Promoter
 
