@@ -144,17 +144,27 @@ def span_head(span: Item) -> Any:
 
 
 def rejected(response: bytes) -> int:
-    """Returns the number of items that a response rejects. Raises DecodeError for what is no protobuf."""
-    return max(int(_messages()["Response"].FromString(response).partial_success.rejected), 0)
+    """Returns the number of items that a response rejects. Raises ValueError for what is no protobuf."""
+    return max(int(_parse("Response", response).partial_success.rejected), 0) if response else 0
 
 
 def retry_delay(status: bytes) -> float | None:
     """Returns the seconds that a gRPC status asks for, if it has RetryInfo."""
-    for detail in _messages()["Status"].FromString(status).details:
+    for detail in _parse("Status", status).details:
         if detail.type_url.endswith(b"/google.rpc.RetryInfo"):
-            delay = _messages()["RetryInfo"].FromString(detail.value).retry_delay
+            delay = _parse("RetryInfo", detail.value).retry_delay
             return float(delay.seconds + delay.nanos / 1e9)
     return None
+
+
+def _parse(name: str, data: bytes) -> Any:
+    message = _messages()[name]
+    from google.protobuf.message import DecodeError
+
+    try:
+        return message.FromString(data)
+    except DecodeError:
+        raise ValueError(f"not a {name}") from None
 
 
 @cache

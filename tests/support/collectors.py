@@ -1,6 +1,8 @@
-"""OTLP collectors whose answers a test scripts, over HTTP or gRPC, with or without TLS."""
+"""OTLP collectors whose answers a test scripts, over HTTP or gRPC, with or without TLS; and a proxy."""
 
 import gzip
+import select
+import socket
 import ssl
 import threading
 import time
@@ -22,10 +24,10 @@ class Reply(NamedTuple):
 class Certificates:
     """An authority made on the spot, with a server's and a client's certificate. All are files in `folder`."""
 
-    def __init__(self, folder, host="127.0.0.1"):
+    def __init__(self, folder, host="127.0.0.1", is_intermediate=False):
         import trustme
 
-        authority, folder = trustme.CA(), Path(folder).absolute()
+        authority, folder = trustme.CA().create_child_ca() if is_intermediate else trustme.CA(), Path(folder).absolute()
         server, client = authority.issue_cert(host), authority.issue_cert("agent.example")
         blobs = {
             "authority": authority.cert_pem,
@@ -106,6 +108,31 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class Proxy(ScriptedHttp):
+    """Takes plain requests itself, and tunnels to loopback. `logins` has the Proxy-Authorization of each request."""
+
+    def __init__(self, status=200, tls=None):
+        super().__init__(tls=tls)
+        self.status, self.logins = status, []
+        self._server.RequestHandlerClass = _ProxyHandler
+
+    def answer(self, request):
+        self.logins.append(request.headers.get("proxy-authorization"))
+        return Reply(self.status)
+
+
+class _ProxyHandler(_Handler):
+    def do_CONNECT(self):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        status, self.close_connection = self.server.answer(Request(self.path, headers, b"")).status, True
+        self.wfile.write(f"HTTP/1.1 {status} -\r\n\r\n".encode())
+        if status == 200:
+            with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
+                others = {far: self.connection, self.connection: far}
+                while data := (source := select.select(others, [], [])[0][0]).recv(2**16):
+                    others[source].sendall(data)
 
 
 class ScriptedGrpc(Scripted):

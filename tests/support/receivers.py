@@ -4,7 +4,7 @@ import threading
 
 from relay_compat._verify import otlp
 from relay_compat._verify.receivers import GrpcReceiver, HttpReceiver, WebSocketReceiver
-from support.collectors import ScriptedGrpc, ScriptedHttp
+from support.collectors import Proxy, ScriptedGrpc, ScriptedHttp
 
 
 class Inspectable:
@@ -72,5 +72,5 @@ class Down:
         self._socket.close()
 
 
-KINDS = {"http": Http, "grpc": Grpc, "websocket": WebSocket, "down": Down}
+KINDS = {"http": Http, "grpc": Grpc, "websocket": WebSocket, "down": Down, "proxy": Proxy}
 KINDS |= {"scripted http_binary": ScriptedHttp, "scripted grpc": ScriptedGrpc}

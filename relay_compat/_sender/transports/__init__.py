@@ -4,27 +4,58 @@ OpenTelemetry's own exporters won't do: they take headers and more from `OTEL_EX
 and don't say why they failed.
 """
 
+import os
+from collections.abc import Mapping
+
 from relay_compat._document.destinations import Destination
 from relay_compat._document.models import SpanFile
-from relay_compat._sender.transports.base import Transport, Undelivered
+from relay_compat._sender.transports.base import LONGEST_TIMEOUT, Client, Headers, Transport, Undelivered
+from relay_compat._threads import importing
 
 __all__ = ["Transport", "Undelivered", "open_transport"]
 
 
 def open_transport(destination: Destination, *, compress: bool = False) -> Transport:
-    """Connects only on sending. Raises OSError or ValueError for a bad file, ImportError for a missing extra."""
+    """Returns a transport that connects only on sending. Raises OSError or ValueError for a bad file or header."""
     if isinstance(destination.table, SpanFile):
         from relay_compat._sender.transports.file import File
 
         return File(destination.table)
-    if getattr(destination.table, "transport", None) == "grpc":
-        from relay_compat._sender.transports.grpc import Grpc
+    return _Remote(destination, compress)
 
-        return Grpc(destination, compress)
-    if getattr(destination.table, "transport", None) == "websocket":
-        from relay_compat._sender.transports.websocket import WebSocket
 
-        return WebSocket(destination)
-    from relay_compat._sender.transports.http import Http
+class _Remote(Transport):
+    """Sends to a URL, with the environment as it was at the start. Its client is imported for the first request."""
 
-    return Http(destination, compress)
+    def __init__(self, destination: Destination, compress: bool) -> None:
+        self._destination, self._compress, self._environ = destination, compress, dict(os.environ)
+        self.timeout = min((destination.table.timeout_millis or 1) / 1000, LONGEST_TIMEOUT)
+        self._headers = Headers(destination.table, self._environ)
+        # Relay reads an endpoint's TLS files at the start, and a program may remove them afterwards.
+        self._client = self._new_client() if getattr(destination.table, "tls", None) else None
+
+    def send(self, body: bytes, headers: Mapping[str, str] = {}) -> int:
+        try:
+            self._client = self._client or self._new_client()
+        except (ImportError, OSError) as problem:  # as in a process that is out of descriptors
+            raise Undelivered(getattr(problem, "strerror", None) or str(problem), may_retry=True) from None
+        return self._client.send(body, {**self._headers.current(), **headers}, self.timeout)
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def _new_client(self) -> Client:
+        transport = getattr(self._destination.table, "transport", None)
+        with importing:
+            if transport == "grpc":
+                from relay_compat._sender.transports.grpc import Grpc
+
+                return Grpc(self._destination, self._compress, self._environ)
+            if transport == "websocket":
+                from relay_compat._sender.transports.websocket import WebSocket
+
+                return WebSocket(str(self._destination.url), self._environ)
+            from relay_compat._sender.transports.http import Http
+
+            return Http(self._destination, self._compress, self._environ)

@@ -9,11 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.json_format import MessageToDict
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
 from relay_compat._document.models import SpanFile
 from relay_compat._sender.transports.base import Transport, Undelivered
+from relay_compat._threads import importing
 
 _SUFFIXES = {"json_lines": "jsonl", "proto": "otlp.pb"}
 _IDS = ("traceId", "spanId", "parentSpanId")
@@ -55,6 +53,10 @@ def _as_frame(request: bytes) -> bytes:
 
 
 def _as_json_line(request: bytes) -> bytes:
+    with importing:
+        from google.protobuf.json_format import MessageToDict
+        from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
     plain = MessageToDict(ExportTraceServiceRequest.FromString(request), True, use_integers_for_enums=True)
     for resource in plain["resourceSpans"]:
         for scope in resource["scopeSpans"]:

@@ -1,16 +1,20 @@
 """What an answer means, where a request may go, and who is trusted."""
 
+import logging
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from relay_compat._sender.receiver import Receiver
 from support.collectors import Certificates, Reply
 
 both_transports = pytest.mark.parametrize("transport", ["http_binary", "grpc"])
+LANGFUSE_JOB = b'{"name": "otel-ingestion-job", "data": {"payload": {"data": {"fileKey": "a.json"}}}, "id": "7"}'
 
 
 def typed(kind, body, status=200):
@@ -26,7 +30,10 @@ def typed(kind, body, status=200):
         (typed("text/html; charset=utf-8", b"Sign in"), "delivery-failed", "login page"),
         (Reply(200, b"\n<!doctype html>"), "delivery-failed", "login page"),
         (typed("application/json", b'{"partialSuccess": {"rejectedSpans": "1"}}'), "delivery-failed", None),
-        (typed("application/json", b'{"job": 7}'), "delivery-unconfirmed", "look for the data"),
+        (typed("application/json", LANGFUSE_JOB), None, None),
+        (typed("application/json", b'{"error": "no such project"}'), "delivery-failed", "own log"),
+        (typed("application/json", b'"queued"'), "delivery-unconfirmed", "look for the data"),
+        (typed("application/x-protobuf", b"<html>"), "delivery-failed", "login page"),
         (typed("text/plain", b"hi"), "delivery-unconfirmed", "look for the data"),
         (Reply(302, headers=[("location", "/login")]), "delivery-failed", "login page"),
         (Reply(401), "delivery-failed", "credentials"),
@@ -89,14 +96,77 @@ def test_a_redirect_on_one_host_keeps_the_headers_and_a_loop_ends(fed, receiver)
     assert sender.send("b").said == [("delivery-failed", "1 span not delivered (too many redirects)")]
 
 
-@pytest.mark.parametrize(("listed", "is_direct"), [("", False), ("127.0.0.1", True), ("a.example, 127.0.0.0/8", True)])
-def test_no_proxy_is_read_as_relay_reads_it(fed, receiver, monkeypatch, listed, is_direct):
-    proxy, collector = receiver("scripted http_binary"), receiver("scripted http_binary")
-    monkeypatch.setenv("HTTP_PROXY", proxy.url)
-    monkeypatch.setenv("NO_PROXY", listed)
-    fed(collector.url).send("a")
+@pytest.mark.parametrize("kind", ["application/x-protobuf", "text/html"])
+def test_a_partial_success_that_begins_like_html_is_read(fed, receiver, kind):
+    body = ExportTraceServiceResponse(partial_success={"rejected_spans": 1, "error_message": "x" * 56})
+    assert body.SerializeToString().startswith(b"\n<")
+    collector = receiver("scripted http_binary", script=[typed(kind, body.SerializeToString())])
+    stats = fed(collector.url).send("a", "b", "c").stats
 
-    assert (collector.span_names, proxy.span_names) == ((["a"], []) if is_direct else ([], ["a"]))
+    assert (stats.sent, stats.lost) == (2, 1)
+
+
+def test_a_grpc_rate_limit_is_waited_out_and_nothing_is_split(fed, receiver):
+    collector = receiver("scripted grpc", script=[Reply("RESOURCE_EXHAUSTED")] * 3)
+    sender = fed(collector.url, transport="grpc").send(*"abcdefgh")
+
+    assert (len(collector.attempts), len(collector.spans), sender.said) == (4, 8, [])
+
+
+def first_failure(sender):
+    sender.put("a")
+    while not sender.flush(0.02) and not sender.stats.last_error:
+        pass
+    return sender.stats.last_error
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxys_refusal_is_named_and_loses_nothing(fed, receiver, monkeypatch, scheme):
+    monkeypatch.setenv("ALL_PROXY", receiver("proxy", status=407).url)
+    sender = fed(receiver("down").url.replace("http", scheme))
+
+    assert (first_failure(sender), sender.stats.lost) == ("HTTP 407 from the proxy", 0)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "cause"),
+    [("http", "Connection refused at the proxy"), ("socks5", "a SOCKS proxy, which Relay can't use either")],
+)
+def test_a_proxy_that_cannot_be_used_is_named_and_not_passed_by(fed, receiver, monkeypatch, scheme, cause):
+    collector = receiver("scripted http_binary")
+    monkeypatch.setenv("HTTP_PROXY", receiver("down").url.replace("http", scheme))
+
+    assert (first_failure(fed(collector.url)), collector.attempts) == (cause, [])
+
+
+def test_a_grpc_port_that_is_closed_is_named(fed, receiver):
+    assert "connection refused" in first_failure(fed(receiver("down").url, transport="grpc")).lower()
+
+
+@pytest.mark.parametrize("has_proxy", [False, True])
+def test_no_log_has_a_key_from_the_url(fed, receiver, caplog, monkeypatch, has_proxy):
+    caplog.set_level(logging.DEBUG)
+    moved = Reply(307, headers=[("location", "/m%C3%B6ved?key=CANARY2")])
+    collector = receiver("scripted http_binary", script=[Reply(503), moved])
+    origin = receiver("down").url if has_proxy else collector.url
+    if has_proxy:
+        monkeypatch.setenv("HTTP_PROXY", collector.url)
+    fed(f"{origin.replace('//', '//me:CANARY@')}/v1/traces?key=CANARY").send("a").send("b")
+
+    paths = ["/m%C3%B6ved?key=CANARY2", "/v1/traces?key=CANARY"]
+    assert [each.path for each in collector.requests] == [origin * has_proxy + path for path in paths]
+    assert "POST" in caplog.text and "CANARY" not in caplog.text
+
+
+def test_a_client_that_cannot_be_imported_yet_costs_no_span(fed, receiver, monkeypatch):
+    collector = receiver("scripted http_binary")
+    with monkeypatch.context() as broken:
+        broken.setitem(sys.modules, "relay_compat._sender.transports.http", None)
+        sender = fed(collector.url)
+        cause = first_failure(sender)
+
+    assert sender.flush()
+    assert ("transports.http" in cause, collector.span_names) == (True, ["a"])
 
 
 @both_transports
