@@ -1,6 +1,7 @@
 """Calls an OTLP collector over gRPC."""
 
 import re
+import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -73,7 +74,8 @@ def _credentials(tls: Tls, environ: Mapping[str, str]) -> Any:
     if tls.written():
         network.tls_context(tls, environ)  # says what is wrong with a file, which grpcio doesn't
     own = (Path(path).read_bytes() if path else None for path in (tls.private_key, tls.client_certificate))
-    return grpc.ssl_channel_credentials(b"\n".join(network.authorities(tls, environ)) or None, *own)
+    trusted = network.load_authorities(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), tls, environ)
+    return grpc.ssl_channel_credentials(b"\n".join(trusted) or None, *own)
 
 
 def _undelivered(problem: Any) -> Undelivered:

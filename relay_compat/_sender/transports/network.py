@@ -68,7 +68,21 @@ def is_address(host: str) -> bool:
     return True
 
 
-def authorities(tls: Tls, environ: Mapping[str, str]) -> list[bytes]:
+def load_authorities(context: ssl.SSLContext, tls: Tls, environ: Mapping[str, str]) -> list[bytes]:
+    """Makes a context trust whom Relay would, and returns their certificates. A damaged one spoils no other."""
+
+    def load(pem: bytes) -> bool:
+        try:
+            context.load_verify_locations(cadata=pem.decode())
+        except (ssl.SSLError, ValueError):
+            return False
+        return True
+
+    found = _authorities(tls, environ)
+    return found if load(b"\n".join(found)) else [*filter(load, found)]
+
+
+def _authorities(tls: Tls, environ: Mapping[str, str]) -> list[bytes]:
     """Returns the certificates to trust, as PEM: the endpoint's, or else the variables', or else the system's."""
     file, folders = environ.get("SSL_CERT_FILE"), [*filter(None, environ.get("SSL_CERT_DIR", "").split(os.pathsep))]
     if tls.certificate:
@@ -96,14 +110,8 @@ def tls_context(tls: Tls, environ: Mapping[str, str]) -> ssl.SSLContext:
     """Returns the context for an endpoint. Raises ValueError for a file of its own that won't do."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate authority is enough
-    trusted = authorities(tls, environ)
-    try:
-        context.load_verify_locations(cadata=b"\n".join(trusted).decode())
-    except (ssl.SSLError, ValueError):
-        for certificate in trusted:  # one that is damaged doesn't spoil the others
-            with suppress(ssl.SSLError):
-                context.load_verify_locations(cadata=certificate.decode())
-    if tls.certificate and not context.cert_store_stats()["x509"]:
+    trusted = load_authorities(context, tls, environ)
+    if tls.certificate and not trusted:
         raise ValueError("tls.certificate is not a PEM certificate")
     if not trusted:  # as on Windows, which keeps them in no file
         context.load_default_certs()
