@@ -6,7 +6,7 @@ from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any
 
 from relay_compat._plan.routing import Route
-from relay_compat._sender import wire
+from relay_compat._sender import links, wire
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.queue import Spool
 from relay_compat._sender.receiver import PIECE_BYTES
@@ -96,8 +96,11 @@ class Pipeline:
         """Processes items and queues them. It fails closed: what a processor can't handle is not sent."""
         try:
             if self.route.signal == "traces":
-                items = sampled(items, self.route.sampling)
                 self.parents.note(items)
+                kept, undecided = links.move_spans(items)
+                items = kept + sampled(undecided, self.route.sampling)
+            elif self.route.signal == "logs":
+                items = links.move_logs(items)
             if processors and items:
                 request = _parsed(self.route.signal, wire.pack(items))
                 for process in processors:

@@ -14,10 +14,10 @@ from relay_compat._sender import wire
 def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
     if sampling.ratio == 1:
         return spans
-    return [span for span in spans if _is_kept(wire.span_head(span).trace_id, sampling)]
+    return [span for span in spans if is_kept(wire.span_head(span).trace_id, sampling)]
 
 
-def _is_kept(trace_id: bytes, sampling: Sampling) -> bool:
+def is_kept(trace_id: bytes, sampling: Sampling) -> bool:
     if sampling.follows_parent and UUID(bytes=trace_id).version != 7:
         return True  # another tracer began the trace, and Relay has obeyed its choice
     return int.from_bytes(blake2b(trace_id, digest_size=8).digest()) < sampling.ratio * 2**64
