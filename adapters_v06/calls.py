@@ -15,6 +15,7 @@ from itertools import count
 from threading import get_ident
 from typing import Any
 
+from adapters_v06.call_uuids import identify_call
 from relay_compat._registry import bind
 from relay_compat._runtime import forks, hooks, threads
 from relay_compat._runtime.callbacks import as_json, checked_sanitizer
@@ -156,8 +157,7 @@ def _finish_events(phase: str) -> None:
     with suppress(RuntimeError):  # another thread has just done it
         register("relay_compat.omit", _FIRST, partial(_finish, phase))
         if phase == "end":
-            # Below `call_end`, so that it makes no difference who has wrapped that, or holds it already.
-            relay.llm._native_llm_call_end = partial(_end_call, relay.llm._native_llm_call_end)
+            hooks.wrap(hooks.Layer.ADAPTER, {"llm_call_end": _end_call})
 
 
 def _end_call(native: Callback, handle: Any, response: Any, **options: Any) -> Any:
@@ -202,6 +202,7 @@ CALLS = Calls(
     uses_callers_loop=False,
     fit_sanitizer=fit_sanitizer,
     strip_credentials=strip_credentials,
+    identify_call=identify_call,
 )
 
 

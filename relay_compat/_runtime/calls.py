@@ -18,6 +18,9 @@ class Calls(NamedTuple):
     fit_sanitizer: Callable[[str, Callback], Callback] = lambda _kind, sanitizer: sanitizer
     # Keeps credential headers out of events, on a line that doesn't itself, and gives the undoing.
     strip_credentials: Callable[[], Callable[[], None]] = lambda: lambda: None
+    # Given a managed call's options, which it may change, gives the function by which its callback learns its uuid.
+    # None on a line that sets a context variable for that.
+    identify_call: Callable[[dict[str, Any]], Callable[[], str | None]] | None = None
 
 
 class SanitizerContext:
