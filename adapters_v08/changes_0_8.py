@@ -77,7 +77,7 @@ CHANGES = (
     ),
     added("runtime_registrations", "control of runtime registrations", are_modules=True),
     added(f"{CONTEXT}.register_conditional_middleware_guardrail", "control of runtime registrations"),
-    added("capture_traceparent PropagationContext.to_traceparent", "W3C trace context"),
+    added("capture_traceparent PropagationContext.to_traceparent", "W3C trace context", "propagation"),
     added("codecs.GeminiGenerateContentCodec codecs.OCIGenAIChatCodec", "the Gemini and OCI codecs"),
     added("adaptive.ToolCacheConfig adaptive.ToolClass adaptive.ToolOverride", "the tool cache"),
     gained("adaptive.ResponseCacheConfig", "the tool cache", {"tools": None}),

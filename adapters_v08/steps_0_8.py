@@ -108,6 +108,13 @@ def _keeping_annotation(intercept: Callback, tool: str, args: Any, next_call: Ca
     return then(intercept(tool, args, lambda new: then(next_call(new), unwrap)), annotate)
 
 
+def _to_traceparent(_below: Api, _name: str) -> Any:
+    """Gives the method to Relay's own contexts, which code with no line may have captured."""
+    from relay_compat._written_for.propagation import traceparent_of
+
+    return traceparent_of
+
+
 STEPS = Steps(
     up={
         "tool_result": _with_plain_results,
@@ -117,6 +124,7 @@ STEPS = Steps(
         "result_class": lambda _below, _name: ToolExecutionResult,
         "tool_result": _with_wrapped_results,
         "tool_call_id": _taking_call_id,
+        "propagation": _to_traceparent,
         "severities": lambda _below, _name: LogSeverity,
         "config_version_4": lambda below, name: with_defaults(below[name], version=4),
     },

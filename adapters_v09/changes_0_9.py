@@ -45,7 +45,7 @@ CHANGES = (
         "reading dynamic plugins from a file",
         "dynamic_specs",
     ),
-    added("capture_rootless_propagation_context", "propagation without the root", "rootless"),
+    added("capture_rootless_propagation_context", "propagation without the root", "propagation"),
     changed("rooted_propagation", "capture_propagation_context", "`capture_propagation_context` includes the root."),
     gained("pii_redaction.BuiltinConfig", "redaction presets", {"preset": None}, position=0),
     gained(

@@ -1,18 +1,16 @@
-"""The steps between 0.8 and 0.9. The plugin host needs none: each line's own is built over `activate`."""
+"""The steps between 0.8 and 0.9. The plugin host and propagation need none: each line's own is built whole."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
-from uuid import UUID
 
 from adapters_v07 import dynamic_plugins
 from relay_compat._registry import installed
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
-from relay_compat._written_for.refusals import is_refusal, warn_once
 from relay_compat._written_for.steps import Steps
-from relay_compat._written_for.wrapping import around, call_with, class_like, each_callback, like, settled
+from relay_compat._written_for.wrapping import around, call_with, class_like, each_callback, settled
 
 if TYPE_CHECKING:
     from relay_compat._document.models import Config
@@ -41,20 +39,6 @@ def _given_context(intercept: Callback) -> Callback:
 
 def _noting_id(execute: Callback, /, *arguments: Any, **options: Any) -> Any:
     return call_with(_call_id, options.get("tool_call_id"), execute, *arguments, **options)
-
-
-def _rooted(below: Api, name: str) -> Callback:
-    """Captures a propagation context with its root, which older lines tell only in the traceparent."""
-
-    def capture() -> Any:
-        try:
-            trace_id = below["capture_traceparent"]().split("-")[1]
-        except RuntimeError:  # there is no scope yet, or the release can't tell its root
-            warn_once(f"Relay {installed()} can't tell the root scope here; the propagation context has none")
-            return below[name]()
-        return below["capture_propagation_context_with_root"](str(UUID(trace_id)))
-
-    return below[name] if is_refusal(below[name]) else like(below[name], capture)
 
 
 def _allowing_plain_http(below: Api, name: str) -> Any:
@@ -89,7 +73,6 @@ def _host_of_plain(url: str) -> str | None:
 STEPS = Steps(
     up={
         "tool_intercept": each_callback(_given_name_and_args),
-        "rooted_propagation": lambda below, _name: below["capture_rootless_propagation_context"],
         "dynamic_specs": dynamic_plugins.supply,
         "plain_http": _allowing_plain_http,
     },
@@ -97,8 +80,6 @@ STEPS = Steps(
         "tool_context": lambda _below, _name: ToolExecutionContext,
         "tool_intercept": each_callback(_given_context),
         "intercepted_call_id": around(_noting_id),
-        "rootless": lambda below, _name: below["capture_propagation_context"],
-        "rooted_propagation": _rooted,
     },
     documents={("plain_http", "up"): _allow_plain_http},
 )

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from relay_compat._changes import CONTEXT, changes, has_name
+from relay_compat._changes import CONTEXT, changes, has_change, has_name
+from relay_compat._registry import installed
 from relay_compat._releases import LINES, Line
 from relay_compat._written_for.api import INSTALLED, MISSING, Api, Layer, api_of
 
@@ -14,14 +15,20 @@ _HOSTED = (
     *("plugin.initialize", "plugin.validate", "plugin.initialize_with_dynamic_plugins"),
     *(name for line in LINES.values() for row in changes(line) if row.key == "host" for name in row.names),
 )
+_PROPAGATING = (
+    *("PropagationContext", "create_scope_stack_from_propagation", "fork_asyncio_context", "use_scope_stack"),
+    *("capture_propagation_context", "capture_propagation_context_with_root"),
+    *("capture_rootless_propagation_context", "capture_traceparent"),
+)
 AS_INSTALLED: Any = object()
 _patches: dict[tuple[Line, str], Any] = {}
 
 
 @cache
 def seen_by(line: Line) -> Api:
-    """Gives a line's API with our plugin host in place of Relay's."""
+    """Gives a line's API with our plugin host and our propagation in place of Relay's."""
     api = Layer(api_of(line), _HOSTED, partial(_hosted, line))
+    api = Layer(api, _propagating_names(line), partial(_propagating, line))
     return Layer(api, ("plugin.register",), _register_plugin)
 
 
@@ -39,6 +46,20 @@ def _hosted(line: Line, _below: Api, name: str) -> Any:
     from relay_compat._written_for.host import plugin_module_of  # late, as it loads all that `activate` needs
 
     return getattr(plugin_module_of(line), name.removeprefix("plugin.")) if has_name(line, name) else MISSING
+
+
+def _propagating_names(line: Line) -> tuple[str, ...]:
+    """From Relay 0.10, all that falls short is an older line's capture."""
+    names: tuple[str, ...] = _PROPAGATING
+    if installed().since("0.10"):
+        names = () if has_change(line, "rooted_propagation") else ("capture_propagation_context",)
+    return tuple(name for name in names if has_name(line, name))
+
+
+def _propagating(line: Line, _below: Api, name: str) -> Any:
+    from relay_compat._written_for.propagation import functions_of  # late, as it slows each scope and call
+
+    return functions_of(line)[name]
 
 
 def _register_plugin(below: Api, name: str) -> Any:
