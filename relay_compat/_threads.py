@@ -3,6 +3,7 @@
 Relay's native calls block every greenlet of their thread, so whatever they wait for has to run on another.
 """
 
+import _thread
 import os
 import sys
 import threading
@@ -15,14 +16,16 @@ from typing import Any
 
 from relay_compat._deadline import Deadline
 
-__all__ = ["Bell", "RLock", "Thread", "importing", "wait_until"]
+__all__ = ["Bell", "RLock", "Thread", "are_green", "importing", "start_unlisted", "unlisted", "wait_until"]
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.02
 
 # Held around an import on one of our threads: a child that is forked in the middle of one would hang on that module.
 importing = RLock()
+unlisted: set[int] = set()  # the running threads of ours that `threading` doesn't know of
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=importing.acquire, after_in_parent=importing.release, after_in_child=importing.release)
+    os.register_at_fork(after_in_child=unlisted.clear)
 
 
 class Thread:
@@ -31,8 +34,8 @@ class Thread:
     def __init__(self, target: Callable[[], object], name: str) -> None:
         self._target, self._has_ended = target, False
         self._thread: threading.Thread | None = None
-        if start := _unpatched_start():
-            start(self._run, ())
+        if are_green():
+            start_unlisted(self._run)
         else:
             self._thread = threading.Thread(target=target, name=name, daemon=True)
             self._thread.start()
@@ -76,10 +79,28 @@ def wait_until(condition: Callable[[], object], timeout: float) -> bool:
     return True
 
 
-def _unpatched_start() -> Any:
-    """Returns the original `start_new_thread` if threads have been made green, and otherwise None."""
+def start_unlisted(target: Callable[[], object]) -> None:
+    """Starts a daemon thread of the operating system, with none of `threading`'s locks and in none of its lists."""
+
+    def run() -> None:
+        unlisted.add(ident := _original("get_ident")())
+        try:
+            target()
+        finally:
+            unlisted.discard(ident)
+
+    _original("start_new_thread")(run, ())
+
+
+def are_green() -> bool:
+    """Whether gevent or eventlet has made greenlets of `threading`'s threads."""
+    return _original("start_new_thread") is not _thread.start_new_thread
+
+
+def _original(name: str) -> Any:
+    """Returns a function of `_thread` as it was before any patch."""
     if (gevent := sys.modules.get("gevent.monkey")) and gevent.is_module_patched("threading"):
-        return gevent.get_original("_thread", "start_new_thread")
+        return gevent.get_original("_thread", name)
     if (eventlet := sys.modules.get("eventlet.patcher")) and eventlet.is_monkey_patched("thread"):
-        return eventlet.original("_thread").start_new_thread
-    return None
+        return getattr(eventlet.original("_thread"), name)
+    return getattr(_thread, name)

@@ -18,7 +18,7 @@ class Options(NamedTuple):
     allow_loss: bool = False
     required: bool = True
     close_timeout: float = 10
-    handle_sigterm: bool = False
+    handle_sigterm: bool = True
     env_exporters: bool | None = None
     strip_credentials: bool = True
     expand_variables: bool = False

@@ -11,7 +11,6 @@ from relay_compat._plan.options import Options
 from relay_compat._runtime import forks, status
 from relay_compat._runtime.activation import Activation
 from relay_compat._runtime.owner import OWNER, SOURCE_VARIABLE
-from relay_compat._runtime.signals import SigtermHandler
 
 
 def activate(
@@ -20,7 +19,7 @@ def activate(
     allow_loss: bool = False,
     required: bool = True,
     close_timeout: float = 10,
-    handle_sigterm: bool = False,
+    handle_sigterm: bool = True,
     env_exporters: bool | None = None,
     strip_credentials: bool = True,
     expand_variables: bool = False,
@@ -36,7 +35,7 @@ def activate(
     allow_loss: leave out a destination that the release can't serve, rather than raise.
     required: false makes a missing or unsupported Relay a logged no-op.
     close_timeout: the seconds that closing may take.
-    handle_sigterm: deliver what is queued on SIGTERM.
+    handle_sigterm: deliver or spool what is finished, when SIGTERM or `os._exit` ends the process.
     env_exporters: let Relay 0.10 and later add exporters from OTEL_EXPORTER_OTLP_ENDPOINT.
     strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
     expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
@@ -60,8 +59,6 @@ def activate(
         spans_as=spans_as,
     )
     forks.refuse_in_child()
-    if handle_sigterm:
-        SigtermHandler.check_thread()
     try:
         _registry.installed()
     except DetectionError as problem:

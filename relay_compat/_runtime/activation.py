@@ -1,9 +1,8 @@
 """An activation: its start, its flushes and its close. Every wait has a deadline, and the work has its own thread."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -15,11 +14,11 @@ from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, Report, error, has_errors
 from relay_compat._plan.options import Options
 from relay_compat._plan.preparing import Prepared
-from relay_compat._runtime import draining, exits, forks, status, variables
+from relay_compat._runtime import draining, exits, forks, status, termination, turns, variables
 from relay_compat._runtime.session import Session
-from relay_compat._runtime.signals import SigtermHandler
 from relay_compat._runtime.status import DestinationStatus, Watch
-from relay_compat._runtime.threads import Worker, finished, is_on_a_loop
+from relay_compat._runtime.threads import Worker, block_for, finished, is_on_a_loop, wait_for
+from relay_compat._threads import RLock
 
 _START_SECONDS = 30
 
@@ -39,7 +38,8 @@ def _start_session(session: Session, worker: Worker) -> None:
     variables.apply(prepared.outputs.variables)
     starting = worker.submit(lambda: _start(session))
     try:
-        starting.result(_START_SECONDS)
+        block_for(starting, _START_SECONDS)  # another greenlet's event must not find Relay half started
+        starting.result(0)
     except BaseException as problem:
         variables.restore(prepared.outputs.lasting)
         if starting.done() and starting.exception():
@@ -178,7 +178,7 @@ class Running(Activation):
         super().__init__(tuple(session.prepared.findings))
         self.release = _registry.installed().version
         self._session, self._timeout, self._on_stop = session, checked_timeout(options.close_timeout), on_stop
-        self._lock = threading.RLock()  # a signal handler may close while the same thread is closing
+        self._lock = RLock()  # a signal handler may close while the same thread is closing
         self._stopping: Future[Report] | None = None
         self._missed: Finding | None = None
         self._close_by: Deadline | None = None
@@ -192,8 +192,8 @@ class Running(Activation):
             raise
         self._watch = Watch(session)
         exits.at_exit(self._close_at_exit)
-        can_handle = options.handle_sigterm and threading.current_thread() is threading.main_thread()
-        self._sigterm = SigtermHandler(self.close, self._timeout) if can_handle else None
+        if options.handle_sigterm:
+            termination.protect(self._save)
         self._log(self.report)
 
     @property
@@ -229,7 +229,11 @@ class Running(Activation):
         if not forks.in_child():
             stopping, seconds = self._begin_stopping(timeout)
             deadline = Deadline(seconds)
-            _wait_unless_in_the_way(stopping, seconds)
+            try:
+                _wait_unless_in_the_way(stopping, seconds)
+            except KeyboardInterrupt:
+                self._stop_waiting(stopping)
+                raise
             self._end_waiting(stopping.done(), round(seconds - deadline.left(), 1))
         return self._log(self.report)
 
@@ -248,7 +252,7 @@ class Running(Activation):
         """Raises unless another activation can start."""
         if self._stopping is None:
             raise RelayCompatError("Relay is already activated in this process; close that activation first")
-        if not wait([self._stopping], max(self._timeout, _PATIENCE_SECONDS)).done:
+        if not wait_for(self._stopping, max(self._timeout, _PATIENCE_SECONDS)):
             raise RelayCompatError(f"the last activation is still closing: {_LATE_HINT}")
         if self._session.is_unusable:
             raise RelayCompatError(_UNUSABLE)
@@ -259,6 +263,7 @@ class Running(Activation):
             self._close_by = self._close_by or Deadline(seconds)
             self._session.expect_end(seconds)
             if self._stopping is None:
+                turns.end_waiting_scopes()
                 self._session.note_unfinished()
                 self._stopping = self._worker.submit(lambda: self._stop(seconds))
                 self._worker.retire()
@@ -294,8 +299,30 @@ class Running(Activation):
         elif not self._missed:
             message = f"Relay didn't finish closing within {seconds:g} s; what was still queued may be lost"
             self._missed = error("close-timeout", message, hint=_LATE_HINT)
-        if self._sigterm:
-            self._sigterm.remove()
+
+    def _stop_waiting(self, stopping: Future[Report]) -> None:
+        """Spools what the destinations haven't taken, for a user who has pressed Ctrl-C."""
+        if self._session.sending:
+            self._session.sending.stop_waiting()
+        self._close_by = Deadline(0)
+        self._end_waiting(wait_for(stopping, _GRACE_SECONDS), _GRACE_SECONDS)
+        self._log(self.report)
+
+    def _save(self, deadline: Deadline, is_ending: bool) -> None:
+        """Delivers or spools what is finished, without waiting for the program. Only a close empties Relay's queues."""
+        session, sending = self._session, self._session.sending
+        must_close = is_ending and bool(session.prepared.outputs.natives or session.trajectory_files)
+        if is_ending:
+            turns.end_waiting_scopes()
+        if sending and self.is_open:
+            sending.deliver_or_spool(deadline.share(0.7) if must_close else deadline)
+        if must_close or not self.is_open:
+            block_for(self._begin_stopping(deadline.left())[0], deadline.left() * 0.9)
+        if sending and is_ending:
+            for pipeline in sending.pipelines:
+                if not pipeline.delivery.spill():
+                    pipeline.stats.is_quiet = False
+                    pipeline.stats.drop("the process was ended", pipeline.delivery.queued)
 
     def _close_at_exit(self) -> None:
         self.close(max(self._usual_wait(), min(self._timeout, _GRACE_SECONDS)))
@@ -317,6 +344,7 @@ class Running(Activation):
             findings.append(error("relay-unusable", _UNUSABLE))
         report = Report(tuple(findings), status.delivery(findings, session))
         exits.cancel(self._close_at_exit)
+        termination.cancel(self._save)
         if self._on_stop:
             self._on_stop(self)
         return self._log(report) if self._missed else report  # otherwise the caller is still there to log it
@@ -334,4 +362,4 @@ class Running(Activation):
 
 def _wait_unless_in_the_way(job: Future[Any], seconds: float) -> None:
     """Relay may need the very loop that a sync call blocks."""
-    wait([job], draining.worth_blocking(seconds) if is_on_a_loop() and not job.done() else seconds)
+    wait_for(job, draining.worth_blocking(seconds) if is_on_a_loop() and not job.done() else seconds)

@@ -12,7 +12,8 @@ from functools import cache
 from relay_compat._deadline import Deadline
 from relay_compat._runtime import exits, threads
 from relay_compat._runtime.calls import calls
-from relay_compat._runtime.threads import Worker, finished, is_on_a_loop
+from relay_compat._runtime.threads import Worker, finished, is_on_a_loop, wait_for
+from relay_compat._threads import wait_until
 
 DEFAULT_TIMEOUT = 10.0
 _SHORT_TIMEOUT = 1.0
@@ -25,15 +26,12 @@ abandoned = threading.Event()  # exit has run out of time, so subscribers are to
 _unfinished: set[futures.Future[None]] = set()
 _idle: list[Worker] = []  # never a busy one: a sanitizer that flushes must not queue behind a flush that waits for it
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
-
 
 def wait(timeout: float) -> str | None:
     """Why events are still queued, if any are."""
     blocks_needed_loop = _may_block_relay()
     drained = _start()
-    if futures.wait([drained], min(timeout, _SHORT_TIMEOUT if blocks_needed_loop else threading.TIMEOUT_MAX)).done:
+    if wait_for(drained, Deadline(min(timeout, _SHORT_TIMEOUT) if blocks_needed_loop else timeout).left()):
         return drained.result()
     return _BLOCKED if blocks_needed_loop else _BUSY
 
@@ -64,7 +62,7 @@ def _finish() -> None:
     if wait(DEFAULT_TIMEOUT):
         logging.getLogger("relay_compat").warning("at exit, %s; subscribers won't get them", _STILL_QUEUED)
         abandoned.set()
-    futures.wait(_unfinished.copy(), _SHORT_TIMEOUT)
+    wait_until(lambda: not _unfinished, _SHORT_TIMEOUT)
 
 
 def _start() -> futures.Future[None]:
@@ -104,3 +102,13 @@ def _flush_and_rest(worker: Worker, flush: Callable[[], None]) -> None:
 
 def _may_block_relay() -> bool:
     return calls().uses_callers_loop and is_on_a_loop()
+
+
+def _forget_parents() -> None:
+    _idle.clear()
+    _unfinished.clear()
+    at_exit.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parents)

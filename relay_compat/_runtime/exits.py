@@ -9,15 +9,23 @@ from collections.abc import Callable
 from functools import cache
 
 from relay_compat._deadline import Deadline
-from relay_compat._runtime import forks, threads
+from relay_compat._runtime import threads
+from relay_compat._threads import unlisted
 
 _SETTLE_SECONDS = 0.5
 _closers: list[Callable[[], object]] = []
 
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_closers.clear)  # a child leaves its parent's exporters alone
+
 
 def at_exit(close: Callable[[], object]) -> None:
-    """`close` must start no thread: Python 3.12 refuses to, that late."""
+    """Has `close` called at this process's exit. It must start no thread: Python 3.12 refuses to, that late."""
     guard()
+    if not _closers and (processes := sys.modules.get("multiprocessing.process")) and processes.parent_process():
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _finish_in_worker, exitpriority=0)  # a forked worker leaves without running atexit
     _closers.append(close)
 
 
@@ -26,27 +34,25 @@ def cancel(close: Callable[[], object]) -> None:
         _closers.remove(close)
 
 
-def guard() -> None:
-    """Call this before awaiting anything of Relay's."""
-    _guard(os.getpid())
-
-
 @cache
-def _guard(process: int) -> None:
+def guard() -> None:
+    """Makes exit safe. Call this before awaiting anything of Relay's."""
     atexit.register(_finish)
-    if (processes := sys.modules.get("multiprocessing.process")) and processes.parent_process():
-        from multiprocessing.util import Finalize
-
-        Finalize(None, _finish, exitpriority=0)  # a forked worker leaves without running atexit
 
 
 def _finish() -> None:
-    if forks.in_child():
-        return
     while _closers:
         _closers.pop()()
     # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
     relay_goes_idle(_SETTLE_SECONDS)
+
+
+def _finish_in_worker() -> None:
+    """Leaves the saving to `os._exit` if other threads may still emit: multiprocessing joins them only after this."""
+    from relay_compat._runtime import termination
+
+    if not termination.is_protecting() or sum(not thread.daemon for thread in threading.enumerate()) <= 1:
+        _finish()
 
 
 def relay_goes_idle(timeout: float) -> bool:
@@ -64,4 +70,5 @@ def relay_goes_idle(timeout: float) -> bool:
 def _a_thread_is_calling_back() -> bool:
     """A native thread has a Python frame only while it calls back."""
     python_threads = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
-    return not python_threads.issuperset(sys._current_frames())
+    others = {ident for ident, frame in sys._current_frames().items() if frame.f_globals is not globals()}
+    return bool(others - python_threads - unlisted)

@@ -41,7 +41,7 @@ def _relay_answers() -> bool:
     import asyncio
 
     from relay_compat import _registry
-    from relay_compat._runtime.threads import Worker
+    from relay_compat._runtime.threads import Worker, block_for
 
     relay = _registry.installed_relay()
 
@@ -51,7 +51,8 @@ def _relay_answers() -> bool:
     worker = Worker("relay-compat-probe")  # the caller may be on a loop already
     answer = worker.submit(lambda: asyncio.run(ask()))
     worker.retire()
-    return not isinstance(answer.exception(), TimeoutError)
+    block_for(answer, 2 * _PROBE_SECONDS)
+    return answer.done() and not isinstance(answer.exception(), TimeoutError)
 
 
 def _notice_native_threads() -> None:

@@ -1,13 +1,15 @@
 """Relay's native threads as Linux shows them, and a thread of our own for Relay's blocking calls."""
 
 import asyncio
-import threading
+from _queue import SimpleQueue
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, TypeVar
+
+from relay_compat._threads import Bell, Thread, are_green, wait_until
 
 RUNTIME = b"tokio-r"  # runs every awaitable of Relay's, but other Rust extensions' threads have this name too
 DISPATCHER = b"nemo-relay-subs"  # calls subscribers
@@ -44,8 +46,7 @@ class Worker:
 
     def __init__(self, name: str) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
-        self._thread.start()
+        self._thread = Thread(self._serve, name)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         outcome: Future[T] = Future()
@@ -56,15 +57,36 @@ class Worker:
     def retire(self, wait: float = 0) -> None:
         """Ends the thread once the jobs so far are done."""
         self._jobs.put(None)
-        if wait and threading.current_thread() is not self._thread:
+        if wait and _worker.get(None) is not self:
             self._thread.join(wait)
 
     def _serve(self) -> None:
+        _worker.set(self)
         for job, outcome in iter(self._jobs.get, None):
             try:
                 outcome.set_result(job())
             except BaseException as problem:  # a Rust panic is no Exception
                 outcome.set_exception(problem)
+
+
+_worker: ContextVar[Worker] = ContextVar("relay_compat_worker")
+
+
+def is_on_a_worker() -> bool:
+    return _worker.get(None) is not None
+
+
+def wait_for(outcome: Future[Any], timeout: float) -> bool:
+    """Waits for a job, and tells whether it ended in time. Other greenlets go on, since the job may need them."""
+    return wait_until(outcome.done, timeout) if are_green() else block_for(outcome, timeout)
+
+
+def block_for(outcome: Future[Any], timeout: float) -> bool:
+    """The same as `wait_for`, but no other greenlet runs meanwhile."""
+    done = Bell()
+    outcome.add_done_callback(lambda _: done.ring())
+    done.wait(timeout)
+    return outcome.done()
 
 
 async def finished(outcome: Future[Any], timeout: float | None) -> bool:
