@@ -235,15 +235,21 @@ def lasting_variables(draft: Draft, routed: list[Destination], environ: Mapping[
             variables[name] = None
     if routed and (sampling := sampling_of(environ)).is_partial:
         variables[SAMPLER] = sampling.for_relay(is_left_to_us=True)
-    if routed and any(environ.get(name) or environ.get(name.lower()) for name in ("HTTP_PROXY", "ALL_PROXY")):
-        listed = environ.get("NO_PROXY", environ.get("no_proxy", ""))
-        if LOOPBACK not in map(str.strip, listed.split(",")):
-            variables["NO_PROXY"] = f"{listed},{LOOPBACK}".lstrip(",")
+    variables |= loopback_without_proxy(environ) if routed else {}
     if variables:
         message = f"for promote_resource_metadata_prefixes, Relay needs {', '.join(variables)} changed until the close"
         hint = "a child process inherits that, unless it is started with env=os.environ"
         draft.findings.append(warning("environment-changed", message, hint=hint))
     return variables
+
+
+def loopback_without_proxy(environ: Mapping[str, str]) -> Variables:
+    """Relay would send even what is meant for the sender to HTTP_PROXY."""
+    has_proxy = any(environ.get(name) or environ.get(name.lower()) for name in ("HTTP_PROXY", "ALL_PROXY"))
+    listed = environ.get("NO_PROXY", environ.get("no_proxy", ""))
+    if not has_proxy or LOOPBACK in map(str.strip, listed.split(",")):
+        return {}
+    return {"NO_PROXY": f"{listed},{LOOPBACK}".lstrip(",")}
 
 
 def _promotes(destination: Destination) -> bool:

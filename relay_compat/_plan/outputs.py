@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from relay_compat._document import envelope
 from relay_compat._document.destinations import SIGNALS, Destination, Key, enabled_destinations, leave_out_all
-from relay_compat._document.models import AtofStream, Config, Endpoint, Resource, SignalEndpoint
+from relay_compat._document.models import AtofStream, Config, Endpoint, HttpStorage, Resource, SignalEndpoint
 from relay_compat._plan import conversion, environment, paths, routing
 from relay_compat._plan.credentials import carry_headers, resolve_credentials
 from relay_compat._plan.dialect import BATCH_VARIABLES, CARRIED_BY_ACTIVATE, dialect_of, lacks, narrow
@@ -88,15 +88,19 @@ def _with_routes(
     Shaping comes first, since it may make up for a missing setting.
     """
     draft, environ = completed.copy(), surroundings.environ or {}
-    otlp = [each for each in enabled_destinations(draft.config) if isinstance(each.table, Resource)]
     check_shaping(draft, environ, options)
-    shapings = {each.key: shape(draft, each, options, environ) for each in otlp}
+    shapings = {each.key: shape(draft, each, options, environ) for each in _routable(draft)}
     narrow(draft, keep={*CARRIED_BY_ACTIVATE, "insecure_http_hosts"})
     environment.name_services(draft, environ, untouchable=files.forced_paths)
     for step in dialect_of(draft.release).routed_steps:
         step(draft)
-    routable = filter(routing.can_route, enabled_destinations(draft.config))
-    return draft, [routing.route_to(each, environ, shapings.get(each.key), options.reliable) for each in routable]
+    return draft, [
+        routing.route_to(each, environ, shapings.get(each.key), options.reliable) for each in _routable(draft)
+    ]
+
+
+def _routable(draft: Draft) -> list[Destination]:
+    return [each for each in enabled_destinations(draft.config) if routing.can_route(each)]
 
 
 def _relays_share(
@@ -108,9 +112,12 @@ def _relays_share(
 ) -> _Share:
     """Writes the destinations that are neither routed nor lost as the release takes them."""
     draft, environ = effective.copy(), surroundings.environ or {}
-    _take_out(draft.config, {each.key for each in (*routed, *lost)})
+    storages = [each for each in routed if each.kind == "atif"]
+    _take_out(draft.config, {each.key for each in (*routed, *lost)} - {each.key for each in storages})
+    _stand_in_for(draft.config, storages)
     _drop_senders_settings(draft, files, surroundings)
     variables = environment.batch_variables(draft, environ) | environment.sampler_variables(environ)
+    variables |= environment.loopback_without_proxy(environ) if storages else {}
     document = _passable(conversion.write(draft))
     until_close = environment.lasting_variables(draft, routed, environ)
     _mention_unbounded_streams(draft)
@@ -118,11 +125,21 @@ def _relays_share(
     return _Share(document, keys, variables | files.hiding_variables(), until_close)
 
 
+def _stand_in_for(config: Config, storages: list[Destination]) -> None:
+    """Has Relay post to the sender the trajectories that are meant for these storages."""
+    urls = {each.key: routing.stand_in_url(each) for each in storages}
+    for each in enabled_destinations(config):
+        if each.holder and each.key in urls:
+            stand_in = HttpStorage.model_construct(endpoint=urls[each.key], timeout_millis=routing.HAND_OVER_MILLIS)
+            stand_in._origin = each.table.origin
+            each.holder[:] = [stand_in if entry is each.table else entry for entry in each.holder]
+
+
 def _mention_unbounded_streams(draft: Draft) -> None:
     atof = draft.config.atof
     if draft.is_document and atof and any(isinstance(sink, AtofStream) for sink in atof.sinks):
         message = "while a stream doesn't answer, Relay queues its events without limit"
-        draft.note("info", "stream-unbounded", atof, "sinks", message, "reliable=True bounds the queue")
+        draft.note("info", "stream-unbounded", atof, "sinks", message, "the sender's queue is bounded")
 
 
 def _take_out(config: Config, keys: set[Key]) -> None:

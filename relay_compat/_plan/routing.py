@@ -15,6 +15,9 @@ from relay_compat._plan.draft import Draft
 from relay_compat._plan.options import Surroundings
 from relay_compat._plan.shaping import Shaping
 
+# How long Relay waits for the sender. Another thread may keep the GIL for long, and what Relay gives up on is lost.
+HAND_OVER_MILLIS = 600_000
+
 
 @dataclass(eq=False, repr=False)
 class Route:
@@ -58,6 +61,11 @@ _LOOPBACK_SECONDS = 2
 
 def can_route(destination: Destination) -> bool:
     return isinstance(destination.table, Resource | AtofStream)
+
+
+def stand_in_url(storage: Destination) -> str:
+    """Marks where Relay's document is to name our receiver, which has no port yet. Nothing listens on port 0."""
+    return f"http://{environment.LOOPBACK}:0/{storage.table.origin.serial}"
 
 
 def route_to(
@@ -108,7 +116,8 @@ def _get_around_forced_files(
         if not forced:
             continue
         everything = [each for each in enabled_destinations(draft.config) if each.depends_on(section)]
-        if len(routes) == len(everything) and not any(route in obstacles for route in routes):
+        can_hide = section is not draft.config.atif and len(routes) == len(everything)  # Relay makes the trajectories
+        if can_hide and not any(route in obstacles for route in routes):
             needs |= {route: needs[route] or _Need("overriding a discovered file") for route in routes}
         else:
             obstacles |= {route: obstacles.get(route, _FORCED) for route in forced}
@@ -150,8 +159,8 @@ def _obstacle(draft: Draft, route: Route, surroundings: Surroundings) -> _Obstac
         cause = f"can't promote metadata to the resource of {kind}"
         return _Obstacle("needs-relay-exporter", cause, f"give {kind} an endpoint without that setting")
     is_starting = surroundings.missing == "error"
-    if is_starting and not (route.shaping and route.shaping.from_events) and (cause := _loopback_fault()):
-        return _Obstacle("needs-relay-exporter", f"can't reach {environment.LOOPBACK} ({cause})", "allow loopback")
+    if is_starting and not (route.shaping and route.shaping.from_events) and (fault := _loopback_fault()):
+        return _Obstacle("needs-relay-exporter", f"can't reach {environment.LOOPBACK} ({fault})", "allow loopback")
     return None
 
 

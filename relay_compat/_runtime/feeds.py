@@ -6,15 +6,15 @@ plugin, they can be flushed, on every release.
 
 import os
 import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 from uuid import uuid4
 
 from relay_compat._document.models import Resource, Spans
 from relay_compat._plan.dialect import BATCH_VARIABLES
 from relay_compat._plan.environment import LOOPBACK, OTLP_PREFIX, SAMPLER, Variables
-from relay_compat._plan.routing import Route
+from relay_compat._plan.routing import HAND_OVER_MILLIS, Route
 from relay_compat._runtime import variables
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured
 from relay_compat._sender.pipeline import Pipeline
@@ -28,13 +28,15 @@ _BATCHING = {
     "max_export_batch_size": 512,
     "scheduled_delay_millis": int(HAND_OVER_SECONDS * 1000),
 }
-_TIMEOUT_MILLIS = 600_000  # another thread may keep the GIL for long, and a batch that Relay gave up on would be lost
 _TIMEOUT_VARIABLES = ("OTEL_BSP_EXPORT_TIMEOUT", "OTEL_BLRP_EXPORT_TIMEOUT", "OTEL_METRIC_EXPORT_TIMEOUT")
 _SECTION_SETTINGS = {
     "logs": ("minimum_severity", "completed_span_context_ttl_millis"),
     "metrics": ("export_interval_millis", "temporality", "max_instruments", "cardinality_limit"),
 }
+_NOT_HANDED_OVER = "or more: Relay could not hand over what it had queued"
 _CONNECT_SECONDS = 20
+_GIVES_UP_SECONDS = 4  # a flush of Relay's fails after five, though its exporter goes on
+_MOST_IDLE_FLUSHES = 2
 
 
 class Feed(ABC):
@@ -44,6 +46,7 @@ class Feed(ABC):
         self.name, self.pipeline = f"relay_compat.feed.{uuid4().hex}", pipeline
         self._receiver = Receiver(pipeline.take_request)
         self._is_closed = False
+        self._missing = 0  # spans that have been counted as lost on the way from Relay
         environment = self._environment() | {"NO_PROXY": LOOPBACK}  # Relay would send even this to HTTP_PROXY
         variables.apply(environment)
         try:
@@ -56,13 +59,35 @@ class Feed(ABC):
 
     def flush(self) -> None:
         """Returns once all that Relay has made so far is in the queue."""
-        self._hand_over(self.exporter.force_flush)
+        if self._is_closed:
+            return
+        idle_flushes = 0
+        while idle_flushes < _MOST_IDLE_FLUSHES:
+            taken, started = self.pipeline.taken, time.monotonic()
+            try:
+                self.exporter.force_flush()
+            except RuntimeError:
+                if time.monotonic() - started < _GIVES_UP_SECONDS:
+                    break
+                idle_flushes = idle_flushes + 1 if self.pipeline.taken == taken else 0
+            else:
+                return
+        self.pipeline.stats.drop(_NOT_HANDED_OVER)
 
     def close(self, timeout: float) -> None:
         if not self._is_closed:
             self._is_closed = True
-            self._hand_over(self.exporter.shutdown)
+            try:
+                self.exporter.shutdown()
+            except RuntimeError:
+                self.pipeline.stats.drop(_NOT_HANDED_OVER)
             self._receiver.close(timeout)
+
+    def expect(self, made: int) -> None:
+        """Counts as lost the spans that a flush should have brought, out of so many since the start."""
+        if (newly := made - self.pipeline.taken - self._missing) > 0:
+            self._missing += newly
+            self.pipeline.stats.drop("at least: they were lost between Relay and the sender", newly)
 
     def diagnostics(self) -> list[dict[str, Any]]:
         return []
@@ -73,12 +98,6 @@ class Feed(ABC):
 
     @abstractmethod
     def _make_exporter(self, relay: Any) -> Any: ...
-
-    def _hand_over(self, call: Callable[[], None]) -> None:
-        try:
-            call()
-        except RuntimeError:
-            self.pipeline.stats.drop("or more: Relay could not hand over what it had queued")
 
 
 class OtlpFeed(Feed):
@@ -93,13 +112,13 @@ class OtlpFeed(Feed):
     def _environment(self) -> Variables:
         environment: Variables = {name: None for name in os.environ if name.startswith(OTLP_PREFIX)}
         environment |= {variable: str(_BATCHING[name]) for name, variable in BATCH_VARIABLES.items()}
-        environment |= dict.fromkeys(_TIMEOUT_VARIABLES, str(_TIMEOUT_MILLIS))
+        environment |= dict.fromkeys(_TIMEOUT_VARIABLES, str(HAND_OVER_MILLIS))
         environment[SAMPLER] = self.pipeline.route.sampling.for_relay(is_left_to_us=True)
         return environment
 
     def _make_exporter(self, relay: Any) -> OtlpSubscriber:
         route = self.pipeline.route
-        settings = _otlp_settings(route) | {"endpoint": self._receiver.url, "timeout_millis": _TIMEOUT_MILLIS}
+        settings = _otlp_settings(route) | {"endpoint": self._receiver.url, "timeout_millis": HAND_OVER_MILLIS}
         return OtlpSubscriber(relay, route.signal, settings)
 
 
@@ -110,14 +129,14 @@ class StreamFeed(Feed):
         # Relay's flush ends when the events are in its HTTP client's buffer; the second one finds that written out.
         for _ in range(2):
             super().flush()
-            self._receiver.catch_up(_TIMEOUT_MILLIS / 1000)
+            self._receiver.catch_up(HAND_OVER_MILLIS / 1000)
 
     def _make_exporter(self, relay: Any) -> Any:
         settings = {
             "sink_type": "stream",
             "transport": "ndjson",
             "url": self._receiver.url,
-            "timeout_millis": _TIMEOUT_MILLIS,
+            "timeout_millis": HAND_OVER_MILLIS,
             "field_name_policy": self.pipeline.route.destination.table.field_name_policy,
         }
         exporter = relay.AtofExporter(configured(relay.AtofExporterConfig(), settings))

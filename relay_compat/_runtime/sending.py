@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
-from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -13,7 +12,9 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.routing import Route
+from relay_compat._runtime.counting import Tally
 from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed
+from relay_compat._runtime.manual_exporters import manual
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.pipeline import Pipeline
 from relay_compat._sender.spool import open_spool
@@ -23,6 +24,7 @@ from relay_compat._threads import Thread, wait_until
 _THREAD_EXIT_SECONDS = 0.1
 _STALL_SECONDS = 0.5
 _HAND_OVER_PATIENCE = 2.5 * HAND_OVER_SECONDS  # from Relay 0.9, a timer first fires after twice its interval
+_inherited: list["Sending"] = []  # freeing an exporter of the parent's would wait for threads that a child lacks
 
 
 class Sending:
@@ -33,6 +35,8 @@ class Sending:
         self.pipelines: list[Pipeline] = []
         self._feeds: list[Feed] = []
         self._subscriptions = ExitStack()
+        self._tally = Tally()
+        self._counts_spans = "otlp" not in manual().diagnoses  # or else Relay tells what it loses
         self._events_seen = 0
         self._closing_by = Deadline(0)
         self._is_closing = self._is_abandoned = self._is_closed = False
@@ -56,16 +60,23 @@ class Sending:
         for feed in self._feeds:
             feed.exporter.register(feed.name)
             self._subscriptions.callback(subscribers.deregister, feed.name)
+        if any(pipeline.route.signal == "traces" for pipeline in self.pipelines):
+            self._subscriptions.callback(self._tally.start(with_calls=self._counts_spans))
 
     def unsubscribe(self) -> None:
         self._subscriptions.close()
+
+    def disown(self) -> None:
+        """Leaves the routes to the parent, in a forked child."""
+        _inherited.append(self)
+        self.unsubscribe()
 
     def flush(self, deadline: Deadline) -> bool:
         """Delivers all that Relay's subscribers have been handed, and says whether that was done in time.
 
         A close cuts the wait short. The spool's backlog is waited for too, but doesn't make a flush late.
         """
-        self._flush_feeds()
+        self._flush_feeds(self._feeds)
         settled = self._hurry(deadline)
 
         def is_done() -> bool:
@@ -100,7 +111,8 @@ class Sending:
     def stop_feeding(self) -> None:
         """Puts the last of Relay's data in the queues."""
         self.unsubscribe()
-        self._relay.subscribers.flush()  # an event goes to those who had subscribed when it was emitted
+        # An event goes to those who had subscribed when it was emitted. A flush of metrics would send them twice.
+        self._flush_feeds([feed for feed in self._feeds if feed.pipeline.route.signal != "metrics"])
         for feed in self._feeds:
             feed.close(_THREAD_EXIT_SECONDS)
         for pipeline in self.pipelines:
@@ -143,10 +155,9 @@ class Sending:
     def findings(self) -> list[Finding]:
         return [finding for delivery in self._deliveries for finding in delivery.findings()]
 
-    def missing_parents(self) -> int:
-        """The scopes that never ended though their children did. One that is missing for another cause is counted."""
-        whole = [pipeline for pipeline in self.pipelines if self._is_closed and not pipeline.stats.lost]
-        return max((len(pipeline.parents.awaited) for pipeline in whole), default=0)
+    def open_scopes(self) -> int:
+        """Returns how many of the scopes that began while it ran had not ended at the close."""
+        return len(self._tally.open_scopes) if self._is_closed else 0
 
     def diagnostics(self) -> list[dict[str, Any]]:
         return [diagnostic for feed in self._feeds for diagnostic in feed.diagnostics()]
@@ -168,7 +179,6 @@ class Sending:
             raise ConfigError([error("start-failed", message, field=origin.field or None, path=origin.path)]) from None
 
     def _take(self, event: Any) -> None:
-        _keep_thread_state()
         self._events_seen += 1
         for pipeline in self.pipelines:
             if pipeline.events and self._is_abandoned:
@@ -176,16 +186,19 @@ class Sending:
             elif pipeline.events:
                 pipeline.events.take(event)
 
-    def _flush_feeds(self) -> None:
+    def _flush_feeds(self, feeds: list[Feed]) -> None:
+        made = self._tally.ended
         self._relay.subscribers.flush()
-        for feed in self._feeds:
+        for feed in feeds:
             feed.flush()
+            if self._counts_spans and feed.pipeline.route.signal == "traces":
+                feed.expect(made)
 
     def _await_hand_over(self, deadline: Deadline) -> None:
         """Flushes the feeds. While a managed call holds that up, their timers still hand over what has finished."""
         flushing = None
         with suppress(RuntimeError):  # early patches of Python 3.12 start no thread during exit
-            flushing = Thread(self._flush_feeds, "relay-compat-flush")
+            flushing = Thread(lambda: self._flush_feeds(self._feeds), "relay-compat-flush")
         is_coming = True
         while is_coming and not deadline.has_passed():
             taken = sum(pipeline.taken for pipeline in self.pipelines)
@@ -198,11 +211,3 @@ class Sending:
         for pipeline in self.pipelines:
             pipeline.catch_up()
         return [delivery.hurry(deadline) for delivery in self._deliveries]
-
-
-@cache
-def _keep_thread_state() -> None:
-    """Relay's one dispatcher thread would make and free a Python thread state for each event, doubling our cost."""
-    import ctypes
-
-    ctypes.pythonapi.PyGILState_Ensure()

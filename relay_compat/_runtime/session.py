@@ -167,8 +167,9 @@ class Session(ABC):
         """Ours, beside Relay's diagnostics."""
         findings = [*self._noted, *(self.sending.findings() if self.sending else ())]
         findings += self.trajectory_files.findings() if self.trajectory_files else ()
-        if self.sending and (missing := self.sending.missing_parents()):
-            findings.append(unfinished_scope(f"{counted(missing, 'scope')} with finished children"))
+        is_said = any(finding.code == "unfinished-scope" for finding in findings)
+        if self.sending and not is_said and (number := self.sending.open_scopes()):
+            findings.append(unfinished_scope(counted(number, "scope")))
         return findings
 
     def note(self, finding: Finding) -> None:

@@ -91,9 +91,11 @@ def after_flush(findings: tuple[Finding, ...], session: Session) -> Report:
 def is_confirmed(destination: Destination, session: Session) -> bool:
     """Whether Relay's silence about one of its own destinations means success.
 
-    It never does for an OTLP collector: Relay takes any 200 for one, a rejection or a login page too.
+    It never does for an OTLP collector: Relay takes any 200 for one, a rejection or a login page too. Nor does it
+    for a WebSocket, which Relay may close while the server has yet to read.
     """
-    return sort_of(destination) in session.reports_failures and not isinstance(destination.table, Otlp)
+    is_blind = isinstance(destination.table, Otlp) or getattr(destination.table, "transport", None) == "websocket"
+    return sort_of(destination) in session.reports_failures and not is_blind
 
 
 def sort_of(destination: Destination) -> str:

@@ -16,15 +16,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from relay_compat._document.destinations import Destination
+from relay_compat._document.models import Remote
 from relay_compat._plan.routing import Route
-from relay_compat._sender import wire
+from relay_compat._sender import trajectories, wire
 from relay_compat._sender.transports import Transport, Undelivered, open_transport
 from relay_compat._sender.wire import Item
 
 Outcome = int | Undelivered  # the number of items that were rejected, or the failure
 Message = tuple[bytes, Mapping[str, str]]  # a request's body, and its own headers
 
-FILENAME_HEADER, SESSION_HEADER = "x-nemo-relay-atif-filename", "x-nemo-relay-atif-session-id"
 # An answer that comes after we gave up means a batch sent twice, so a reliable route waits as long as OTLP's default.
 _RELIABLE_TIMEOUT_SECONDS = 10
 _STARVED_SECONDS = 2  # of waiting for the GIL, to send what is queued
@@ -48,7 +48,7 @@ class Carrier:
         )
         self._has_sent = False
         self._child: _Child | None = None
-        self._may_start_child = destination.url is not None and _can_start_python()
+        self._may_start_child = isinstance(destination.table, Remote) and _can_start_python()
 
     def prepare_for(self, count: int, size: int) -> None:
         """Starts the child process if this thread would take too long to send so many items and bytes."""
@@ -85,8 +85,7 @@ class Carrier:
         if self._route.signal == "events":
             return b"".join(item.data + b"\n" for item in items), {}
         if self._route.signal == "trajectories":
-            [(body, origin)] = items
-            return body, {FILENAME_HEADER: origin.resource.decode(), SESSION_HEADER: origin.scope.decode()}
+            return items[0].data, trajectories.headers_of(items[0])
         return wire.pack(items), {}
 
     def _calls_for(self, count: int, size: int) -> float:

@@ -18,7 +18,7 @@ from relay_compat._plan.paths import make_absolute
 from relay_compat._plan.routing import Route
 from relay_compat._sender import queue
 from relay_compat._sender.carrier import Carrier
-from relay_compat._sender.queue import Queue, Spool, footprint, size_of
+from relay_compat._sender.queue import Queue, Rescue, Spool, footprint, size_of
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._sender.wire import Item
 from relay_compat._sender.worker import ExportWorker, Limits
@@ -37,14 +37,21 @@ _BACKLOG_ANSWER_SECONDS = 0.3  # of a close; a request that is cut off may be se
 class Delivery:
     """`collect` adds whatever is yet to be made. Raises OSError or ValueError if the destination can't be opened."""
 
-    def __init__(self, route: Route, stats: DeliveryStats, spool: Spool | None, collect: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        route: Route,
+        stats: DeliveryStats,
+        spool: Spool | None,
+        collect: Callable[[], None],
+        rescue: Rescue = lambda items: None,
+    ) -> None:
         self.stats, self._spool = stats, spool
         self._backlog_until = Deadline(_BACKLOG_SECONDS)
         self._full_since: float | None = None  # when the queue first had no room, since it was last empty
         self._closing_since: float | None = None
         self._closing_by = Deadline(math.inf)
         destination, limits = _as_opened(route.destination), limits_of(route)
-        self._queue, self._backlog = Queue(spool, stats.drop), Queue(spool, stats.drop)
+        self._queue, self._backlog = Queue(spool, stats.drop, rescue), Queue(spool, stats.drop, rescue)
         self._worker = ExportWorker(self._queue, Carrier(route, destination), stats, limits, collect)
         self._replayer: ExportWorker | None = None
         if spool:

@@ -8,32 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from relay_compat._sender.spool import DAMAGED, EXPIRED, Entry, Spool
 from relay_compat._sender.wire import Item
 from relay_compat._threads import RLock
 
 MEMORY_CAP = 64 * 2**20
 _BATCH_BYTES = 10**6  # and so the size of a file in the spool
 _ITEM_OVERHEAD_BYTES = 128
-_DAMAGED = "their file in the spool was damaged, gone or too old"
-
-
-class Entry(Protocol):
-    """One file in the spool."""
-
-    count: int
-    size: int
-
-
-class Spool(Protocol):
-    """One destination's files on disk."""
-
-    def put(self, items: list[Item]) -> Entry | None: ...
-    def read(self, entry: Entry) -> list[Item] | None: ...
-    def remove(self, entry: Entry) -> None: ...
-    def adopt(self) -> list[Entry]: ...
-    def close(self) -> None: ...
+__all__ = ["Queue", "Request", "Rescue", "Spool", "footprint", "size_of"]
+Rescue = Callable[[list[Item]], None]
 
 
 @dataclass(eq=False)
@@ -50,6 +35,11 @@ class _Batch:
     def memory(self) -> float:
         return footprint(self.size, self.count) if self.items else 0
 
+    @property
+    def fault(self) -> str:
+        """Why its file can't be sent."""
+        return EXPIRED if self.entry and self.entry.has_expired else DAMAGED
+
 
 class Request(NamedTuple):
     """The items that are to be sent next, and where they are in the queue."""
@@ -60,10 +50,10 @@ class Request(NamedTuple):
 
 
 class Queue:
-    """`drop` counts items that are lost, given the cause and their number."""
+    """`drop` counts items that are lost, given the cause and their number. `rescue` is given those in memory."""
 
-    def __init__(self, spool: Spool | None, drop: Callable[[str, int], None]) -> None:
-        self._spool, self._drop = spool, drop
+    def __init__(self, spool: Spool | None, drop: Callable[[str, int], None], rescue: Rescue) -> None:
+        self._spool, self._drop, self.rescue = spool, drop, rescue
         self._lock = RLock()
         self._batches: deque[_Batch] = deque()
         self._is_closed = False
@@ -77,15 +67,17 @@ class Queue:
         with self._lock:
             if self._is_closed:
                 self._drop("closing ran out of time", len(items))
+                self.rescue(items)
                 return
-            refused = 0
+            refused = []
             for item in items:
                 # Into an empty queue goes an item of any size, since Relay would have sent it.
                 if self.memory and self.memory + footprint(len(item.data), 1) > MEMORY_CAP:
-                    refused += 1
+                    refused.append(item)
                 else:
                     self._append(item)
-        self._drop(f"the queue was full at {MEMORY_CAP // 2**20} MiB", refused)
+        self._drop(f"the queue was full at {MEMORY_CAP // 2**20} MiB", len(refused))
+        self.rescue(refused)
 
     def put_spooled(self, entries: Iterable[Entry]) -> None:
         """Adds what is on disk already."""
@@ -100,11 +92,14 @@ class Queue:
             return not self._batches or self._batches[0].serial >= number
 
     def peek(self, position: int, most_items: int, most_bytes: int) -> Request:
-        """Returns the items from the batch at `position` on, or from the first if there is none there."""
+        """Returns the items from the batch at `position` on, or from the first if there is none there.
+
+        Raises OSError if the spool can't be read for now.
+        """
         with self._lock:
             position = position if position < len(self._batches) else 0
             while position < len(self._batches) and not self._load(self._batches[position]):
-                self._drop(_DAMAGED, self._batches[position].count)
+                self._drop(self._batches[position].fault, self._batches[position].count)
                 self._discard(position)
             items: list[Item] = []
             for item in islice(self._items_from(position), most_items):
@@ -165,6 +160,7 @@ class Queue:
         with self._lock:
             self.spill()
             lost = self.count - self.spooled
+            self.rescue([item for batch in self._batches if not batch.entry for item in batch.items])
             self._batches.clear()
             self._is_closed, self.count, self.size, self.memory = True, self.spooled, 0, 0
             return lost
@@ -202,7 +198,7 @@ class Queue:
         """Removes the first items of a batch. Its file goes too, or they would be sent again from there."""
         batch = self._batches[position]
         if not self._load(batch):
-            self._drop(_DAMAGED, batch.count - number)
+            self._drop(batch.fault, batch.count - number)
         self._discard(position)
         if rest := batch.items[number:]:
             size = batch.size - size_of(batch.items[:number])

@@ -98,10 +98,13 @@ class ExportWorker:
                 self._collect()
                 self.has_collected, self._due = True, self.queue.total
                 next_round = Deadline(self._limits.delay or math.inf)
-            if self._is_ready():
-                self._send_next()
-            else:
+            if not self._is_ready():
                 self._bell.wait(next_round.left())
+                continue
+            try:
+                self._send_next()
+            except OSError:  # from reading the spool, as when the process is out of descriptors
+                self._bell.wait(_PAUSE_WHEN_AWAITED)
 
     def _is_ready(self) -> bool:
         if not self.queue.count:
@@ -153,6 +156,7 @@ class ExportWorker:
         with self._settling:
             if not self._is_closed:
                 self._stats.fail(problem, len(request.items))
+                self.queue.rescue(request.items)
                 self.queue.settle(request.position, len(request.items))
 
     def _may_go_on(self, problem: Undelivered) -> bool:
