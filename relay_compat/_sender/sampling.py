@@ -1,14 +1,20 @@
 """A ratio sampler that works on Relay's trace ids.
 
-Those are version 7 UUIDs. The usual sampler compares their last eight bytes with a bound, and since these begin with
-fixed bits, it keeps nothing below a ratio of 0.5. A hash has no such bias, and is the same in every process.
+Those are version 7 UUIDs. The SDK's sampler compares their last eight bytes with a bound, and since these begin with
+fixed bits, it would keep nothing below a ratio of 0.5. So it is given a hash, which is the same in every process.
 """
 
+from functools import cache
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 from uuid import UUID
 
 from relay_compat._plan.environment import Sampling
 from relay_compat._sender import wire
+from relay_compat._threads import importing
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace.sampling import Sampler
 
 
 def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
@@ -20,4 +26,15 @@ def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
 def is_kept(trace_id: bytes, sampling: Sampling) -> bool:
     if sampling.follows_parent and UUID(bytes=trace_id).version != 7:
         return True  # another tracer began the trace, and Relay has obeyed its choice
-    return int.from_bytes(blake2b(trace_id, digest_size=8).digest()) < sampling.ratio * 2**64
+    if not sampling.is_partial:
+        return sampling.ratio == 1
+    unbiased = int.from_bytes(blake2b(trace_id, digest_size=8).digest())
+    return bool(_sampler(sampling.ratio).should_sample(None, unbiased, "").decision.is_sampled())
+
+
+@cache
+def _sampler(ratio: float) -> "Sampler":
+    with importing:
+        from opentelemetry.sdk.trace.sampling import TraceIdRatioBased
+
+    return TraceIdRatioBased(ratio)

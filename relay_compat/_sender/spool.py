@@ -152,6 +152,8 @@ class Spool:
         if not (theirs := _HeldFolder.take(folder)):
             return
         try:
+            if not os.access(folder, os.W_OK):  # what can't be deleted would be sent by every process
+                raise PermissionError("its folder is read-only")
             for entry in filter(self._is_to_be_sent, _entries_in(folder)):
                 self._held = self._held or theirs  # a full disk has no room for a new folder
                 yield entry._replace(path=entry.path.rename(self._own_folder() / entry.path.name))
@@ -169,10 +171,11 @@ class Spool:
         return False
 
     def _warn(self, problem: OSError) -> None:
-        is_first, cause = self.problem is None, problem.strerror or str(problem)
-        self.problem = f"the spool can't be used: {cause}"
+        """Warns once for all the destinations that share the folder."""
+        is_first = not any(spool.problem for spool in [self, *_open_spools] if spool._root == self._root)
+        self.problem = f"the spool can't be used: {problem.strerror or problem}"
         if is_first:
-            message = f"{self.problem}; what {self._label.target} doesn't take waits only in memory"
+            message = f"{self.problem}; what a destination doesn't take waits only in memory"
             hint = "`spool=` names another folder, and false turns the spool off"
             log.warning("%s", warning("spool-unusable", message, path=str(self._root), hint=hint))
 
@@ -297,12 +300,19 @@ class _HeldFolder(NamedTuple):
         while True:  # another process may sweep a new folder away before it is held
             path = root / _VERSION / f"{address}-{os.urandom(6).hex()}"
             path.mkdir(0o700)
-            if held := cls.take(path):
-                return held
+            try:
+                if held := cls.take(path):
+                    return held
+            except OSError:  # as on a file system without locks
+                path.rmdir()
+                raise
 
     def release(self) -> None:
+        import fcntl
+
         with suppress(OSError):
             self.path.rmdir()  # if it is empty
+        fcntl.flock(self.descriptor, fcntl.LOCK_UN)  # a child that was forked just now may have the descriptor too
         os.close(self.descriptor)
 
 

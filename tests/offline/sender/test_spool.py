@@ -1,5 +1,6 @@
 """The spool's store: who gets a batch, who may read it, its limits, its format, and `relay-compat spool`."""
 
+import errno
 import json
 import os
 import resource
@@ -7,6 +8,7 @@ import shutil
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,7 @@ import pytest
 from relay_compat._document.reading import load
 from relay_compat._plan.options import Options, Surroundings
 from relay_compat._plan.preparing import prepare
-from relay_compat._releases import resolve
+from relay_compat._releases import LINES, resolve
 from relay_compat._sender import spool as store
 from relay_compat._sender.wire import Item, Origin
 from support.components import policy, with_outputs
@@ -29,10 +31,10 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a fol
 class Process:
     """One process's use of the spool, for one endpoint."""
 
-    def __init__(self, url=URL, *, folder=True, redaction=(), full_payloads=False, **settings):
+    def __init__(self, url=URL, *, folder=True, redaction=(), full_payloads=False, release="0.11", **settings):
         outputs = {"opentelemetry": traces(endpoint(url, **settings)), "enable_full_payloads": full_payloads}
         whole = with_outputs(*([policy(*redaction)] if redaction else ()), **outputs)
-        prepared = prepare([load(whole)], resolve("0.11"), Surroundings(os.environ), Options(reliable=True))
+        prepared = prepare([load(whole)], resolve(release), Surroundings(os.environ), Options(reliable=True))
         [route] = prepared.outputs.routes
         self.lost = []
         self.spool = store.open_spool(
@@ -110,7 +112,8 @@ def test_a_forked_child_does_not_keep_its_parents_folder():
         os.read(waiting, 1)
         os._exit(0)
     os.read(started, 1)
-    parent.spool.close()
+    os.close(parent.spool._held.descriptor)  # as when the parent is killed
+    parent.spool._held = None
     sent = Process().send()
     os.write(release, b"!")
     os.waitpid(child, 0)
@@ -169,6 +172,15 @@ def test_a_batch_goes_to_looser_settings_and_never_to_stricter_ones(loose, stric
     assert Process(**loose).send() == ["made loosely", "made strictly"]
 
 
+@pytest.mark.parametrize("projection", ["full", "openinference", "gen_ai"])
+def test_an_upgrade_of_relay_leaves_no_batch_behind(projection):
+    settings = {"type": projection, "redaction": [EMAILS], "promote_metadata_prefixes": ["user."]}
+    for older, newer in pairwise(LINES):
+        Process(release=older, **settings).leave(older)
+
+        assert Process(release=newer, **settings).send() == [older]
+
+
 def test_the_spool_is_private_and_holds_no_credential():
     url = "https://me:CANARY@collector.invalid/CANARY0123456789abcdefghij/v1/traces?key=CANARY"
     mask = os.umask(0)
@@ -215,10 +227,28 @@ def test_a_folder_that_is_not_private_is_neither_written_nor_read(caplog, spoil)
 
 def test_a_folder_that_cannot_be_made_gives_one_warning(caplog):
     Path("file").touch()
-    process = Process(folder="file/spool")
+    first, second = Process(folder="file/spool"), Process(folder="file/spool", type="gen_ai")
 
-    assert [process.put("a"), process.put("b")] == [None, None]
+    assert [first.put("a"), first.put("b"), second.put("c")] == [None, None, None]
     assert len(caplog.messages) == 1
+
+
+def test_a_file_system_without_locks_is_left_clean(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+
+    assert Process().put("a") is None
+    assert [*(root() / "v1").iterdir()] == []
+
+
+def test_a_backlog_that_cannot_be_deleted_is_not_sent(monkeypatch, caplog):
+    Process().leave("a")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # no mode keeps root from writing
+
+    assert Process().send() == []
+    assert "read-only" in caplog.text
 
 
 def test_a_full_disk_leaves_no_part_of_a_file_and_harms_no_other(caplog):
