@@ -11,8 +11,8 @@ from weakref import WeakValueDictionary
 from relay_compat._runtime.callbacks import as_json
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
-from relay_compat._written_for.refusals import unsupported, warn_once
-from relay_compat._written_for.steps import Steps
+from relay_compat._written_for.refusals import is_refusal, unsupported, warn_once
+from relay_compat._written_for.steps import Steps, with_parameters
 from relay_compat._written_for.wrapping import TranslatedStream, like, then
 
 _TAGS = ("__nv_pydantic__", "__nv_dataclass__")
@@ -172,6 +172,44 @@ def _with_source_closed(below: Api, name: str, *, closes: bool) -> Callback:
     return like(stream_execute, execute)
 
 
+def _taking_position(below: Api, name: str) -> Callback:
+    """Makes the helper of 0.11. Older ones always put Relay's middleware last, and pass unknown keywords on."""
+    add, middleware_class = below[name], below["integrations.deepagents.NemoRelayDeepAgentsMiddleware"]
+
+    def moved_first(before: Any, after: Any) -> Any:
+        if not isinstance(after, dict) or any(isinstance(each, middleware_class) for each in _middleware_of(before)):
+            return after  # one that was there already keeps its place
+        middleware = sorted(_middleware_of(after), key=lambda each: not isinstance(each, middleware_class))
+        return after | {"middleware": middleware} if middleware else after
+
+    def add_at(kwargs: Any = None, *, position: str = "inner", **overrides: Any) -> Any:
+        if position not in ("outer", "inner"):
+            raise ValueError('position must be "outer" or "inner"')
+        given, observed = {**(kwargs or {}), **overrides}, add(kwargs, **overrides)
+        if position == "inner":
+            return observed
+        if given.get("subagents"):
+            observed["subagents"] = [*map(moved_first, given["subagents"], observed["subagents"])]
+        return moved_first(given, observed)
+
+    return like(add, add_at, with_parameters(inspect.signature(add), {"position": "inner"}))
+
+
+def _middleware_of(agent: dict[str, Any]) -> list[Any]:
+    return list(agent.get("middleware") or ())
+
+
+def _writing_log_memory(below: Api, name: str) -> Any:
+    base, field = below[name], "completed_span_context_ttl_millis"
+    if is_refusal(base):
+        return base
+
+    def to_dict(self: Any) -> Any:
+        return base.to_dict(self) | {field: getattr(self, field)}
+
+    return type(base.__name__, (base,), {"to_dict": to_dict, "__slots__": (), "__module__": base.__module__})
+
+
 STEPS = Steps(
     up={
         "allowed_types": _rebuilding_what_it_encoded,
@@ -185,6 +223,8 @@ STEPS = Steps(
         "null_fields": lambda below, name: _dataclass_codec(below[name], keeps_nulls=True),
         "finalizer_errors": lambda below, name: _with_finalizer_failing(below, name, loudly=True),
         "closed_source": partial(_with_source_closed, closes=True),
+        "middleware_position": _taking_position,
+        "log_memory": _writing_log_memory,
         # Before 0.9 there is nothing to allow. 0.9 and 0.10 refuse plain HTTP themselves, and say so.
         "always_allowed": lambda _below, _name: property(lambda _: False, lambda _, _value: None),
         "renamed_diagnostics": lambda below, name: below[name.replace("Exporter", "OpenTelemetry")],

@@ -105,6 +105,8 @@ def across(api: Api, line: Line, change: Change, direction: Direction) -> Api:
         return api
 
     def step(below: Api, name: str) -> Any:
+        if change.sort == "parameters" and below[name] is MISSING:  # of an integration that is yet to be imported
+            return MISSING
         return adapter_of(line).api_steps(line).find(change, direction)(below, name)
 
     return Layer(api, change.names, step, keeps_form=change.keeps_form)

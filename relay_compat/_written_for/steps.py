@@ -93,8 +93,7 @@ def accepting_parameters(change: Change, below: Api, name: str) -> Any:
 
 def _taking(change: Change, found: Any, asked_for: Callable[[str], None]) -> Any:
     signature = inspect.signature(found)
-    older = list(signature.parameters.values())
-    by_position = all(parameter.kind is parameter.POSITIONAL_OR_KEYWORD for parameter in older)
+    older, by_position = signature.parameters, _is_all_positional(signature)
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         if by_position:
@@ -105,10 +104,19 @@ def _taking(change: Change, found: Any, asked_for: Callable[[str], None]) -> Any
                 asked_for(parameter)
         return found(*arguments, **keywords)
 
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if by_position else inspect.Parameter.KEYWORD_ONLY
-    newer = [inspect.Parameter(parameter, kind, default=default) for parameter, default in change.parameters.items()]
     wrap = class_like if isinstance(found, type) else like
-    return wrap(found, call, signature.replace(parameters=sorted([*older, *newer], key=attrgetter("kind"))))
+    return wrap(found, call, with_parameters(signature, change.parameters))
+
+
+def with_parameters(signature: inspect.Signature, defaults: Mapping[str, Any]) -> inspect.Signature:
+    """Adds parameters after the named ones. They are keyword-only, unless all the others can go by position."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if _is_all_positional(signature) else inspect.Parameter.KEYWORD_ONLY
+    newer = [inspect.Parameter(name, kind, default=default) for name, default in defaults.items()]
+    return signature.replace(parameters=sorted([*signature.parameters.values(), *newer], key=attrgetter("kind")))
+
+
+def _is_all_positional(signature: inspect.Signature) -> bool:
+    return all(parameter.kind is parameter.POSITIONAL_OR_KEYWORD for parameter in signature.parameters.values())
 
 
 def with_defaults(below: Any, **defaults: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import operator
 import warnings
 
 import nemo_relay
@@ -46,3 +47,25 @@ def _default(parameter):
     if parameter.default is parameter.empty:
         return "required"
     return repr(getattr(parameter.default, "value", parameter.default))  # an enum is as good as its text
+
+
+def written():
+    """What each config class writes, in the form of `listing`: for each field its keys, and what it writes unasked."""
+    found = {}
+    for name in listing():
+        kind = operator.attrgetter(name)(nemo_relay)
+        if inspect.isclass(kind) and dataclasses.is_dataclass(kind) and hasattr(kind, "to_dict"):
+            fields = dict(_parameters(kind))
+            required = {field: "x" for field, default in fields.items() if default == "required"}
+            unasked = kind(**required).to_dict()
+            found[name] = [[field, [_keys_for(kind, required, field), repr(unasked.get(field))]] for field in fields]
+            found[name] += [[key, repr(value)] for key, value in unasked.items() if key not in fields]
+    return found
+
+
+def _keys_for(kind, required, field):
+    try:
+        settings = kind(**required | {field: "marker"}).to_dict()
+    except (AttributeError, NotImplementedError, TypeError, ValueError):
+        return "checked"
+    return [key for key, value in settings.items() if value == "marker"]
