@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from relay_compat._registry import Adapter
@@ -57,6 +57,11 @@ class _Adapter(Adapter):
         from adapters_v06.calls import guard_plain_sanitizers
 
         guard_plain_sanitizers()
+
+    def mend_events(self) -> Callable[[], None]:
+        from adapters_v06.cancellation import fail_when_cancelled
+
+        return fail_when_cancelled()
 
     def sanitizers(self) -> type[Sanitizers]:
         from adapters_v06 import redaction

@@ -32,11 +32,11 @@ DIFFERENCES = (
     Difference(
         "0.7",
         "cancellation",
-        (*SPANS, "ATOF"),
+        (*SPANS, "ATOF", "ATIF"),
         "cancellation",
         "a call has no end or span, and a scope no status",
         "both fail",
-        remains="all: no event tells of it",
+        remains="the callback of a cancelled call runs on",
     ),
     Difference(
         "0.7",

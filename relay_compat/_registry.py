@@ -1,7 +1,7 @@
 """The only way from the core to an adapter. A process binds the lifecycle of one: the installed release's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -68,6 +68,10 @@ class Adapter(ABC):
 
     def relay_imported(self) -> None:  # noqa: B027 - most lines need nothing
         """Mends what a program may use before it activates. It is called once both are imported."""
+
+    def mend_events(self) -> Callable[[], None]:
+        """Has it emit the events that later lines do, until the returned function is called."""
+        return lambda: None
 
     def sanitizers(self) -> "type[Sanitizers]":
         """Ours, for a redaction policy under which it would remove less than the newest line."""

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from relay_compat import _diversion
@@ -29,12 +28,17 @@ from relay_compat._plan.credentials import inline_headers
 from relay_compat._plan.dialect import BATCH_VARIABLES
 from relay_compat._plan.options import DEFAULT_OPTIONS, Options
 from relay_compat._plan.preparing import Prepared
+from relay_compat._plan.shaping import INSTALLED, Shaping
 from relay_compat._plan.single import Described, prepare_destination
-from relay_compat._registry import installed
+from relay_compat._registry import installed, installed_adapter
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
 from relay_compat._runtime.session import Diagnostic, Session
+from relay_compat._runtime.trajectory_files import write_whole
+
+if TYPE_CHECKING:
+    from relay_compat._spans.atif import Mender
 
 
 class ManualSession(Session):
@@ -71,6 +75,8 @@ class ManualSession(Session):
         self.window.callback(subscribers.deregister, self.name)
         with ExitStack() as undo:
             undo.callback(self.line.strip_credentials())
+            if self.prepared.options.spans_as != INSTALLED:
+                undo.callback(installed_adapter().mend_events())
             undo.callback(self.window.close)
             self.open()
             self._undo = undo.pop_all()
@@ -196,26 +202,32 @@ class AtifSession(ManualSession):
         version = atif.agent_version or installed().version
         self._exporter = relay.AtifExporter(session_id, atif.agent_name, version, **agent)
         self._events: list[Any] = []
-        if atif.include_observed_events:
+        route = self.prepared.outputs.local_atif
+        self._mender = _mender(route.shaping) if route and route.shaping else None
+        if atif.include_observed_events or self._mender:
             relay.subscribers.register(session_id, self._events.append)
             self.window.callback(relay.subscribers.deregister, session_id)
         self.subscribe(self._exporter)
 
     def deliver(self) -> None:
         trajectory = self._exporter.export()
-        if self.table.include_observed_events:
-            observed = [event.to_dict() for event in self._events]
-            trajectory["extra"] = (trajectory.get("extra") or {}) | {"observed_events": observed}
+        extra = trajectory.get("extra") or {}
+        trajectory["extra"] = extra | {"observed_events": [event.to_dict() for event in self._events]}
+        if self._mender:
+            trajectory = json.loads(self._mender.mend(json.dumps(trajectory).encode()))
+        if not self.table.include_observed_events:
+            del trajectory["extra"]["observed_events"]
+        if not trajectory["extra"]:
+            del trajectory["extra"]
         if not self.table.include_llm_requests:
             _remove_llm_requests(trajectory)
-        # A reader sees the last flush's file or this one's, never half of one.
-        with NamedTemporaryFile("w", dir=self.path.parent, prefix=".atif-", delete=False) as draft:
-            try:
-                json.dump(trajectory, draft, indent=2)
-                draft.close()
-                Path(draft.name).replace(self.path)
-            finally:
-                Path(draft.name).unlink(missing_ok=True)
+        write_whole(self.path, json.dumps(trajectory, indent=2).encode(), 0o600)
+
+
+def _mender(shaping: Shaping) -> "Mender":
+    from relay_compat._spans.atif import Mender
+
+    return Mender(shaping)
 
 
 def _remove_llm_requests(trajectory: dict[str, Any]) -> None:

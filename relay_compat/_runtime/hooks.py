@@ -36,6 +36,7 @@ _MODULES = ("scope", "scope_local", "tools", "llm", "guardrails", "subscribers",
 class Layer(IntEnum):
     """The order of the wrappers around one operation, from the program's side to Relay's."""
 
+    CANCELLATION = auto()  # before TURNS, which may put off the end of a scope until its exception is gone
     TRACES = auto()
     TURNS = auto()
     ADAPTER = auto()  # what one line of Relay needs mended

@@ -14,7 +14,7 @@ CALLS = ("tool", "llm")  # the categories that Relay runs a callback in
 CALL_FAILURE = re.compile(r"internal error: (?:(?:[\w<>]+\.)*(\w+): (?!Failed to convert to JSON))?")
 _COLLECTOR_FAILURE = re.compile(r"(?<=^internal error: )Python collector error: ")
 # 0.6 ends a cancelled call only because we have its callback raise an exception of this name.
-_CANCELLATION = "internal error: RelayCallCancelled: "
+_CANCELLATION = "RelayCallCancelled: "
 _CANCELLED = {"tool": "tool execution cancelled", "llm": "LLM execution cancelled"}
 _DROPPED_STREAM = "stream dropped before clean completion"
 _FINISH_REASONS = ("complete", "length", "tool_use", "content_filter")
@@ -22,7 +22,7 @@ _FINISH_REASONS = ("complete", "length", "tool_use", "content_filter")
 
 def plain_description(category: str, description: str) -> str:
     """Words a status text of 0.6 as later lines do."""
-    if category in CALLS and description.startswith(_CANCELLATION):
+    if category in CALLS and _CANCELLATION in description:
         return _CANCELLED[category]
     return _COLLECTOR_FAILURE.sub("", description)
 

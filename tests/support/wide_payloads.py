@@ -121,3 +121,30 @@ GEMINI_REPLY = {
         "cachedContentTokenCount": 2,
     },
 }
+
+_ONE_HOUR = {"cache_creation": {"ephemeral_1h_input_tokens": 4, "ephemeral_5m_input_tokens": 7}}
+BILLED_REPLIES = (
+    {**CHAT_REPLY, "usage": {"prompt_tokens": 3000, "completion_tokens": 900}},
+    CHAT_REPLY,  # whose cached tokens have no rate
+    ANTHROPIC_REPLY,
+    {**ANTHROPIC_REPLY, "usage": {**ANTHROPIC_REPLY["usage"], **_ONE_HOUR}},
+)
+_RATES = {"input_per_million": 2.0, "output_per_million": 8.0}
+_CACHE_RATES = {"cache_read_per_million": 0.5, "cache_write_per_million": 3.0}
+_PRICES = [
+    {
+        "provider": provider,
+        "model_id": model,
+        "pricing_as_of": "2026-01-01",
+        "pricing_source": "made up",
+        "rates": rates,
+        "prompt_cache": {"read_accounting": accounting},
+    }
+    for provider, model, rates, accounting in (
+        ("openai", CHAT_REPLY["model"], _RATES, "included_in_prompt_tokens"),
+        ("openai", RESPONSES_REPLY["model"], _RATES, "included_in_prompt_tokens"),
+        ("anthropic", ANTHROPIC_REPLY["model"], _RATES | _CACHE_RATES, "separate"),
+        ("google", GEMINI_REPLY["modelVersion"], _RATES | _CACHE_RATES, "included_in_prompt_tokens"),
+    )
+]
+PRICING = {"kind": "pricing", "config": {"sources": [{"type": "inline", "catalog": {"version": 1, "entries": _PRICES}}]}}

@@ -8,6 +8,7 @@ import json
 import sys
 from contextlib import suppress
 
+import agent_loops
 import gen_ai_workload as narrow
 import nemo_relay
 import wide_payloads as payloads
@@ -81,10 +82,6 @@ async def what_remains():
     history = [{"role": role, "content": "Hi"} for role in ("developer", "user", "assistant", "user")]
     for _ in range(2):  # the first call of an agent keeps its whole history
         await call({"messages": history}, payloads.CHAT_REPLY, codec=codecs.OpenAIChatCodec())
-    with suppress(TimeoutError):
-        async with asyncio.timeout(0):
-            with scope.scope("cancelled", ScopeType.Function):
-                await asyncio.Event().wait()
 
 
 async def sanitized():
@@ -107,7 +104,7 @@ def roots_of_other_kinds():
 
 async def main(document, keywords):
     cases = {case.__name__: case() for case in (narrow.scopes, narrow.guesses, narrow.failures)}
-    cases |= narrow.conversations()
+    cases |= narrow.conversations() | agent_loops.cases()
     cases |= {case.__name__: case() for case in (tool_rounds, rare_replies, other_scopes, refusals)}
     cases |= {case.__name__: case() for case in (beyond_rewriting, what_remains)}
     async with relay_compat.activate(document, **keywords) as activation:
