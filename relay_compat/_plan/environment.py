@@ -26,6 +26,7 @@ DISABLED, SAMPLER, SAMPLER_ARGUMENT = "OTEL_SDK_DISABLED", "OTEL_TRACES_SAMPLER"
 _PARENT_BASED, _BY_RATIO = "parentbased_", "traceidratio"
 _FIXED_RATIOS = {"always_on": 1.0, "always_off": 0.0}
 _COMPRESSIONS = ("gzip", "none")
+_SPAN_EVENT_LIMIT, MOST_SPAN_EVENTS = "OTEL_SPAN_EVENT_COUNT_LIMIT", 65_536
 
 
 class Sampling(NamedTuple):
@@ -220,6 +221,14 @@ def sampler_variables(environ: Mapping[str, str]) -> Variables:
     return {SAMPLER: sampling_of(environ).for_relay(is_left_to_us=False)} if SAMPLER in environ else {}
 
 
+def span_event_variables(destinations: Collection[Destination], environ: Mapping[str, str]) -> Variables:
+    """Has Relay keep more than 128 events in the spans of these destinations, unless the user has set a limit."""
+    if not any(isinstance(each.table, Spans) for each in destinations):
+        return {}
+    given = _word(environ, _SPAN_EVENT_LIMIT)
+    return {_SPAN_EVENT_LIMIT: given if given.isdecimal() else str(MOST_SPAN_EVENTS)}
+
+
 def lasting_variables(draft: Draft, routed: list[Destination], environ: Mapping[str, str]) -> Variables:
     """What has to stay changed until the close, and so is changed for the program's children too.
 
@@ -240,7 +249,7 @@ def lasting_variables(draft: Draft, routed: list[Destination], environ: Mapping[
         message = f"for promote_resource_metadata_prefixes, Relay needs {', '.join(variables)} changed until the close"
         hint = "a child process inherits that, unless it is started with env=os.environ"
         draft.findings.append(warning("environment-changed", message, hint=hint))
-    return variables
+    return variables | span_event_variables(routed, environ)
 
 
 def loopback_without_proxy(environ: Mapping[str, str]) -> Variables:

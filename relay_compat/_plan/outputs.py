@@ -118,6 +118,10 @@ def _relays_share(
     _drop_senders_settings(draft, files, surroundings)
     variables = environment.batch_variables(draft, environ) | environment.sampler_variables(environ)
     variables |= environment.loopback_without_proxy(environ) if storages else {}
+    natives = enabled_destinations(draft.config)
+    # Relay doesn't split a batch, so over gRPC's 4 MB larger spans would take others with them.
+    if all(getattr(each.table, "transport", None) != "grpc" for each in natives):
+        variables |= environment.span_event_variables(natives, environ)
     document = _passable(conversion.write(draft))
     until_close = environment.lasting_variables(draft, routed, environ)
     _mention_unbounded_streams(draft)

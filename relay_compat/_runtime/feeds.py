@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from relay_compat._document.models import Resource, Spans
 from relay_compat._plan.dialect import BATCH_VARIABLES
-from relay_compat._plan.environment import LOOPBACK, OTLP_PREFIX, SAMPLER, Variables
+from relay_compat._plan.environment import LOOPBACK, OTLP_PREFIX, SAMPLER, Variables, span_event_variables
 from relay_compat._plan.routing import HAND_OVER_MILLIS, Route
 from relay_compat._runtime import variables
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured
@@ -114,7 +114,7 @@ class OtlpFeed(Feed):
         environment |= {variable: str(_BATCHING[name]) for name, variable in BATCH_VARIABLES.items()}
         environment |= dict.fromkeys(_TIMEOUT_VARIABLES, str(HAND_OVER_MILLIS))
         environment[SAMPLER] = self.pipeline.route.sampling.for_relay(is_left_to_us=True)
-        return environment
+        return environment | span_event_variables([self.pipeline.route.destination], os.environ)
 
     def _make_exporter(self, relay: Any) -> OtlpSubscriber:
         route = self.pipeline.route

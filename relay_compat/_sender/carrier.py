@@ -46,6 +46,7 @@ class Carrier:
         self._is_one_by_one = route.signal == "trajectories" or (
             route.signal == "events" and destination.table.transport == "http_post"
         )
+        self.carries_spans = route.signal == "traces"
         self._has_sent = False
         self._child: _Child | None = None
         self._may_start_child = isinstance(destination.table, Remote) and _can_start_python()

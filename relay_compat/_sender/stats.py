@@ -23,6 +23,7 @@ class _Fault(NamedTuple):
     code: str
     cause: str
     hint: str | None = None
+    is_of_span_events: bool = False  # their spans arrived, and don't count as lost
 
 
 class DeliveryStats:
@@ -41,7 +42,8 @@ class DeliveryStats:
     @property
     def lost(self) -> int:
         with self._lock:
-            return sum(number for fault, number in self._counts.items() if fault.code != _UNCONFIRMED)
+            whole = {fault: number for fault, number in self._counts.items() if not fault.is_of_span_events}
+            return sum(number for fault, number in whole.items() if fault.code != _UNCONFIRMED)
 
     @property
     def is_working(self) -> bool | None:
@@ -77,6 +79,9 @@ class DeliveryStats:
     def drop(self, cause: str, number: int = 1) -> None:
         self._count(_Fault(_DROPPED, cause), number)
 
+    def drop_span_events(self, cause: str, number: int) -> None:
+        self._count(_Fault(_DROPPED, cause, is_of_span_events=True), number)
+
     def findings(self) -> list[Finding]:
         with self._lock:
             return [self._finding(fault, number) for fault, number in self._counts.items()]
@@ -103,7 +108,8 @@ class DeliveryStats:
 
     def _finding(self, fault: _Fault, number: int) -> Finding:
         origin = self._route.destination.table.origin
-        message = f"{self._counted(number)} {_VERBS[fault.code]} ({fault.cause}) for {self._name}"
+        what = counted(number, "span event") if fault.is_of_span_events else self._counted(number)
+        message = f"{what} {_VERBS[fault.code]} ({fault.cause}) for {self._name}"
         finding = Finding(fault.code, message, "error", origin.field or None, origin.path, hint=fault.hint)
         return replace(finding, severity="warning") if fault.code == _UNCONFIRMED else finding
 

@@ -12,10 +12,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from relay_compat._deadline import Deadline
-from relay_compat._sender.carrier import Carrier
+from relay_compat._sender import span_events
+from relay_compat._sender.carrier import Carrier, Outcome
 from relay_compat._sender.queue import Queue, Request, size_of
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._sender.transports.base import NO_ANSWER, Undelivered
+from relay_compat._sender.wire import Item
 from relay_compat._threads import Bell, RLock, Thread
 
 REQUEST_BYTES = 10**6  # within nginx's usual limit, and a quarter of gRPC's
@@ -120,11 +122,26 @@ class ExportWorker:
         started = time.monotonic()
         for items, outcome in self._carrier.send(request.items):
             part = request._replace(items=items)
+            if len(items) == 1 and self._carrier.carries_spans:
+                outcome = self._shorten_until_taken(items[0], outcome)
             if isinstance(outcome, Undelivered):
                 self._cope(outcome, part)
                 return
             self._succeed(part, rejected=min(outcome, len(items)))
         self._size.follow(self.queue, len(request.items), time.monotonic() - started)
+
+    def _shorten_until_taken(self, span: Item, outcome: Outcome) -> Outcome:
+        """Sends a span that is too large again with ever fewer events, as Relay alone would have sent it."""
+        dropped = 0
+        while isinstance(outcome, Undelivered) and _may_be_too_large(outcome, len(span.data)):
+            span, gone = span_events.halved(span)
+            if not gone:
+                break
+            dropped += gone
+            [(_, outcome)] = self._carrier.send([span])
+        if not isinstance(outcome, Undelivered):
+            self._stats.drop_span_events("their span was too large for the destination", dropped)
+        return outcome
 
     def _succeed(self, request: Request, rejected: int) -> None:
         self._position = self._failures = 0
@@ -137,7 +154,7 @@ class ExportWorker:
 
     def _cope(self, problem: Undelivered, request: Request) -> None:
         size = size_of(request.items)
-        if len(request.items) > 1 and (problem.is_too_large or (size > REQUEST_BYTES and not problem.may_retry)):
+        if len(request.items) > 1 and _may_be_too_large(problem, size):
             self._size.stay_below(size)
             return
         self._failing_since = self._failing_since or time.monotonic()
@@ -199,6 +216,10 @@ class ExportWorker:
                 self.queue.spill()
                 next_spill = Deadline(_SPILL_SECONDS)
             self._bell.wait(min(left, next_spill.left()))
+
+
+def _may_be_too_large(problem: Undelivered, size: int) -> bool:
+    return problem.is_too_large or (size > REQUEST_BYTES and not problem.may_retry)
 
 
 def _suppress_instrumentation() -> None:

@@ -147,4 +147,7 @@ _PRICES = [
         ("google", GEMINI_REPLY["modelVersion"], _RATES | _CACHE_RATES, "included_in_prompt_tokens"),
     )
 ]
-PRICING = {"kind": "pricing", "config": {"sources": [{"type": "inline", "catalog": {"version": 1, "entries": _PRICES}}]}}
+PRICING = {
+    "kind": "pricing",
+    "config": {"sources": [{"type": "inline", "catalog": {"version": 1, "entries": _PRICES}}]},
+}
