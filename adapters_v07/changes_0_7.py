@@ -98,6 +98,7 @@ CHANGES = (
         "PropagationContext capture_propagation_context capture_propagation_context_with_root "
         "create_scope_stack_from_propagation fork_asyncio_context use_scope_stack",
         "scope propagation",
+        "propagation",
     ),
     added("adaptive.ResponseCacheConfig", "the response cache"),
     gained("adaptive.AdaptiveConfig", "the response cache", {"response_cache": None}),

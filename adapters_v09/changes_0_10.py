@@ -43,7 +43,7 @@ CHANGES = (
         since="0.10.3",
     ),
     added("log trace debug info warn error", "Relay's operational log", "python_logging"),
-    gained("PropagationContext", "W3C trace state", {"traceparent": None, "tracestate": None}),
+    gained("PropagationContext", "W3C trace state", {"traceparent": None, "tracestate": None}, "adapted"),
     added("PropagationContext.traceparent PropagationContext.tracestate", "reading W3C trace state", "never_set"),
     added("OpenTelemetryFileSinkConfig", "OTLP file sinks"),
     added("resource_metrics", "resource metrics", are_modules=True),

@@ -6,7 +6,18 @@ from importlib import import_module
 
 from benchmarks.figures import Figure
 
-NAMES = ("activation", "written_for", "credentials", "redaction", "sender", "spans", "migrate", "growth", "scan")
+NAMES = (
+    "activation",
+    "written_for",
+    "hooks",
+    "credentials",
+    "redaction",
+    "sender",
+    "spans",
+    "migrate",
+    "growth",
+    "scan",
+)
 
 
 def rounded(value: float) -> str:

@@ -26,6 +26,7 @@ def activate(
     reliable: bool = True,
     spool: bool | str | os.PathLike[str] = True,
     spans_as: str | None = None,
+    join_traces: bool = False,
 ) -> Activation:
     """Starts the installed Relay with a document of any config version, or raises before anything has started.
 
@@ -42,6 +43,7 @@ def activate(
     reliable: retry through outages, and count what arrives; false leaves delivery to Relay where it can do as asked.
     spool: what can't be delivered waits on disk; false keeps it in memory, and a path names the folder.
     spans_as: "0.11" makes spans as that line does, on any release.
+    join_traces: make one trace of Relay's spans and those of the OpenTelemetry SDK.
 
     Raises `ConfigError` for a bad document or a refused loss, `DetectionError` if no supported Relay is installed, and
     `RelayCompatError` if Relay is running already.
@@ -57,6 +59,7 @@ def activate(
         reliable=reliable,
         spool=spool,
         spans_as=spans_as,
+        join_traces=join_traces,
     )
     forks.refuse_in_child()
     try:

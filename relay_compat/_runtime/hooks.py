@@ -37,6 +37,7 @@ class Layer(IntEnum):
     """The order of the wrappers around one operation, from the program's side to Relay's."""
 
     CANCELLATION = auto()  # before TURNS, which may put off the end of a scope until its exception is gone
+    PROPAGATION = auto()
     TRACES = auto()
     TURNS = auto()
     ADAPTER = auto()  # what one line of Relay needs mended

@@ -108,6 +108,8 @@ def _checked(fields: _Fields) -> _Fields:
     parent, traceparent = _checked_uuid("parent_uuid", fields.parent_uuid), (fields.traceparent or "").strip()
     if not _TRACEPARENT.fullmatch(traceparent):
         return _Fields(_VERSION, root, parent)
+    _, trace_id, span_id, flags = traceparent.split("-")[:4]
+    traceparent = f"00-{trace_id}-{span_id}-{int(flags, 16) & 1:02x}"
     members = [each.strip() for each in (fields.tracestate or "").split(",") if each.strip()]
     is_state = 0 < len(members) <= _MOST_STATE_MEMBERS and all(map(_STATE_MEMBER.fullmatch, members))
     return _Fields(_VERSION, root, parent, traceparent, ",".join(members) if is_state else None)
@@ -280,7 +282,7 @@ def _capture_natively(line: Line) -> Any:
 @cache
 def _install() -> None:
     traces.follow()
-    hooks.wrap(hooks.Layer.ADAPTER, {"create_scope_stack_from_propagation": _create_native_stack})
+    hooks.wrap(hooks.Layer.PROPAGATION, {"create_scope_stack_from_propagation": _create_native_stack})
 
 
 @cache

@@ -149,7 +149,10 @@ def test_contexts_are_read_and_refused_as_the_newest_relay_does(relay, release):
         *({}, {"version": 2}, {"version": None}, {"root_uuid": None}, {"later_field": 1}),
         *({"parent_uuid": each} for each in (None, 7, "x", str(UUID(int=0)), UUID(REQUEST).hex.upper())),
         *({"traceparent": each} for each in (good, 7, "", "x", good.upper(), f"{good}-x", f"ff{good[2:]}")),
-        *({"traceparent": each} for each in (f"01{good[2:]}-x", good.replace(PARENT, "0" * 16), f" {good} ")),
+        *(
+            {"traceparent": each}
+            for each in (f"01{good[2:]}-x", good.replace(PARENT, "0" * 16), f" {good} ", f"{good[:-1]}3")
+        ),
         *({"traceparent": good, "tracestate": each} for each in ("a=1,b=2", "a=1, b=2", "no pair", "A=1", "")),
         {"tracestate": "a=1"},
     ]

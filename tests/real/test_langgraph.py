@@ -1,6 +1,6 @@
 """The example's LangGraph agent, traced by Relay's own integration, looks the same on each release."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -57,3 +57,40 @@ def test_the_graph_its_model_and_its_tool_reach_every_output(version, release, r
     assert Counter(event["name"] for event in events()) == Counter(2 * inferred.span_names)  # a start and an end
     (trajectory,) = trajectories()
     assert [step["tool_calls"][0]["function_name"] for step in trajectory["steps"]] == ["model", "tools", "model"]
+
+
+PARALLEL_TOOLS = """
+sys.path.append(given["examples"])
+from langgraph_agent import AIMessage, NemoRelayCallbackHandler, NemoRelayMiddleware, ScriptedModel, create_agent
+async def wait(seconds: float) -> str:
+    "Waits."
+    await asyncio.sleep(seconds)
+    return "done"
+def question():
+    calls = [{"id": f"call-{index}", "name": "wait", "args": {"seconds": index / 10}} for index in (1, 3, 2)]
+    model = ScriptedModel(responses=[AIMessage("", tool_calls=calls), AIMessage("Done.")])
+    agent = create_agent(model, [wait], middleware=[NemoRelayMiddleware()], name="waiter")
+    return agent.ainvoke({"messages": ["Wait."]}, {"callbacks": [NemoRelayCallbackHandler()]})
+async def main():
+    async with relay_compat.activate(given["document"]) as activation:
+        await question()
+        await asyncio.gather(question(), question())
+    answer(activation.report.delivery)
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_parallel_tools_and_parallel_graphs_lose_no_span(version, release, receiver):
+    collector = receiver()
+    whole = document(4, opentelemetry=traces(endpoint(collector.url)))
+    done = release(version).run(PARALLEL_TOOLS, examples=EXAMPLE.parent, document=whole, fresh=True)
+    assert (done.answer, "not at the top" in done.err) == ("ok", False)
+    names = {span.proto.span_id: span.name for span in collector.spans}
+    by_trace = defaultdict(Counter)
+    for span in collector.spans:
+        by_trace[span.proto.trace_id][span.name, names.get(span.proto.parent_span_id)] += 1
+    models = {("model", "waiter"): 2, ("scripted-model", "model"): 2}
+    assert [*by_trace.values()] == 3 * [{("waiter", None): 1, ("tools", "waiter"): 3, ("wait", "tools"): 3, **models}]
+    tools = [span.proto for span in collector.spans if span.name == "wait"]
+    assert len({tool.parent_span_id for tool in tools}) == 9

@@ -1,16 +1,19 @@
-"""Arize Phoenix ingests each release's OpenInference spans."""
+"""Arize Phoenix ingests each release's OpenInference spans, and joins them with the SDK's."""
 
 import json
 from contextlib import ExitStack
+from pathlib import Path
 from subprocess import PIPE
 from urllib.parse import quote
+from urllib.request import Request
 
 import pytest
-from real.servers import eventually, get, serving
+from real.servers import PROGRAMS, eventually, get, serving
 
 from support.children import Finished
 from support.documents import document, endpoint, save, section, traces
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 URL = "http://127.0.0.1:16006"
 ENDPOINTS = {"http_binary": f"{URL}/v1/traces", "grpc": "http://127.0.0.1:14317"}
 SETTINGS = {
@@ -124,3 +127,41 @@ def test_a_restart_in_mid_run_costs_no_span(phoenix, relays, transport):
     ]
     eventually(lambda: len(spans_of(project)) >= len(sent))
     assert sorted(span["name"] for span in spans_of(project)) == sorted(sent)
+
+
+def test_a_chain_of_instrumented_services_on_three_releases_is_one_trace(relays, scratch):
+    project = {"openinference.project.name": "joined"}
+    whole = document(
+        4, opentelemetry=traces(endpoint(ENDPOINTS["http_binary"], "openinference", resource_attributes=project))
+    )
+    settings = {
+        "RELAY_COMPAT_RUN": f"--written-for 0.8 --join-traces --config {save('plugins.toml', whole).absolute()}",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": ENDPOINTS["http_binary"],
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_METRICS_EXPORTER": "none",
+        "OTEL_LOGS_EXPORTER": "none",
+        "OTEL_RESOURCE_ATTRIBUTES": "openinference.project.name=joined",
+        "OTEL_BSP_SCHEDULE_DELAY": "200",
+        "OTEL_PYTHON_FASTAPI_EXCLUDED_URLS": "openapi.json",
+    }
+    with ExitStack() as running:
+        for port, relay in enumerate(relays, 18001):
+            url = f"http://127.0.0.1:{port}"
+            command = f"opentelemetry-instrument {PROGRAMS}/uvicorn joined_service:app --port {port}"
+            (home := scratch / relay.version).mkdir()
+            env = settings | {"PYTHONPATH": f"{relay.folder}:{EXAMPLES}"}
+            running.enter_context(serving(command, home, f"{url}/openapi.json", env))
+            settings["NEXT_SERVICE"] = url
+        assert json.loads(get(Request(f"{url}/ask?question=why", method="POST"))) == {"services": 3}
+        eventually(lambda: sum(span["name"] in ("agent", "POST /ask") for span in spans_of("joined")) == 6)
+
+    spans = {span["context"]["span_id"]: span for span in spans_of("joined")}
+
+    def path_to(span):
+        return [*path_to(spans[span["parent_id"]]), span["name"]] if span["parent_id"] else [span["name"]]
+
+    hop = ["POST /ask", "agent", "ask_next", "POST"]
+    ends = [hop[:1], hop[:2], hop[:3], [*hop[:2], "chat"]]
+    expected = [hop, hop * 2, *(hop * depth + end for depth in range(3) for end in ends)]
+    assert len({span["context"]["trace_id"] for span in spans.values()}) == 1
+    assert sorted(path_to(span) for span in spans.values() if " http " not in span["name"]) == sorted(expected)
