@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from relay_compat._document import envelope
 from relay_compat._document.destinations import LISTS, SIGNALS, Destination, enabled_destinations
-from relay_compat._document.models import AtofStream, Remote, Resource, SignalEndpoint, SpanFile, Spans
+from relay_compat._document.models import (
+    AtofStream,
+    HttpStorage,
+    Remote,
+    Resource,
+    S3Storage,
+    SignalEndpoint,
+    SpanFile,
+    Spans,
+)
 from relay_compat._plan import environment
 from relay_compat._plan.credentials import can_relay_read_header_files
 from relay_compat._plan.dialect import dialect_of, lacks, lacks_grpc_tls
@@ -60,7 +69,7 @@ _LOOPBACK_SECONDS = 2
 
 
 def can_route(destination: Destination) -> bool:
-    return isinstance(destination.table, Resource | AtofStream)
+    return isinstance(destination.table, Resource | AtofStream | HttpStorage | S3Storage)
 
 
 def stand_in_url(storage: Destination) -> str:

@@ -4,21 +4,27 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from relay_compat._deadline import Deadline
+from relay_compat._document import envelope
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._plan.preparing import Prepared
-from relay_compat._plan.routing import Route
+from relay_compat._plan.routing import Route, stand_in_url
+from relay_compat._runtime import hooks
 from relay_compat._runtime.counting import Tally
 from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed
 from relay_compat._runtime.manual_exporters import manual
+from relay_compat._sender import sampling
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.pipeline import Pipeline
-from relay_compat._sender.spool import open_spool
+from relay_compat._sender.receiver import Receiver
+from relay_compat._sender.spool import Spool, open_spool
 from relay_compat._sender.stats import DeliveryStats
+from relay_compat._sender.trajectories import LocalCopies
 from relay_compat._threads import Thread, wait_until
 
 _THREAD_EXIT_SECONDS = 0.1
@@ -34,6 +40,7 @@ class Sending:
         self._relay, self._prepared, self._is_replaced = relay, prepared, is_replaced
         self.pipelines: list[Pipeline] = []
         self._feeds: list[Feed] = []
+        self._storage_receivers: list[Receiver] = []  # Relay's plugin posts to these, also while it closes
         self._subscriptions = ExitStack()
         self._tally = Tally()
         self._counts_spans = "otlp" not in manual().diagnoses  # or else Relay tells what it loses
@@ -60,8 +67,16 @@ class Sending:
         for feed in self._feeds:
             feed.exporter.register(feed.name)
             self._subscriptions.callback(subscribers.deregister, feed.name)
-        if any(pipeline.route.signal == "traces" for pipeline in self.pipelines):
+        has_traces = any(pipeline.route.signal == "traces" for pipeline in self.pipelines)
+        if has_traces:
             self._subscriptions.callback(self._tally.start(with_calls=self._counts_spans))
+        if any(pipeline.route.sampling.is_partial for pipeline in self.pipelines):
+            wrappers = {"create_scope_stack_from_propagation": self._note_remote_parent}
+            self._subscriptions.callback(hooks.wrap(hooks.Layer.COUNTING, wrappers))
+        if has_traces and self._prepared.options.join_traces:
+            from relay_compat._runtime import traces
+
+            self._subscriptions.callback(traces.join())
 
     def unsubscribe(self) -> None:
         self._subscriptions.close()
@@ -132,6 +147,8 @@ class Sending:
         self.unsubscribe()
         for feed in self._feeds:
             feed.close(_THREAD_EXIT_SECONDS)
+        for receiver in self._storage_receivers:
+            receiver.close(_THREAD_EXIT_SECONDS)
         for delivery in self._deliveries:
             delivery.close()
         threads_end = Deadline(_THREAD_EXIT_SECONDS)
@@ -169,6 +186,9 @@ class Sending:
             setting, route, self._prepared, strips_credentials=options.strip_credentials, lose=stats.drop
         )
         try:
+            if route.signal == "trajectories":
+                self._add_storage(route, stats, spool)
+                return
             self.pipelines.append(pipeline := Pipeline(route, stats, spool, self._is_replaced))
             if route.signal == "events":
                 self._feeds.append(StreamFeed(self._relay, pipeline))
@@ -177,6 +197,24 @@ class Sending:
         except (ImportError, OSError, RuntimeError, ValueError) as problem:
             origin, message = route.destination.table.origin, f"can't be started: {problem}"
             raise ConfigError([error("start-failed", message, field=origin.field or None, path=origin.path)]) from None
+
+    def _add_storage(self, route: Route, stats: DeliveryStats, spool: Spool | None) -> None:
+        """Puts a receiver in place of the storage's stand-in. Trajectories end with the plugin that sanitizes them."""
+        self.pipelines.append(pipeline := Pipeline(route, stats, spool, lambda: False, self._local_copies.note_lost))
+        self._storage_receivers.append(receiver := Receiver(pipeline.take_request))
+        for entry in envelope.settings(self._prepared.document)["atif"]["storage"]:
+            if entry.get("endpoint") == stand_in_url(route.destination):
+                entry["endpoint"] = receiver.url
+
+    @cached_property
+    def _local_copies(self) -> LocalCopies:
+        return LocalCopies([route for route in self._prepared.outputs.routes if route.signal == "trajectories"])
+
+    def _note_remote_parent(self, proceed: hooks.Function, context: Any) -> Any:
+        """Tells the sampler of a trace that another process began."""
+        if context.root_uuid and self._tally.open_scopes.isdisjoint([context.root_uuid, context.parent_uuid]):
+            sampling.note_remote(UUID(context.root_uuid).bytes)
+        return proceed(context)
 
     def _take(self, event: Any) -> None:
         self._events_seen += 1

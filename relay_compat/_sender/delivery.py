@@ -43,7 +43,7 @@ class Delivery:
         stats: DeliveryStats,
         spool: Spool | None,
         collect: Callable[[], None],
-        rescue: Rescue = lambda items: None,
+        rescue: Rescue,
     ) -> None:
         self.stats, self._spool = stats, spool
         self._backlog_until = Deadline(_BACKLOG_SECONDS)

@@ -1,66 +1,43 @@
 """One destination's way through the sender: from Relay's requests or events, through the processors, to delivery."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any
 
 from relay_compat._plan.routing import Route
-from relay_compat._sender import links, wire
+from relay_compat._sender import links, trajectories, wire
 from relay_compat._sender.delivery import Delivery
-from relay_compat._sender.queue import Spool
+from relay_compat._sender.queue import Rescue, Spool
 from relay_compat._sender.receiver import PIECE_BYTES
 from relay_compat._sender.sampling import sampled
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._sender.wire import Item
-from relay_compat._threads import RLock, importing
+from relay_compat._threads import importing
 
 if TYPE_CHECKING:
     from relay_compat._sender.events import EventBuffer
     from relay_compat._spans.processing import Processor
 
-_MOST_REMEMBERED = 16_384
-_HAS_REMOTE_PARENT = 0x200  # among a span's flags
-
-
-class Parents:
-    def __init__(self) -> None:
-        self._lock = RLock()  # Relay's spans and those made from events come on different threads
-        self.awaited: set[bytes] = set()
-        self._ended: OrderedDict[bytes, None] = OrderedDict()  # a child may outlive its parent
-
-    def note(self, spans: list[wire.Item]) -> None:
-        with self._lock:
-            for span in map(wire.span_head, spans):
-                self._note_end(span.span_id)
-                if span.parent_span_id and not span.flags & _HAS_REMOTE_PARENT:
-                    self._note_child(span.parent_span_id)
-
-    def _note_end(self, span_id: bytes) -> None:
-        self.awaited.discard(span_id)
-        self._ended[span_id] = None
-        if len(self._ended) > _MOST_REMEMBERED:
-            self._ended.popitem(last=False)
-
-    def _note_child(self, parent_id: bytes) -> None:
-        if parent_id in self._ended:
-            self._ended.move_to_end(parent_id)
-        elif len(self.awaited) < _MOST_REMEMBERED:
-            self.awaited.add(parent_id)
-
 
 class Pipeline:
     """`is_cut_off` says that the document's sanitizers are gone, so that nothing more may be taken."""
 
-    def __init__(self, route: Route, stats: DeliveryStats, spool: Spool | None, is_cut_off: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        route: Route,
+        stats: DeliveryStats,
+        spool: Spool | None,
+        is_cut_off: Callable[[], bool],
+        rescue: Rescue = lambda items: None,
+    ) -> None:
         self.route, self.stats, self._is_cut_off = route, stats, is_cut_off
-        self.parents = Parents()
         self.events: EventBuffer | None = None  # set if it wants Relay's events
         self.taken = 0  # items that Relay has handed over
         self._processors: Sequence[Processor] = ()  # for what Relay has made
-        if route.shaping or (route.signal == "traces" and route.destination.table.mark_projection == "tool"):
+        if route.signal != "trajectories" and (route.shaping or _has_marks_as_spans(route)):
             self._load_processors()
-        self.delivery = Delivery(route, stats, spool, self.catch_up)
+        self.delivery = Delivery(route, stats, spool, self.catch_up, rescue)
 
     def take_request(self, headers: Mapping[str, str], body: BufferedIOBase) -> None:
         """Takes what one of Relay's exporters has posted, a piece at a time."""
@@ -68,7 +45,7 @@ class Pipeline:
         try:
             for items in _in_pieces(self._read(headers, body)):
                 self.taken += len(items)
-                self._pass_on(items, self._processors, may_wait=True)
+                self._pass_on(items, self._processors, is_relays=True)
         except ValueError:
             self.stats.drop("and more, in a batch of Relay's that could not be read")
 
@@ -80,7 +57,18 @@ class Pipeline:
     def _read(self, headers: Mapping[str, str], body: BufferedIOBase) -> Iterable[Item]:
         if self.route.signal == "events":
             return (Item(line.rstrip(b"\n")) for line in body)
+        if self.route.signal == "trajectories":
+            return [trajectories.as_item(self._mend(body.read()), headers)]
         return wire.read_items(body)
+
+    @cached_property
+    def _mend(self) -> Callable[[bytes], bytes]:
+        if not self.route.shaping:
+            return lambda trajectory: trajectory
+        with importing:
+            from relay_compat._spans.atif import Mender
+
+        return Mender(self.route.shaping).mend
 
     def _load_processors(self) -> None:
         from relay_compat._sender.events import EventBuffer, Sink
@@ -92,11 +80,10 @@ class Pipeline:
         if processing.event_takers:
             self.events = EventBuffer(processing.take, sink, lambda made: self._pass_on(made, processing.for_all))
 
-    def _pass_on(self, items: list[Item], processors: Sequence["Processor"], may_wait: bool = False) -> None:
-        """Processes items and queues them. It fails closed: what a processor can't handle is not sent."""
+    def _pass_on(self, items: list[Item], processors: Sequence["Processor"], is_relays: bool = False) -> None:
+        """Processes items and queues them. If that fails they aren't sent, unless they will do as Relay made them."""
         try:
             if self.route.signal == "traces":
-                self.parents.note(items)
                 kept, undecided = links.move_spans(items)
                 items = kept + sampled(undecided, self.route.sampling)
             elif self.route.signal == "logs":
@@ -107,10 +94,17 @@ class Pipeline:
                     process(request)
                 items = wire.unpack(request.SerializeToString())
         except Exception as problem:  # its text may quote a span
-            self.stats.drop(f"they could not be processed: {type(problem).__name__}", len(items))
-            return
+            cause = f"they could not be processed: {type(problem).__name__}"
+            if not is_relays or (self.route.shaping and self.route.shaping.is_essential):
+                self.stats.drop(cause, len(items))
+                return
+            self.stats.note_unprocessed(cause, len(items))
         if items and not self._is_cut_off():
-            self.delivery.add(items, may_wait=may_wait)
+            self.delivery.add(items, may_wait=is_relays)
+
+
+def _has_marks_as_spans(route: Route) -> bool:
+    return route.signal == "traces" and route.destination.table.mark_projection == "tool"
 
 
 def _in_pieces(items: Iterable[Item]) -> Iterator[list[Item]]:

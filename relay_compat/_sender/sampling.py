@@ -4,6 +4,7 @@ Those are version 7 UUIDs. The SDK's sampler compares their last eight bytes wit
 fixed bits, it would keep nothing below a ratio of 0.5. So it is given a hash, which is the same in every process.
 """
 
+from collections import OrderedDict
 from functools import cache
 from hashlib import blake2b
 from typing import TYPE_CHECKING
@@ -16,6 +17,17 @@ from relay_compat._threads import importing
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.sampling import Sampler
 
+_MOST_REMEMBERED = 65_536
+_remote_traces: OrderedDict[bytes, None] = OrderedDict()
+
+
+def note_remote(trace_id: bytes) -> None:
+    """Remembers that another Relay began the trace. No span shows that but the outermost, which ends last."""
+    _remote_traces.pop(trace_id, None)
+    _remote_traces[trace_id] = None
+    if len(_remote_traces) > _MOST_REMEMBERED:
+        _remote_traces.popitem(last=False)
+
 
 def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
     if sampling.ratio == 1:
@@ -24,8 +36,8 @@ def sampled(spans: list[wire.Item], sampling: Sampling) -> list[wire.Item]:
 
 
 def is_kept(trace_id: bytes, sampling: Sampling) -> bool:
-    if sampling.follows_parent and UUID(bytes=trace_id).version != 7:
-        return True  # another tracer began the trace, and Relay has obeyed its choice
+    if sampling.follows_parent and (trace_id in _remote_traces or UUID(bytes=trace_id).version != 7):
+        return True  # another process or tracer began the trace, and Relay has obeyed its choice
     if not sampling.is_partial:
         return sampling.ratio == 1
     unbiased = int.from_bytes(blake2b(trace_id, digest_size=8).digest())

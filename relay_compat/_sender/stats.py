@@ -15,7 +15,9 @@ from relay_compat._threads import RLock
 _NOUNS = {"traces": "span", "logs": "log record", "metrics": "metric", "events": "event", "trajectories": "trajectory"}
 _PLURALS = {"trajectories": "trajectories"}
 _FAILED, _DROPPED, _UNCONFIRMED = "delivery-failed", "telemetry-dropped", "delivery-unconfirmed"
-_VERBS = {_FAILED: "not delivered", _DROPPED: "dropped", _UNCONFIRMED: "not confirmed"}
+_UNMENDED = "not-mended"
+_VERBS = {_FAILED: "not delivered", _DROPPED: "dropped", _UNCONFIRMED: "not confirmed", _UNMENDED: "left unchanged"}
+_LOSSES = (_FAILED, _DROPPED)
 log = logging.getLogger("relay_compat")
 
 
@@ -43,7 +45,7 @@ class DeliveryStats:
     def lost(self) -> int:
         with self._lock:
             whole = {fault: number for fault, number in self._counts.items() if not fault.is_of_span_events}
-            return sum(number for fault, number in whole.items() if fault.code != _UNCONFIRMED)
+            return sum(number for fault, number in whole.items() if fault.code in _LOSSES)
 
     @property
     def is_working(self) -> bool | None:
@@ -82,6 +84,11 @@ class DeliveryStats:
     def drop_span_events(self, cause: str, number: int) -> None:
         self._count(_Fault(_DROPPED, cause, is_of_span_events=True), number)
 
+    def note_unprocessed(self, cause: str, number: int) -> None:
+        """Counts items that go on as Relay made them."""
+        with self._lock:
+            self._counts[_Fault(_UNMENDED, cause)] += number
+
     def findings(self) -> list[Finding]:
         with self._lock:
             return [self._finding(fault, number) for fault, number in self._counts.items()]
@@ -111,7 +118,7 @@ class DeliveryStats:
         what = counted(number, "span event") if fault.is_of_span_events else self._counted(number)
         message = f"{what} {_VERBS[fault.code]} ({fault.cause}) for {self._name}"
         finding = Finding(fault.code, message, "error", origin.field or None, origin.path, hint=fault.hint)
-        return replace(finding, severity="warning") if fault.code == _UNCONFIRMED else finding
+        return finding if fault.code in _LOSSES else replace(finding, severity="warning")
 
     def _counted(self, number: int) -> str:
         return counted(number, _NOUNS[self._route.signal], _PLURALS.get(self._route.signal))

@@ -106,6 +106,8 @@ class _Handler(BaseHTTPRequestHandler):
         lines = [f"{name}: {value}\r\n" for name, value in (*reply.headers, ("content-length", len(reply.body)))]
         self.wfile.write(f"HTTP/1.1 {reply.status} -\r\n{''.join(lines)}\r\n".encode() + reply.body)
 
+    do_PUT = do_POST
+
     def log_message(self, *_):
         pass
 
