@@ -6,13 +6,21 @@ from collections.abc import Iterable
 from typing import Any
 
 from relay_compat._cli.output import release_argument
-from relay_compat._errors import DetectionError
+from relay_compat._deadline import checked_timeout
+from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._plan.options import Options
 from relay_compat._releases import Release
 
 
 def line_argument(text: str) -> str:
     return release_argument(text).line.name
+
+
+def _timeout(text: str) -> float:
+    try:
+        return checked_timeout(float(text))
+    except (RelayCompatError, ValueError):
+        raise argparse.ArgumentTypeError("should be a number of seconds, zero or more") from None
 
 
 def _on(explanation: str) -> dict[str, Any]:
@@ -37,10 +45,11 @@ FLAGS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "spans_as": {"--spans-as": {"metavar": "LINE", "type": line_argument, "help": "make spans as that line does"}},
     "env_exporters": {
-        "--env-exporters": _on("add exporters from OTEL_EXPORTER_OTLP_ENDPOINT"),
+        "--env-exporters": _on("add exporters from OTEL_EXPORTER_OTLP_* (default: for a program for 0.10 or later)"),
         "--no-env-exporters": _off("add none"),
     },
     "join_traces": {"--join-traces": _on("make one trace of Relay's spans and the OpenTelemetry SDK's")},
+    "close_timeout": {"--close-timeout": {"metavar": "SECONDS", "type": _timeout, "help": "what closing may take"}},
     "strip_credentials": {"--no-strip-credentials": _off("on Relay 0.6, leave credential headers in events")},
 }
 

@@ -1,11 +1,12 @@
 """Reads the OTEL_* variables as the OpenTelemetry specification says, so that they mean the same on every release."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from relay_compat import __version__
 from relay_compat._document import urls
 from relay_compat._document.destinations import (
     SIGNALS,
@@ -14,10 +15,11 @@ from relay_compat._document.destinations import (
     enabled_tables,
     leave_out_all,
 )
-from relay_compat._document.models import UNKNOWN_SERVICE, Config, Endpoint, Otlp, Resource, Spans
-from relay_compat._findings import Finding, warning
+from relay_compat._document.models import UNKNOWN_SERVICE, Config, Endpoint, Otlp, Resource, Spans, Table
+from relay_compat._findings import Finding, info, warning
 from relay_compat._plan.dialect import BATCH_VARIABLES, dialect_of, follows_environment, lacks
 from relay_compat._plan.draft import Draft
+from relay_compat._plan.options import Options
 from relay_compat._plan.rules import check_headers
 from relay_compat._releases import Release
 
@@ -140,7 +142,7 @@ def apply_to_legacy_sections(draft: Draft, environ: Mapping[str, str]) -> set[st
         endpoint.endpoint = url  # now written, so no release falls back on the variables or on a file's URL
         if name := first_set("TRACES_HEADERS", "HEADERS"):
             spellings = {header.lower(): header for header in endpoint.headers}
-            pairs = _pairs(environ[name], decode=endpoint.transport == "grpc")
+            pairs = pairs_in(environ[name], decode=endpoint.transport == "grpc")
             endpoint.headers = endpoint.headers | {spellings.get(key.lower(), key): pairs[key] for key in pairs}
             check_headers(draft, endpoint)
     return used
@@ -148,7 +150,7 @@ def apply_to_legacy_sections(draft: Draft, environ: Mapping[str, str]) -> set[st
 
 def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collection[str]) -> None:
     """Version 4 takes the sender's identity from the environment and earlier ones don't, whatever the release does."""
-    ambient = _pairs(environ.get("OTEL_RESOURCE_ATTRIBUTES", ""), decode=True)
+    ambient = pairs_in(environ.get("OTEL_RESOURCE_ATTRIBUTES", ""), decode=True)
     named = ambient.pop("service.name", f"{UNKNOWN_SERVICE}:{Path(sys.executable).resolve().name}")
     ambient = {key: value for key, value in ambient.items() if not key.startswith("telemetry.sdk.")}
     for table in enabled_tables(draft.config):
@@ -162,6 +164,18 @@ def name_services(draft: Draft, environ: Mapping[str, str], untouchable: Collect
                 table.resource_attributes = inherited | table.resource_attributes
         elif follows_environment(draft.release) and table._is_unnamed:  # in service_name, it would count as no name
             table.resource_attributes = table.resource_attributes | {"service.name": UNKNOWN_SERVICE}
+
+
+def name_releases(tables: Iterable[Table], release: Release) -> None:
+    """Puts what runs on each resource, so that a backend can show a rollout. A value that is there already stays."""
+    ours = {
+        "telemetry.distro.name": "relay-compat",
+        "telemetry.distro.version": __version__,
+        "nemo_relay.version": release.version,
+    }
+    for table in tables:
+        if isinstance(table, Resource):
+            table.resource_attributes = ours | table.resource_attributes
 
 
 def batch_variables(draft: Draft, environ: Mapping[str, str]) -> Variables:
@@ -184,26 +198,28 @@ def batch_variables(draft: Draft, environ: Mapping[str, str]) -> Variables:
 
 
 def hidden_variables(
-    draft: Draft, environ: Mapping[str, str], used: Collection[str | None], env_exporters: bool
+    draft: Draft, environ: Mapping[str, str], used: Collection[str | None], options: Options
 ) -> Variables:
-    if env_exporters and not follows_environment(draft.release):
-        message = f"env_exporters has no effect: Relay {draft.release} has no exporters from the environment"
-        draft.findings.append(warning("environment-exporters", message))
+    """Relay sees none of OTEL_EXPORTER_OTLP_*: whatever they mean for it is in the config by now."""
     names = sorted(name for name in environ if name.startswith(OTLP_PREFIX))
-    is_off = draft.config.opentelemetry is not None and not draft.config.opentelemetry.enabled
-    may_export = env_exporters and follows_environment(draft.release) and not is_off
-    if may_export and any(name.endswith("_ENDPOINT") and environ[name].strip() for name in names):
-        message = "Relay adds exporters, which carry prompts, for OTEL_EXPORTER_OTLP_ENDPOINT"
-        if _endpoints(draft) and header_variables(environ):
-            message += "; where a headers variable applies too, they replace that signal's configured endpoints"
-        draft.findings.append(warning("environment-exporters", message))
-        return {}
-    used = {*used, *(compression_variable(each, environ) for each in enabled_destinations(draft.config))}
-    if unused := [name for name in names if name not in used and environ[name]]:
+    destinations = enabled_destinations(draft.config)
+    used = {*used, *(compression_variable(each, environ) for each in destinations)}
+    are_exporters = any(each.table.origin.field.startswith(OTLP_PREFIX) for each in destinations)
+    if not are_exporters and (unused := [name for name in names if name not in used and environ[name]]):
         message = f"{', '.join(unused)}: hidden from Relay, since the document alone says what goes where"
-        hint = "an endpoint has its own URL, timeout_millis and tls, and names a header's variable in header_env"
-        draft.findings.append(warning("environment-hidden", message, hint=hint))
+        hint = "pass env_exporters=True, or give an endpoint its own URL, header_env, timeout_millis and tls"
+        note = warning if _seem_meant_for_relay(draft, environ, options) else info
+        draft.findings.append(note("environment-hidden", message, hint=hint))
     return dict.fromkeys([*names, *(name for name in IDENTITY_VARIABLES if name in environ)])
+
+
+def _seem_meant_for_relay(draft: Draft, environ: Mapping[str, str], options: Options) -> bool:
+    """Most often they are the application's own, for its OpenTelemetry SDK."""
+    if options.written_for or options.env_exporters is not None:
+        return False
+    if any(name.startswith(OTLP_PREFIX) and name.endswith("_ENDPOINT") and environ[name] for name in environ):
+        return not enabled_destinations(draft.config)
+    return bool(_endpoints(draft))  # headers or TLS, with no other endpoint to belong to
 
 
 def obey_switches(draft: Draft, environ: Mapping[str, str]) -> None:
@@ -271,6 +287,6 @@ def _endpoints(draft: Draft) -> list[Endpoint]:
     ]
 
 
-def _pairs(text: str, *, decode: bool) -> dict[str, str]:
+def pairs_in(text: str, *, decode: bool) -> dict[str, str]:
     pairs = ((key.strip(), value.strip()) for key, _, value in (part.partition("=") for part in text.split(",")))
     return {key: unquote(value) if decode else value for key, value in pairs if key and value}

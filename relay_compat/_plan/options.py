@@ -27,10 +27,11 @@ class Options(NamedTuple):
     spans_as: str | None = None
     join_traces: bool = False
     written_for: str | None = None  # no keyword: the line of a program that starts Relay itself
+    served_layers: int = 0  # no keyword: how many of the strongest layers are `run`'s, not the program's own
 
 
 DEFAULT_OPTIONS = Options()
-KEYWORDS = tuple(name for name in Options._fields if name != "written_for")
+KEYWORDS = tuple(name for name in Options._fields if name not in ("written_for", "served_layers"))
 
 
 @dataclass(eq=False, repr=False)

@@ -52,6 +52,9 @@ def fit_outputs(merged: Draft, files: AmbientFiles, surroundings: Surroundings, 
     effective, possible = _with_routes(completed, files, surroundings, options)
     routes, lost = routing.choose(effective, possible, files, surroundings)
     routed = [route.destination for route in routes]
+    if surroundings.missing == "error":  # for a real start; Relay would run a changed entry of its own file twice
+        changeable = (each for each in effective.config.tables() if each.origin.path not in files.forced_paths)
+        environment.name_releases([*changeable, *(each.table for each in routed)], effective.release)
     share = _relays_share(effective, routed, lost, files, surroundings)
     served = share.destinations | {each.key for each in routed}
     destinations = [each for each in enabled_destinations(effective.config) if each.key in served]
@@ -77,7 +80,7 @@ def _completed(merged: Draft, surroundings: Surroundings, options: Options) -> t
     paths.settle_paths(draft)
     paths.add_fallbacks(draft.config)
     resolve_credentials(draft, surroundings.environ, surroundings.missing)
-    return draft, environment.hidden_variables(draft, environ, used, bool(options.env_exporters))
+    return draft, environment.hidden_variables(draft, environ, used, options)
 
 
 def _with_routes(
@@ -153,13 +156,14 @@ def _take_out(config: Config, keys: set[Key]) -> None:
         followers = [each for each in enabled_destinations(config) if each.kind == kind and each.follows_traces]
         if followers and any(isinstance(each.table, Resource) for each in gone):
             signal = followers[0].sections[-1]
-            signal.endpoints = [_own_endpoint(each) for each in followers if each.key not in keys]
+            signal.endpoints = [own_endpoint(each) for each in followers if each.key not in keys]
             signal.enabled = bool(signal.endpoints)
     leave_out_all(config, [each for each in gone if each.has_entry])
     _keep_only_what_runs(config)
 
 
-def _own_endpoint(follower: Destination) -> SignalEndpoint:
+def own_endpoint(follower: Destination) -> SignalEndpoint:
+    """Writes out the endpoint of logs or metrics that follow a trace endpoint."""
     trace = follower.table
     shared = {name: getattr(trace, name) for name in trace.model_fields_set & SignalEndpoint.model_fields.keys()}
     shared["endpoint"] = follower.url

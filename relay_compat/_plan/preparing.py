@@ -10,7 +10,7 @@ from relay_compat._document.envelope import Document
 from relay_compat._document.models import Config
 from relay_compat._document.reading import to_plain_data
 from relay_compat._findings import Finding, error
-from relay_compat._plan import components
+from relay_compat._plan import components, env_exporters
 from relay_compat._plan.components import Reach, judge
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.discovered import AmbientFiles, policy_of, with_merged_policy
@@ -55,6 +55,9 @@ def prepare(
     files = AmbientFiles(sources, release, surroundings, options)
     draft = _merged(files, release, options)
     draft.findings += literal_placeholders(draft.config, "warning" if surroundings.environ is None else "error")
+    own_layers = files.layers[: len(files.layers) - options.served_layers]
+    if env_exporters.are_wanted(options, own_layers):
+        env_exporters.add(draft, surroundings.environ or {}, options)
     whole = draft.config._document
     outputs = fit_outputs(draft, files, surroundings, options)
     if envelope.other_components(whole) or envelope.other_components(files.forced_document):
@@ -72,7 +75,7 @@ def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:
     """What all the layers mean together."""
     layers = files.layers
     if options.env_exporters and not any(envelope.component(layer.document) for layer in layers):
-        # Relay's exporters from the environment need an observability component to live in.
+        # Exporters from the environment need an observability component to live in.
         layers = [Layer(envelope.around({}), None, "system"), *layers]
     config, overridden = combine(layers, release, dialect_of(release))
     config._document = with_merged_policy(config._document, files.component_layers, dialect_of(release))

@@ -8,7 +8,7 @@ from relay_compat._document import envelope
 from relay_compat._document.destinations import Destination, enabled_destinations
 from relay_compat._document.models import AttributeMapping, Spans
 from relay_compat._errors import DetectionError
-from relay_compat._findings import error, warning
+from relay_compat._findings import error
 from relay_compat._plan.content import (
     Content,
     declines_all,
@@ -59,8 +59,8 @@ def check_shaping(draft: Draft, environ: Mapping[str, str], options: Options) ->
     hiding = [each for each in traces if declines_all(each.table)]
     others = [each for each in traces if not declines_all(each.table)]
     for destination in hiding:
-        _check_other_ways_in(draft, destination, others, options)
-    if others or options.env_exporters:
+        _check_other_ways_in(draft, destination, others)
+    if others:
         draft.findings += unclear_variables(environ)
 
 
@@ -136,14 +136,11 @@ def _price_sources(draft: Draft) -> list[envelope.Document]:
     return sources
 
 
-def _check_other_ways_in(draft: Draft, hiding: Destination, others: list[Destination], options: Options) -> None:
+def _check_other_ways_in(draft: Draft, hiding: Destination, others: list[Destination]) -> None:
     for other in others:
         if other.identity[1:] == hiding.identity[1:]:  # whatever their projections
             message = f"{other.table.origin.field} sends content to {hiding.target} all the same"
             draft.note("error", "content-not-filtered", hiding.table, "capture_content", message, "keep one of the two")
-    if options.env_exporters:
-        message = "doesn't hold for exporters from the environment, wherever they send"
-        draft.note("warning", "content-not-filtered", hiding.table, "capture_content", message)
 
 
 def _can_imitate(spans_as: str | None) -> bool:
@@ -159,9 +156,6 @@ def _check_spans_as(draft: Draft, options: Options) -> None:
         message = f"spans can't be made as {options.spans_as!r:.40} makes them"
         hint = f'the line that can be imitated is "{line}", as its release {IMITATED}; "{INSTALLED}" is Relay\'s own'
         draft.findings.append(error("unsupported-spans-as", message, field="spans_as", hint=hint))
-    elif options.env_exporters and not draft.release.since(IMITATED.version):
-        message = f"exporters from the environment send Relay {draft.release}'s own spans, not {line}'s"
-        draft.findings.append(warning("unsupported-spans-as", message, field="spans_as"))
 
 
 def _drop_promotions(draft: Draft, table: Spans) -> None:

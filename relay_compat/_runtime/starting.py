@@ -15,7 +15,7 @@ from relay_compat._plan.paths import as_meant_in
 from relay_compat._plan.placeholders import load_source
 from relay_compat._plan.preparing import Prepared, prepare
 from relay_compat._releases import MODELS_VERSION
-from relay_compat._runtime import activation
+from relay_compat._runtime import activation, announcing
 from relay_compat._runtime.activation import Running
 
 
@@ -33,7 +33,7 @@ class Request(NamedTuple):
     def under(self, stronger: "Request") -> "Request":
         """Returns this request with the destinations of a stronger one added."""
         layers = [*self._layers_here(), *map(_adding, stronger._layers_here())]
-        return Request(layers, self.options, working_directory())
+        return Request(layers, self.options._replace(served_layers=len(stronger.layers)), working_directory())
 
     def check(self) -> None:
         """Raises what a start would refuse, and starts nothing."""
@@ -42,7 +42,9 @@ class Request(NamedTuple):
     def start(self, on_stop: Callable[[Running], None]) -> Running:
         prepared = prepare_here(self._layers_here(), self.options)
         session = _registry.installed_adapter().session()(prepared, strip_credentials=self.options.strip_credentials)
-        return Running(session, self.options, on_stop)
+        running = Running(session, self.options, on_stop)
+        announcing.announce(prepared.destinations)
+        return running
 
     def _layers_here(self) -> Sequence[Config]:
         if self.folder == working_directory():  # Relay may discover the same file, and would run both spellings

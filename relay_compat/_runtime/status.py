@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("relay_compat")
 _FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "relay-unusable", "unfinished-scope")
-_DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "environment-exporters", "spooled")
+_DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "spooled")
 # By a word in the code of a diagnostic from the run.
 _RUNTIME_CODES = {"dropped": "telemetry-dropped", "failed": "delivery-failed", "disabled": "delivery-failed"}
 _REPLACED = "other code replaced or cleared Relay's configuration, so ours stopped exporting; theirs is left running"

@@ -56,7 +56,7 @@ def test_environment_exporters_run_only_when_asked_for(relay, receiver):
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": ambient.url}
     said = relay.run(SCRIPT, documents=documents, options={"env_exporters": True}, env=env).answers
     assert all("environment-exporters" in codes for codes in said)
-    assert (len(configured.spans), len(ambient.spans)) == (1, 2 if relay.since("0.10") else 0)
+    assert (len(configured.spans), len(ambient.spans)) == (1, 2)
 
 
 def test_a_disabled_sdk_is_obeyed_and_reported(relay, receiver):

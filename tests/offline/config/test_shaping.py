@@ -79,7 +79,6 @@ def test_a_signal_may_not_follow_an_endpoint_without_content(signal):
 def test_content_may_not_reach_the_same_place_by_another_entry():
     assert [each.severity for each in said(prepared(endpoint(URL), HIDING), "content-not-filtered")] == ["error"]
     assert said(prepared(endpoint("https://own.invalid"), HIDING), "content-not-filtered") == []
-    assert [each.severity for each in said(prepared(HIDING, env_exporters=True), "content-not-filtered")] == ["warning"]
 
 
 @pytest.mark.parametrize("key", ["capture_contents", "capture-content", "captureContent"])
