@@ -12,11 +12,11 @@ from typing import TypeVar
 from relay_compat._cli import output
 from relay_compat._findings import Finding, warning
 from relay_compat._releases import Release
+from relay_compat._scan.advice import VERDICTS, Upgrade
 from relay_compat._scan.audit import Audit, audit_all
-from relay_compat._scan.findings import CODES, is_unchecked
+from relay_compat._scan.findings import CODES, NEW_CONTENT, is_unchecked
 from relay_compat._scan.projects import find_projects
-from relay_compat._scan.upgrade import VERDICTS, Upgrade
-from relay_compat._text import counted, nearest, printable
+from relay_compat._text import counted, nearest, printable, usable_path
 
 # What the text and Markdown reports both say, as plain strings.
 
@@ -55,8 +55,9 @@ def commands(audit: Audit) -> dict[str, str]:
     if audit.upgrade is None:
         return {}
     upgrade = audit.upgrade
+    adds_content = any(finding.code == NEW_CONTENT for finding in upgrade.blockers)
     offered = {
-        "run": upgrade.migrate,
+        "to accept the new content" if adds_content else "run": upgrade.migrate,
         "to settle it": upgrade.verify,
         "or leave the code as it is": upgrade.alternative,
     }
@@ -75,7 +76,7 @@ def text(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
         for finding in audit.findings:
             yield output.painted_finding(finding, sys.stdout)
         for words, command in commands(audit).items():
-            yield output.inert(f"  {words}: {printable(command)}")
+            yield f"  {words}: {command}"
         if audit.findings:
             yield ""
     if audits:
@@ -99,14 +100,14 @@ def markdown(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
             place = f"{finding.path}:{finding.line}" if finding.line else finding.path
             yield f"- **{finding.severity}** `{finding.code}` {_escaped(f'{place}: {_sentence(finding)}')}"
         for words, command in commands(audit).items():
-            yield from ("", f"{words.capitalize()}:", "", f"    {output.inert(printable(command))}")
+            yield from ("", f"{words.capitalize()}:", "", f"    {command}")
 
 
 def github(audits: Sequence[Audit], target: Release | None) -> Iterator[str]:
     for audit in audits:
         for finding in audit.findings:
             command = audit.upgrade and _command_for(finding, audit.upgrade)
-            message = _sentence(finding) + (f"; run: {command}" if command else "")
+            message = printable(_sentence(finding)) + (f"; run: {command}" if command else "")
             properties = {"file": finding.path, "line": finding.line, "title": finding.code}
             listed = ",".join(f"{key}={_percent(str(value), '%:,')}" for key, value in properties.items() if value)
             yield f"::{_GITHUB_LEVELS[finding.severity]} {listed}::{_percent(message, '%')}"
@@ -135,7 +136,7 @@ def _escaped(value: str) -> str:
 
 
 def _percent(value: str, special: str) -> str:
-    return printable(value).translate({ord(char): f"%{ord(char):02X}" for char in special})
+    return usable_path(value).translate({ord(char): f"%{ord(char):02X}" for char in special})
 
 
 _Item = TypeVar("_Item")

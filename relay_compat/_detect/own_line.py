@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from relay_compat._errors import UnreadableError
 from relay_compat._installed import Installed, distributions_in
@@ -42,6 +42,19 @@ def release_for(needs: Iterable[Need], installed: Release) -> Release | None:
 
     named = (str(bound) for need in needs for each in need for bound in each.bounds)
     return nearest_release(allows, installed, named)
+
+
+class Requirer(Protocol):
+    @property
+    def needs(self) -> list[Need]: ...
+
+    @property
+    def is_optional(self) -> bool: ...
+
+
+def release_of_project(clues: "Sequence[Clue]", packages: Sequence[Requirer], installed: Release) -> Release | None:
+    """Gives the release of a project's own code, by what its files say and its packages require."""
+    return _by_pins(_pins_in(clues), packages, installed)
 
 
 class RequiringPackage:
@@ -128,26 +141,29 @@ class OwnLines:
         if owner := next((each for each in self.packages if each.owns(path)), None):
             return release_for(owner.needs, self._installed)
         if not _is_installed(path):
-            return self._by_pins(_pins_of_script(path) or _pins_around(path.parent))
+            return _by_pins(_pins_of_script(path) or _pins_around(path.parent), self.packages, self._installed)
         if path != self._program:
             return self.release_of(None)
-        return self._by_pins(_pins_around(self._folder_at_start))  # such as gunicorn, serving the project there
+        # Such as gunicorn, serving the project there.
+        return _by_pins(_pins_around(self._folder_at_start), self.packages, self._installed)
 
-    def _by_pins(self, pins: _Pins | None) -> Release | None:
-        asked, recorded = pins or ([], [])
-        needs = asked or self._shared_needs()
-        for need in recorded:
-            if release_for([*needs, need], self._installed):
-                needs = [*needs, need]
-        return release_for(needs, self._installed) if needs else None
 
-    def _shared_needs(self) -> list[Need]:
-        """Code with no pin of its own has run with what its packages allow. An extra may not be one that is in use."""
-        for packages in (self.packages, [each for each in self.packages if not each.is_optional]):
-            needs = [need for each in packages for need in each.needs]
-            if not needs or release_for(needs, self._installed):
-                return needs
-        return []
+def _by_pins(pins: _Pins | None, packages: Sequence[Requirer], installed: Release) -> Release | None:
+    asked, recorded = pins or ([], [])
+    needs = asked or _shared_needs(packages, installed)
+    for need in recorded:
+        if release_for([*needs, need], installed):
+            needs = [*needs, need]
+    return release_for(needs, installed) if needs else None
+
+
+def _shared_needs(packages: Sequence[Requirer], installed: Release) -> list[Need]:
+    """Code with no pin of its own has run with what its packages allow. An extra may not be one that is in use."""
+    for counted in (packages, [each for each in packages if not each.is_optional]):
+        needs = [need for each in counted for need in each.needs]
+        if not needs or release_for(needs, installed):
+            return needs
+    return []
 
 
 def _real(file: str) -> Path:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -63,6 +64,15 @@ def _fields(node: Node, field: str = "") -> Iterator[tuple[str, Node]]:
 
 
 UNCHECKED = "unchecked"  # the code for what may be a document, but can't be read as it stands
+
+
+class Sign(IntEnum):
+    """What shows that a table in YAML is Relay's, weakest first. An application's own may look the same."""
+
+    SECTIONS = 0  # it has Relay's sections
+    ALONE = 1  # and is the whole file
+    VERSION = 2  # and a config version that can be Relay's, and no keys of an application's
+    COMPONENT = 3  # it names a kind of component
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from relay_compat import _files
-from relay_compat._document.blocks import Block, Contents
+from relay_compat._document.blocks import Block, Contents, Sign
 from relay_compat._document.models import Config
 from relay_compat._document.reading import from_data
 from relay_compat._editing.syntax import JSON, TOML
@@ -39,6 +39,7 @@ class Document:
 @dataclass(eq=False)
 class File:
     path: str
+    least_sign: Sign = Sign.ALONE  # a table in YAML with a weaker one is unchecked
     content: bytes = b""
     text: str = ""
     is_yaml: bool = False
@@ -56,15 +57,15 @@ class File:
         if self.is_yaml:
             from relay_compat._document.yaml_search import search
 
-            return search(text, self.path)
+            return search(text, self.path, self.least_sign)
         block = Block(self.path, text, JSON if self.is_json else TOML, slice(0, len(text)))
         block.data = block.syntax.load(text, self.path)
         return Contents([block], [], [])
 
 
-def read_file(path: str, load: Callable[[Any, str], Config] = from_data) -> File:
+def read_file(path: str, load: Callable[[Any, str], Config] = from_data, least_sign: Sign = Sign.ALONE) -> File:
     """It raises nothing, since one bad file or document doesn't keep the others from being read."""
-    file = File("<stdin>" if path == STDIN else path)
+    file = File("<stdin>" if path == STDIN else path, least_sign)
     fill = _fill_from_stdin if path == STDIN else _fill_from_disk
     try:
         fill(file)

@@ -1,6 +1,7 @@
 """What Relay makes of a destination's URL."""
 
 import re
+import unicodedata
 from ipaddress import ip_address
 from urllib.parse import SplitResult, urlsplit
 
@@ -38,7 +39,13 @@ def plaintext_host(url: str) -> str | None:
     """The host, if it is another machine and the URL has no TLS."""
     parts = split(url)
     host = parts and parts.scheme in ("http", "ws") and parts.hostname
-    return host if host and not is_loopback(host) else None
+    return ascii_host(host) if host and not is_loopback(host) else None
+
+
+def ascii_host(host: str) -> str:
+    """Spells a host name as DNS and Relay do. Python's "idna" codec would turn "ß" into "ss", which is another host."""
+    labels = unicodedata.normalize("NFKC", host).lower().split(".")
+    return ".".join(label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels)
 
 
 def identity(url: str) -> str:

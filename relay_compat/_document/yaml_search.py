@@ -10,7 +10,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from relay_compat import _files
-from relay_compat._document.blocks import UNCHECKED, Block, Contents
+from relay_compat._document import versions
+from relay_compat._document.blocks import UNCHECKED, Block, Contents, Sign
 from relay_compat._document.models import Config
 from relay_compat._editing import yaml_values
 from relay_compat._editing.syntax import JSON, TOML, Syntax
@@ -46,6 +47,18 @@ def is_document(table: Value, is_expected: bool) -> bool:
         return False
     is_numbered = str(table.get("version").text).isdigit()
     return is_expected or is_numbered or has_own_sections(table)
+
+
+def sign_of(table: Value, is_whole_file: bool) -> Sign:
+    """Tells how sure it is that a table which looks like a document is one."""
+    if "components" in table.fields or _is_component(table):
+        return Sign.COMPONENT
+    number = str(table.get("version").text)
+    # 1 is also what an application calls the first version of its own settings.
+    is_numbered = number.isdigit() and (number != "1" or bool(versions.fitting(table.data() | {"version": 1})))
+    if is_numbered and all(nearest(str(key), _SETTINGS) for key in table.fields.keys() - _SETTINGS):
+        return Sign.VERSION
+    return Sign.ALONE if is_whole_file else Sign.SECTIONS
 
 
 def is_relays_place(parent: str, key: str) -> bool:
@@ -98,16 +111,20 @@ _TEMPLATE = "is a template", "render it first, as in `helm template CHART | rela
 _ENCRYPTED = "is encrypted", "decrypt it, and pipe that to `relay-compat check -`"
 _AMONG_OTHER_TEXT = "has a document among other text", "give the document a key or a file of its own"
 _AMONG_OTHER_KEYS = "has Relay's sections among other keys", "check the document that is made from them"
+_LOOK_ALIKE = (
+    "may be an application's own settings, which only look like Relay's",
+    "if Relay gets this table as it stands, make it the `config` of a component with `kind: observability`",
+)
 
 
-def search(text: str, path: str) -> Contents:
-    """Only the parts of the stream that show a sign of Relay are parsed; if none does, all are."""
+def search(text: str, path: str, least_sign: Sign) -> Contents:
+    """Finds the documents. Only the parts of the stream that may hold one are parsed; if none may, all are."""
     if _BARE_RETURN.search(text):
         message = "has a line that ends in a bare carriage return"
         raise UnreadableError([error("syntax-error", message, path=path, hint="save it with LF or CRLF line ends")])
     starts = [0, *(found.start() for found in _PART_START.finditer(text)), len(text)]
     parts = [_Part(text[start:end], start) for start, end in pairwise(starts)]
-    finder = _Finder(text, path)
+    finder = _Finder(text, path, least_sign)
     for part in [part for part in parts if may_hold_document(part.text.encode())] or parts:
         finder.read(part)
     return finder.contents
@@ -115,7 +132,7 @@ def search(text: str, path: str) -> Contents:
 
 def only_document(text: str, path: str) -> Any:
     """The data of the one document that a file must hold to be run."""
-    blocks, findings, _ = search(text, path)
+    blocks, findings, _ = search(text, path, Sign.SECTIONS)
     if findings or not blocks:
         raise UnreadableError([replace(each, severity="error") for each in findings] or [_files.no_document(path)])
     if len(blocks) > 1:
@@ -133,7 +150,8 @@ class _Part(NamedTuple):
 
 
 class _Finder:
-    def __init__(self, text: str, path: str) -> None:
+    def __init__(self, text: str, path: str, least_sign: Sign) -> None:
+        self.least_sign = least_sign
         self.path, self.composer, self.contents = path, Composer(), Contents([], [], [])
         self.line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
         self.inside: set[Value] = set()  # all that the documents are made of
@@ -141,7 +159,7 @@ class _Finder:
     def read(self, part: _Part) -> None:
         try:
             for root in self.composer.roots(part.text):
-                self.visit(part, root, "", is_expected=not part.is_nested)
+                self.visit(part, root, "", is_expected=not part.is_nested, is_root=not part.is_nested)
         except Fault as fault:
             if fault.code == "syntax-error" and _ANY_HOLE.search(_COMMENT_LINE.sub("", part.text)):
                 self.unchecked(part, fault.offset, *_TEMPLATE)
@@ -151,16 +169,19 @@ class _Finder:
                 line = self.line(part, fault.offset)
                 self.contents.findings.append(error(fault.code, fault.message, path=self.path, line=line))
 
-    def visit(self, part: _Part, value: Value, key: str, is_expected: bool) -> None:
+    def visit(self, part: _Part, value: Value, key: str, is_expected: bool, is_root: bool = False) -> None:
         if value.target:
             if value.target in self.inside and not is_document(value, is_expected=True):
                 self.contents.lent.append(value.data())
         elif value.text is not None:
             self.visit_string(part, value, key)
         elif is_document(value, is_expected):
-            self.add_table(part, value)
+            if sign_of(value, is_root) >= self.least_sign:
+                self.add_table(part, value)
+            else:
+                self.pass_over(part, value, *_LOOK_ALIKE)
         elif has_own_sections(value):
-            self.unchecked(part, value.start, *_AMONG_OTHER_KEYS)
+            self.pass_over(part, value, *_AMONG_OTHER_KEYS)
         elif FILE_KEY.fullmatch(key) and part.text.startswith("{{", value.start):
             self.unchecked(part, value.start, *_TEMPLATE)
         else:
@@ -189,6 +210,11 @@ class _Finder:
             self.read(_Part(part.text[cut.start : cut.end], part.offset + cut.start, is_nested=True))
         if before == len(self.contents.blocks) + len(self.contents.findings) and names_a_kind(str(value.text)):
             self.unchecked(part, value.start, *_AMONG_OTHER_TEXT)
+
+    def pass_over(self, part: _Part, table: Value, cause: str, hint: str) -> None:
+        """Leaves a table as it is, and so too what it takes from a document through an alias."""
+        self.unchecked(part, table.start, cause, hint)
+        self.contents.lent.extend(each.data() for each in table.walk() if each.target in self.inside)
 
     def add_table(self, part: _Part, value: Value) -> None:
         cut, own = yaml_values.table(part.text, value), set(value.walk())

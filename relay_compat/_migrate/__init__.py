@@ -1,15 +1,19 @@
 """Works out the new text of documents for a release. It writes nothing; `writing` does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from relay_compat._document import envelope
+from relay_compat._document.blocks import Sign
 from relay_compat._document.models import Config
+from relay_compat._document.reading import from_data
 from relay_compat._document.stored import File, read_file
+from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._migrate.layers import SHARED, Comparison, arrange, as_layer, warn_of_lone_layer
 from relay_compat._migrate.rewriting import Texts, rewrite_file, spliced
-from relay_compat._plan.checking import check_placement
-from relay_compat._plan.conversion import plan, plan_whole
+from relay_compat._plan.checking import check_native, check_placement
+from relay_compat._plan.conversion import Conversion, plan, plan_whole
 from relay_compat._releases import Release
 
 
@@ -42,7 +46,9 @@ def migrate(
     """One result for each named file, and for each other layer that there is something to say about."""
     named, stacks = arrange(arguments, environ)
     stacked = {path: len(stack) > 1 for stack in stacks for path in stack.values()}
-    results = {path: Result(read_file(path), release, path in named) for path in named | stacked}
+    results = {
+        path: Result(read_file(path, least_sign=Sign.VERSION), release, path in named) for path in named | stacked
+    }
     # These may hold just a switch or a header, and leave the rest to another layer.
     partial = {path for path in results if stacked.get(path) or named.get(path) in SHARED}
     configs = {
@@ -81,5 +87,23 @@ def _rewrite(
             config, result.release, allow_loss, is_layer=is_layer, allow_new_content=allow_new_content
         )
         findings = (*conversion.findings, *dict.fromkeys(result.findings), *check_placement(config, result.release))
+        if not has_errors(findings):
+            findings += tuple(_faults_of_result(conversion, document.path, result.release, is_layer))
         conversions[document] = replace(conversion, findings=findings)
     result.texts, result.findings = rewrite_file(result.file, conversions)
+
+
+def _faults_of_result(conversion: Conversion, path: str, release: Release, is_layer: bool) -> Iterator[Finding]:
+    """Judges the new settings as `check --raw` would. The other components don't change, and have been judged."""
+    if not envelope.is_enabled(conversion.document):
+        return
+    own = conversion.document | {"components": [envelope.component(conversion.document)]}
+    try:
+        config = from_data(own, path)
+        found = plan(config, release, is_layer=True).findings if is_layer else check_native(config, release)
+    except ConfigError as problem:
+        found = problem.findings
+    for fault in found:
+        if fault.severity == "error":
+            place = f"{fault.field} " if fault.field else ""
+            yield replace(fault, field=None, message=f"once it is migrated, {place}{fault.message}")

@@ -1,22 +1,24 @@
 """Would this document work on that release? Only the other components need that release at hand."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from relay_compat._document import envelope, versions
+from relay_compat._document.destinations import enabled_destinations
 from relay_compat._document.envelope import REDACTION
 from relay_compat._document.models import Config
 from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error
 from relay_compat._plan import environment, paths
+from relay_compat._plan.content import asks_for_all, declines_all, gained, written_for
 from relay_compat._plan.conversion import judge_for_relay_alone, plan
 from relay_compat._plan.credentials import resolve_credentials
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.discovered import policy_of
 from relay_compat._plan.draft import Draft
 from relay_compat._plan.layers import PROJECT_FILE, ignored_project_file
-from relay_compat._plan.options import Surroundings
+from relay_compat._plan.options import Options, Surroundings
 from relay_compat._plan.placeholders import literal_placeholders
 from relay_compat._plan.preparing import prepare, reach_of
 from relay_compat._releases import Release
@@ -63,6 +65,26 @@ def check_native(config: Config, release: Release, environ: Mapping[str, str] | 
     draft = Draft(config, release)
     resolve_credentials(draft, environ, "warning")
     return [*findings, *draft.findings, *environment.raw_variable_faults(config, release, environ or {})]
+
+
+def check_move(
+    config: Config, current: Sequence[Release], target: Release, *, through_compat: bool, line: Release | None
+) -> Iterator[Finding]:
+    """Finds content that an unchanged document would send on `target`, and sends on none of the `current` releases.
+
+    `line` is the one that its program is written for, if it says so.
+    """
+    if not current or (not through_compat and any(wrong_version(config, each) for each in (*current, target))):
+        return  # then `migrate` compares
+    for destination in enabled_destinations(config):
+        kind, table = destination.kind, destination.table
+        limit = written_for(destination, Options(written_for=line and line.version)) if through_compat else target
+        is_new = all(gained(kind, old, target) and gained(kind, old, limit) for old in current)
+        if is_new and not (asks_for_all(table) or declines_all(table)):
+            old = current[-1]
+            message = f"on Relay {target}, {kind} spans carry {gained(kind, old, target)}, which they lack on {old}"
+            hint = f"accept that with --ignore new-content, or hold them back with `run --written-for {old.line.name}`"
+            yield error("new-content", message, field=table.origin.key("type"), path=config.origin.path, hint=hint)
 
 
 def wrong_version(config: Config, release: Release) -> Finding | None:

@@ -80,6 +80,9 @@ def _url(draft: Draft, table: Table) -> None:
     if parts is None or parts.scheme not in schemes:
         message = f"should be a URL that starts with {schemes[0]}:// or {schemes[1]}://, with a host and no spaces"
         draft.note("error", "invalid-url", table, key, message if url.strip() else "is blank")
+    elif isinstance(table, models.Otlp) and not (host := str(parts.hostname)).isascii():
+        message = "has a host name that isn't ASCII, which Relay refuses for OTLP"
+        draft.note("error", "invalid-url", table, key, message, f"write the host as {urls.ascii_host(host)}")
     elif parts.username and isinstance(table, models.Otlp):
         hint = "name an `authorization` header's variable in header_env"
         draft.note("warning", "invalid-url", table, key, "has a user name, which Relay doesn't send over OTLP", hint)

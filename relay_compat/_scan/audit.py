@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from relay_compat._detect.evidence import Detection
-from relay_compat._detect.verdict import weigh
-from relay_compat._files import too_deep
-from relay_compat._findings import Finding, warning
+from relay_compat._findings import Finding, error, warning
 from relay_compat._releases import Release
-from relay_compat._scan.contents import ABOUT_THE_RELEASE, ProjectContents
+from relay_compat._scan.advice import Upgrade, plan_upgrade
+from relay_compat._scan.contents import ABOUT_THE_RELEASE, ProjectContents, not_followed
+from relay_compat._scan.dependents import Dependent
 from relay_compat._scan.findings import UNCHECKED, Silencer, is_unchecked
 from relay_compat._scan.projects import Project
-from relay_compat._scan.upgrade import Upgrade, on_the_target, plan_upgrade
+from relay_compat._scan.python.codebase import EntangledError
+from relay_compat._scan.upgrade import on_the_target, unserved_dependents
 from relay_compat._scan.usage.checking import Checker, mixed_api, skipped_telemetry, unexported_emitter
 
 _NOT_FATAL = ("relay-absent", "relay-ambiguous")  # `detect` can't go on, but nothing need be broken
@@ -48,9 +49,9 @@ def audit_all(projects: Sequence[Project], target: Release | None, ignored: Coll
             continue
         try:
             found = _audit(ProjectContents(project, paths), target, Silencer(ignored))
-        except RecursionError:  # code in which one name leads to the next without end
-            faults = list(too_deep(str(project.folder)).findings)
-            found = Audit(project, weigh(project.clues), faults, target and Upgrade("person", faults))
+        except (EntangledError, RecursionError) as problem:
+            unfollowed = not_followed(problem, str(project.folder))
+            found = _audit(ProjectContents(project, paths, unfollowed), target, Silencer(ignored))
         if found:
             yield found
 
@@ -67,9 +68,8 @@ def _audit(contents: ProjectContents, target: Release | None, silence: Silencer)
     on_target = silence([*always, *on_the_target(contents, target)])
     known = {(_identity(finding), finding.severity) for finding in now}
     new = [finding for finding in on_target if (_identity(finding), finding.severity) not in known]
-    return Audit(
-        contents.project, contents.detection, silence(now) + new, plan_upgrade(on_target, contents, target, silence)
-    )
+    upgrade, refusals = plan_upgrade(on_target, contents, target, silence)
+    return Audit(contents.project, contents.detection, silence([*now, *new, *refusals]), upgrade)
 
 
 def _weighed(unread: Finding, target: Release | None) -> Finding:
@@ -81,6 +81,7 @@ def _weighed(unread: Finding, target: Release | None) -> Finding:
 
 def _on_any_release(contents: ProjectContents) -> list[Finding]:
     found = [] if contents.startup.written_for.is_used else list(mixed_api(contents.program))
+    found += contents.startup.findings
     return found + [finding for document in contents.documents for finding in document.credentials()]
 
 
@@ -109,9 +110,19 @@ def _faults(contents: ProjectContents, release: Release) -> Iterator[Finding]:
     for document in contents.documents:
         yield from document.faults(release, contents.startup)
     if contents.has_python_release:
-        checker = Checker(contents.program, release, contents.startup.written_for)
+        said = contents.startup.written_for
+        yield from (_excluded(each, release) for each in unserved_dependents(contents, release, said))
+        checker = Checker(contents.program, release, contents.lines_on(release, said, by_locks=True))
         yield from (each for each in checker.findings([release], bool(contents.documents)) if each.code != UNCHECKED)
         yield from (replace(finding, severity="warning") for finding in skipped_telemetry(checker))
+
+
+def _excluded(dependent: Dependent, release: Release) -> Finding:
+    message = f"{dependent.requirement}, but the project has {release}, and nothing adapts one to the other"
+    hint = "install a release that it allows"
+    if dependent.own_release(release):
+        hint += ', or install relay-compat and set RELAY_COMPAT_RUN="--written-for auto"'
+    return error("dependency-excludes-relay", message, path=dependent.path, hint=hint)
 
 
 def _unexported_events(contents: ProjectContents) -> Iterator[Finding]:

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import Version
 
 from relay_compat._detect.environments import site_folders
 from relay_compat._detect.evidence import Evidence, canonical
+from relay_compat._detect.own_line import Need, release_for
 from relay_compat._detect.parsing import LOCK_LIMIT, listed, table, text_if_readable
-from relay_compat._detect.ranges import Range, pep440, poetry
+from relay_compat._detect.ranges import Range, parse_version, pep440, poetry
 from relay_compat._detect.requirements import OURSELVES
 from relay_compat._errors import UnreadableError
 from relay_compat._files import parse_toml
 from relay_compat._installed import Installed, distributions_in
-from relay_compat._releases import DISTRIBUTION
+from relay_compat._releases import DISTRIBUTION, Release
 
 _TOML_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _UNDER_EXTRA = re.compile(r"""extra *== *["']([^"']+)""")
@@ -43,8 +43,24 @@ class Dependent(NamedTuple):
     def requirement(self) -> str:
         return f"{self} requires nemo-relay {' or '.join(each.written for each in self.ranges)}"
 
-    def excludes(self, version: Version) -> bool:
-        return bool(self.ranges) and not any(each.allows(version) for each in self.ranges)
+    @property
+    def is_optional(self) -> bool:
+        return not self.ranges
+
+    @property
+    def needs(self) -> list[Need]:
+        return [need for need in [self.ranges or self.optional_ranges] if need]
+
+    def excludes(self, release: Release) -> bool:
+        return bool(self.ranges) and not any(each.allows(parse_version(release.version)) for each in self.ranges)
+
+    def own_release(self, installed: Release) -> Release | None:
+        """Gives the release that `--written-for auto` takes it to be for."""
+        return release_for(self.needs, installed)
+
+    def allows_line_of(self, release: Release) -> bool:
+        own = self.own_release(release)
+        return self.is_optional or bool(own and own.line == release.line)
 
 
 def find_dependents(evidence: Sequence[Evidence], pin_files: Sequence[str]) -> list[Dependent]:
@@ -68,8 +84,9 @@ def _installed(environment: Path, asked: set[_Extra]) -> Iterator[Dependent]:
     requiring = {
         each: lines
         for each in everything
-        if each.mentions("relay") and canonical(each.name) not in (DISTRIBUTION, OURSELVES) and not each.is_editable
-        if (lines := [line for line in each.requirements if _range_of_relay(line)])
+        if each.key not in (DISTRIBUTION, OURSELVES)
+        if (lines := [line for line in each.requirements_of(DISTRIBUTION) if _range_of_relay(line)])
+        if not each.is_editable
     }
     if any(_UNDER_EXTRA.search(line) for lines in requiring.values() for line in lines):
         asked = _with_implied_extras(asked, everything)

@@ -1,18 +1,20 @@
 """Judges a project's plugin documents. This machine's own config and environment play no part."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from relay_compat._document import stored
+from relay_compat._document.blocks import Sign
 from relay_compat._document.models import Config, Remote
 from relay_compat._document.reading import from_data
 from relay_compat._findings import Finding, error, has_errors, warning
-from relay_compat._plan.checking import check_converted, check_native
+from relay_compat._plan.checking import check_converted, check_move, check_native
 from relay_compat._plan.conversion import plan_whole
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.layers import PROJECT_FILE
 from relay_compat._releases import Release
+from relay_compat._scan.findings import NEW_CONTENT
 from relay_compat._scan.startup import Startup
 from relay_compat._secrets import is_literal_credential
 
@@ -27,17 +29,24 @@ class ProjectDocument:
     def faults(self, release: Release, startup: Startup) -> list[Finding]:
         return self._each_located([*self._place_faults(release, startup), *self._content_faults(release, startup)])
 
-    def upgrade_faults(self, target: Release, startup: Startup, gateway: Release | None) -> list[Finding]:
+    def upgrade_faults(
+        self, current: Sequence[Release], target: Release, startup: Startup, gateway: Release | None
+    ) -> list[Finding]:
         """As `faults`, but with one `needs-migration` in place of the errors that `migrate` would fix."""
         faults = self._content_faults(target, startup)
-        if has_errors(faults):
+        if not has_errors(faults):
+            line, is_converted = startup.written_for.line, startup.converts(self.path)
+            faults += check_move(self.config, current, target, through_compat=is_converted, line=line)
+        else:
             conversion = plan_whole(self.config, target)
-            after = [*conversion.findings]
+            accepted = [each for each in conversion.findings if each.code == NEW_CONTENT]  # by a flag of `migrate`
+            after = [each for each in conversion.findings if each.code != NEW_CONTENT]
             if not has_errors(after):
                 migrated = from_data(conversion.document, self.path)
                 after += check_native(migrated, target)
             if not has_errors(after):
                 faults = [*after, error("needs-migration", f"must be rewritten for Relay {target}", path=self.path)]
+                faults += accepted
                 refusals = self._refusals(migrated, gateway, "this document once it is migrated")
                 faults += (replace(refusal, severity="error") for refusal in refusals)
             elif not startup.converts(self.path):
@@ -83,9 +92,20 @@ class ProjectDocument:
         return (check_converted if startup.converts(self.path) else check_native)(self.config, release)
 
 
-def read_documents(paths: Iterable[str]) -> tuple[list[ProjectDocument], list[Finding]]:
-    """Gives the documents that can be read, and the reason for each that can't."""
-    files = [stored.read_file(path) for path in paths]
+def read_documents(
+    paths: Iterable[str], loaded: Collection[str], names_in_code: Collection[str]
+) -> tuple[list[ProjectDocument], list[Finding]]:
+    """Gives the documents that can be read, and the reason for each that can't.
+
+    Settings in YAML are surely Relay's in a file that relay-compat has `loaded`. They needn't be if code opens it.
+    """
+
+    def least_sign(path: str) -> Sign:
+        if path in loaded:
+            return Sign.SECTIONS
+        return Sign.COMPONENT if Path(path).name in names_in_code else Sign.VERSION
+
+    files = [stored.read_file(path, least_sign=least_sign(path)) for path in paths]
     documents = [ProjectDocument(document) for file in files for document in file.documents]
     return documents, [finding for file in files for finding in file.findings]
 

@@ -7,28 +7,29 @@ from relay_compat._detect.parsing import text_if_readable
 from relay_compat._findings import Finding, info
 
 UNCHECKED = "unchecked"
+NEW_CONTENT = "new-content"
 _LISTED = """
 activation-replaced api-removed api-too-new awaited-guardrail bad-usage blocking-in-async canaries-removed
 canary-not-removed cannot-redirect close-timeout code-excludes-target comment-orphaned component-not-started
-component-unchecked content-added content-changes content-leaked content-not-filtered content-variable-ignored
-credential-unavailable default-written delivery-failed delivery-unconfirmed dependency-excludes-target
-destination-collision destination-overridden discarded-activation discovered-file-conflict duplicate-component
-duplicate-destination dynamic-plugins environment-changed environment-exporters environment-hidden environment-ignored
-exports-nothing file-merged file-replaced flat-atof-config flush-timeout forked-process gateway-mismatch
-header-file-read-once ignored-switch include-not-read input-too-deep input-too-large intercept-signature
-invalid-header invalid-url invalid-value known-difference layer-not-migrated layers-differ layers-not-compared
-literal-credential missing-extra mixed-api mixed-dialects needs-activate needs-migration needs-relay-exporter
-no-document no-exporter nonconforming-spans not-checked not-flushed otel-sdk-disabled pin-excludes-target plain-http
-plain-http-refused plain-tool-result project-file-ignored redaction-differs redaction-supplied redaction-weaker
-refused relay-absent relay-ambiguous relay-conflict relay-diagnostic relay-not-imported relay-patch-drift
-relay-refused relay-unavailable relay-unsupported relay-unusable releases-differ report-shape reserved-attribute
-rewrite-failed run-failed sanitizer-signature section-not-enabled section-without-destination service-name-changes
-setting-dropped setting-lowered setting-rewritten setting-shared several-documents spans-failing spans-missing
-spans-moved spans-new start-failed stream-unbounded syntax-error telemetry-dropped telemetry-missing typed-otel-config
-unawaited-guardrail unchecked unconfined-path unexpanded-placeholder unfilled-template unfinished-scope unknown-code
-unknown-component unknown-config-version unknown-field unreadable-file unsafe-atif-template unset-variable
-unsupported-by-release unsupported-spans-as untyped-otel-config unwritable-folder version-contradicts-shape
-write-failed wrong-config-version
+component-unchecked content-added content-changes content-leaked content-not-filtered content-variable-unclear
+credential-unavailable default-written delivery-failed delivery-unconfirmed dependency-excludes-relay
+dependency-excludes-target destination-collision destination-overridden discarded-activation discovered-file-conflict
+duplicate-component duplicate-destination dynamic-plugins environment-changed environment-exporters environment-hidden
+environment-ignored exports-nothing file-merged file-replaced flat-atof-config flush-timeout forked-process
+gateway-mismatch header-file-read-once idle-variable ignored-switch include-not-read input-too-deep input-too-large
+intercept-signature invalid-header invalid-url invalid-value known-difference layer-not-migrated layers-differ
+layers-not-compared literal-credential missing-extra mixed-api mixed-dialects needs-activate needs-migration
+needs-relay-exporter new-content no-document no-exporter nonconforming-spans not-checked not-flushed otel-sdk-disabled
+pin-excludes-target plain-http plain-http-refused plain-tool-result project-file-ignored redaction-differs
+redaction-supplied redaction-weaker refused relay-absent relay-ambiguous relay-conflict relay-diagnostic
+relay-not-imported relay-patch-drift relay-refused relay-unavailable relay-unsupported relay-unusable releases-differ
+report-shape reserved-attribute rewrite-failed run-failed sanitizer-signature section-not-enabled
+section-without-destination service-name-changes setting-dropped setting-lowered setting-rewritten setting-shared
+several-documents spans-failing spans-missing spans-moved spans-new spool-expired spool-unusable start-failed
+stream-unbounded syntax-error telemetry-dropped telemetry-missing typed-otel-config unawaited-guardrail unchecked
+unconfined-path unexpanded-placeholder unfilled-template unfinished-scope unknown-code unknown-component
+unknown-config-version unknown-field unreadable-file unsafe-atif-template unset-variable unsupported-by-release
+unsupported-spans-as untyped-otel-config unwritable-folder version-contradicts-shape write-failed wrong-config-version
 """
 CODES = frozenset(_LISTED.split())
 _COMMENT = re.compile(r"#\s*relay-compat:\s*ignore(-file)?\s*\[([^][]*)\]")
@@ -48,7 +49,7 @@ class Silencer:
 
     def __init__(self, codes: Collection[str]) -> None:
         self._codes = codes
-        self._comments: dict[str, set[tuple[str, int | None]]] = {}
+        self._comments: dict[str, dict[str, set[int | None]]] = {}
 
     def __call__(self, findings: Iterable[Finding]) -> list[Finding]:
         """Gives those that remain, each once."""
@@ -59,20 +60,20 @@ class Silencer:
             return False
         if finding.path not in self._comments:
             self._comments[finding.path] = _silenced_in(finding.path)
-        return any(
-            code == finding.code and (line in (None, finding.line) or finding.line is None)
-            for code, line in self._comments[finding.path]
-        )
+        lines = self._comments[finding.path].get(finding.code, set())
+        return bool(lines) and (finding.line is None or None in lines or finding.line in lines)
 
 
-def _silenced_in(path: str) -> set[tuple[str, int | None]]:
-    """Reads a file's comments: each code with its line, or with None for the whole file.
+def _silenced_in(path: str) -> dict[str, set[int | None]]:
+    """Reads a file's comments: each code with its lines, or with None for the whole file.
 
     A comment that stands alone is about the next line.
     """
-    return {
-        (code.strip(), None if comment[1] else number + line.lstrip().startswith("#"))
-        for number, line in enumerate(text_if_readable(path).split("\n"), 1)
-        for comment in _COMMENT.finditer(line)
-        for code in comment[2].split(",")
-    }
+    found: dict[str, set[int | None]] = {}
+    for number, line in enumerate(text_if_readable(path).split("\n"), 1):
+        for whole_file, codes in _COMMENT.findall(line):
+            for code in codes.split(","):
+                found.setdefault(code.strip(), set()).add(
+                    None if whole_file else number + line.lstrip().startswith("#")
+                )
+    return found

@@ -1,5 +1,7 @@
 """`scan` flags a piece of code on a release exactly if that release fails to run it."""
 
+from pathlib import Path
+
 from relay_compat._scan.usage.references import CHANGES
 from support.projects import pinned, write
 
@@ -106,6 +108,8 @@ PIECES = [
     "async def main(): nemo_relay.subscribers.flush()\nasyncio.run(main())",
     "async def main(): nemo_relay.plugin.clear()\nasyncio.run(main())",
     "async def main(): await nemo_relay.tools.conditional_execution('t', {})\nasyncio.run(main())",
+    "def ask(request): return {'a': asyncio.run(asyncio.sleep(0))}\n"
+    f"async def main(): await nemo_relay.llm.execute('m', {LLM}, ask)\nasyncio.run(main())",
     ASYNC_SANITIZED,
     REJECTED,
     "async def main(): await nemo_relay.tools.execute('t', {}, lambda args: {'a': 1})\nasyncio.run(main())",
@@ -128,16 +132,7 @@ PIECES = [
     "report = asyncio.run(nemo_relay.plugin.initialize({}))\nreport['diagnostics']",
     "nemo_relay.tools.call_end(nemo_relay.tools.call('t', {}), {'a': 1})",
 ]
-RUN_EACH = """
-    failed = []
-    for number, piece in enumerate(given["pieces"]):
-        try:
-            exec(piece, {})
-        except Exception:
-            failed.append(number)
-    answer(failed)
-    os._exit(0)  # raw Relay may crash while the interpreter shuts down
-"""
+RUN_EACH = Path(__file__).parents[1] / "support" / "run_pieces.py"
 
 
 def test_the_table_is_true(relay, scratch, cli):
@@ -145,4 +140,4 @@ def test_the_table_is_true(relay, scratch, cli):
     write(scratch, pinned(relay.version) | {f"{number}.py": piece for number, piece in enumerate(pieces)})
     [project] = cli("scan", ".", "--format", "json").json["projects"]
     flagged = {PIECES[int(finding["path"].removesuffix(".py"))] for finding in project["findings"]}
-    assert flagged == {PIECES[number] for number in relay.run(RUN_EACH, pieces=pieces).answer}
+    assert flagged == {PIECES[number] for number in relay.python(RUN_EACH, len(pieces)).answer}

@@ -2,6 +2,8 @@
 
 import json
 
+SITE = ".venv/lib/python3.11/site-packages"
+
 
 def write(folder, files):
     for name, content in files.items():
@@ -30,6 +32,12 @@ def environment(version, folder=".venv", name="nemo_relay", site="lib/python3.11
         f"{folder}/pyvenv.cfg": "home = bin\n",
         f"{folder}/{site}/{name}-{version}.dist-info/METADATA": f"Name: {name}\nVersion: {version}\n",
     }
+
+
+def installed(name, *requirements, code=None):
+    record = f"{SITE}/{name}-1.0.dist-info"
+    files = {f"{record}/METADATA": "".join(f"Requires-Dist: {each}\n" for each in requirements)}
+    return files | ({f"{record}/RECORD": f"{name}/a.py,,\n", f"{SITE}/{name}/a.py": code} if code else {})
 
 
 def pinned(version, folder="."):

@@ -1,10 +1,16 @@
-"""An index of a project's Python files, each of which is parsed only when a name leads to it."""
+"""An index of a project's Python files, each of which is parsed only when a name leads to it.
+
+Whatever follows names through it calls `spend` for work that can multiply, such as each of many assignments reaching
+each of many reads. The budget grows with the code, so the time that a scan takes grows no faster.
+"""
 
 import ast
 import os
 import re
+import string
 import sys
-from collections import defaultdict
+from bisect import bisect_right
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -22,6 +28,15 @@ _MOST_BYTES = MIB
 # A name such as `close` stands in most files of a large project, and parsing takes a second for each MiB.
 _MOST_FOR_ONE_NAME = MIB // 2
 _MOST_FOLLOWED = 3 * MIB  # to the scan, files beyond this are outside the project
+_STEPS_FOR_ANY_CODE = 30_000
+_STEPS_FOR_A_NODE = 10
+_SEARCHES_WORTH_AN_INDEX = 40
+_SEPARATORS = (string.punctuation.replace("_", "") + string.whitespace).encode()
+_WORDS_ONLY = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
+
+
+class EntangledError(Exception):
+    """Following the code has used up its budget. The arguments are the path and the line that had been reached."""
 
 
 class Variable(NamedTuple):
@@ -37,17 +52,35 @@ class Syntax:
     def __init__(self) -> None:
         self.paths: dict[ast.AST, str] = {}  # by module
         self.parents: dict[ast.AST, ast.AST] = {}
+        self.slots: dict[ast.AST, tuple[str, int]] = {}  # the field of its parent that holds it, and where in that
         self.scopes: dict[ast.AST, ast.AST] = {}
         self.bindings: dict[Variable, list[ast.AST]] = defaultdict(list)
         self.variables: dict[ast.AST, Variable] = {}  # by binding
-        self.reads: dict[Variable, list[ast.Name]] = defaultdict(list)  # by module and name, whatever their scope
+        self.reads: dict[ast.AST, list[ast.Name]] = defaultdict(list)  # by module
+        self.assignment_read_by: dict[ast.AST, ast.AST] = {}  # for a read that only one of several bindings reaches
+        self.reads_of: dict[ast.AST | Variable, list[ast.Name]] = defaultdict(list)  # by that binding, else by variable
+        self.foreign_reads: dict[str, deque[ast.AST]] = defaultdict(deque)  # that may be of another file's variable
+        self.members: dict[str, list[Variable]] = defaultdict(list)  # what the bodies of classes bind, by name
         self.attributes: dict[str, list[ast.Attribute]] = defaultdict(list)  # reads of `x.name`, by name
         self.stores: dict[Variable, list[ast.Attribute]] = defaultdict(list)  # `x.name = ...`, by module and name
         self.imports: dict[ast.AST, list[ast.alias]] = defaultdict(list)  # by module
+        self.calls: dict[ast.AST, list[ast.Call]] = defaultdict(list)  # by module
         self.texts: dict[ast.AST, list[tuple[str, ast.Constant]]] = defaultdict(list)  # by module
         self.constants: dict[str, list[ast.Constant]] = defaultdict(list)  # the same, by text
         self.results: dict[ast.AST, list[ast.AST]] = defaultdict(list)  # by function: what it returns
         self._declared: dict[Variable, ast.AST] = {}  # the scope that a `global` or a `nonlocal` leads to
+        self._budget = _STEPS_FOR_ANY_CODE
+
+    def spend(self, node: ast.AST, steps: int) -> None:
+        """Counts work that is done for `node`, and raises `EntangledError` once there has been too much."""
+        self._budget -= steps
+        if self._budget < 0:
+            raise EntangledError(*self.place(node))
+
+    def nodes_in(self, node: ast.AST) -> list[ast.AST]:
+        nodes = list(ast.walk(node))
+        self.spend(node, len(nodes))
+        return nodes
 
     def add(self, module: ast.Module, path: str) -> None:
         self.paths[module] = path
@@ -56,22 +89,25 @@ class Syntax:
             node = pending.pop()
             scope = self.scopes.get(node, module)
             self._note(node, scope, module)
-            # Nodes with no fields, such as `Load` and `Add`, are shared by the whole tree.
-            children = [child for child in ast.iter_child_nodes(node) if child._fields]
+            self._budget += _STEPS_FOR_A_NODE
             is_a_scope = isinstance(node, _SCOPES)
-            for child in reversed(children):
-                self.parents[child] = node
+            for child, slot in reversed(_children(node)):
+                self.parents[child], self.slots[child] = node, slot
                 self.scopes[child] = node if is_a_scope and _is_inside(child, node) else scope
                 pending.append(child)
+        self._resolve_reads(module)
 
     def _note(self, node: ast.AST, scope: ast.AST, module: ast.Module) -> None:
         match node:
-            case ast.Name(name, ast.Load()):
-                self.reads[Variable(module, name)].append(node)
+            case ast.Name(ctx=ast.Load()):
+                self.reads[module].append(node)
             case ast.Attribute(_, name, ast.Store()):
                 self.stores[Variable(module, name)].append(node)
             case ast.Attribute(attr=name):
                 self.attributes[name].append(node)
+                self.foreign_reads[name].append(node)
+            case ast.Call():
+                self.calls[module].append(node)
             case ast.Constant(str(text)):
                 self.texts[module].append((text, node))
                 self.constants[text].append(node)
@@ -86,6 +122,7 @@ class Syntax:
                 self.results[node].append(body)
             case ast.alias(name, alias):
                 self.imports[module].append(node)
+                self.foreign_reads[name].append(node)
                 self._bind(node, scope, alias or name.partition(".")[0])
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 self._bind(node, scope, name)
@@ -98,7 +135,43 @@ class Syntax:
 
     def _bind(self, node: ast.AST, scope: ast.AST, name: str) -> None:
         self.variables[node] = variable = Variable(self._declared.get(Variable(scope, name), scope), name)
+        if isinstance(scope, ast.ClassDef) and variable not in self.bindings:
+            self.members[name].append(variable)
         self.bindings[variable].append(node)
+
+    def _resolve_reads(self, module: ast.Module) -> None:
+        by_variable = defaultdict(list)
+        for name in self.reads[module]:
+            by_variable[self.variable_read_by(name)].append(name)
+        for variable, reads in by_variable.items():
+            bindings = sorted(self.bindings.get(variable, ()), key=self._bound_at)
+            if not bindings and Variable(module, "*") in self.bindings:
+                self.foreign_reads[variable.name] += reads
+            is_local = all(isinstance(each, ast.arg) or self.scopes[each] is variable.scope for each in bindings)
+            is_reassigned = is_local and len(bindings) > 1
+            for read in reads:
+                count = is_reassigned and bisect_right(bindings, _start(read), key=self._bound_at)
+                if count and self._always_precedes(bindings[count - 1], read):
+                    self.assignment_read_by[read] = bindings[count - 1]
+                self.reads_of[self.assignment_read_by.get(read, variable)].append(read)
+
+    def _bound_at(self, binding: ast.AST) -> tuple[int, int]:
+        """An assignment takes effect at its end, so that `a = wrap(a)` reads the earlier `a`."""
+        statement = self.parents[binding]
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            return statement.end_lineno or 0, statement.end_col_offset or 0
+        return _start(binding)
+
+    def _always_precedes(self, binding: ast.AST, read: ast.Name) -> bool:
+        """Whether it is an assignment in a block around the read, with no loop between them."""
+        statement = self.parents[binding]
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and self.scopes[read] is self.scopes[binding]:
+            for parent, child in self.above(read):
+                if parent is self.parents[statement]:
+                    return self.slots[child][0] == self.slots[statement][0]
+                if isinstance(parent, ast.For | ast.AsyncFor | ast.While):
+                    break
+        return False
 
     def variable_read_by(self, name: ast.Name) -> Variable:
         """Finds the variable that a name refers to. A name that nothing binds counts as its module's."""
@@ -110,10 +183,9 @@ class Syntax:
             scope = self.scopes[scope]
         return Variable(scope, name.id)
 
-    def reads_of(self, variable: Variable) -> list[ast.Name]:
-        """Lists the reads of a variable in its own file."""
-        named = self.reads.get(Variable(self.module_of(variable.scope), variable.name), [])
-        return [name for name in named if self.variable_read_by(name) == variable]
+    def is_in(self, field: str, child: ast.AST) -> bool:
+        """Whether a node is in that field of its parent, such as "body"."""
+        return self.slots[child][0] == field
 
     def above(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Yields each node around `node`, from the inside out, with its child that leads there."""
@@ -146,6 +218,20 @@ class Syntax:
         parent = self.parents.get(node)
         call = self.parents[parent] if isinstance(parent, ast.keyword) else parent
         return call if isinstance(call, ast.Call) and call.func is not node else None
+
+
+def _children(node: ast.AST) -> list[tuple[ast.AST, tuple[str, int]]]:
+    """Lists them with their slots. Nodes with no fields, such as `Load` and `Add`, are shared by the whole tree."""
+    return [
+        (child, (field, index))
+        for field, value in ast.iter_fields(node)
+        for index, child in enumerate(value if isinstance(value, list) else [value])
+        if isinstance(child, ast.AST) and child._fields
+    ]
+
+
+def _start(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
 
 
 def _is_inside(child: ast.AST, parent: ast.AST) -> bool:
@@ -193,7 +279,7 @@ class Codebase(Syntax):
         self._files, self._folder, self._external = files, PurePath(folder), external
         self._modules: dict[str, ast.Module | None] = {}
         self._followed = 0
-        self._mentions: dict[str, list[str]] = {}
+        self._searches: dict[tuple[str, str], bool] = {}
 
     def read(self, path: str) -> ast.Module:
         module = self._modules.get(path) or parse_python(read_bytes(path, _MOST_BYTES), path)
@@ -212,14 +298,26 @@ class Codebase(Syntax):
 
     def read_mentions(self, word: str, pattern: str) -> bool:
         """Parses the files that have `word`, and `pattern` too. False if they are too much, or one can't be read."""
-        if word not in self._mentions:
-            encoded = word.encode()
-            self._mentions[word] = [path for path, data in self._contents.items() if encoded in data]
-        unread = [path for path in self._mentions[word] if not self._modules.get(path)]
-        found = [path for path in unread if re.search(pattern.encode(), self._contents[path])]
-        if sum(len(self._contents[path]) for path in found) > _MOST_FOR_ONE_NAME:
-            return False
-        return None not in [self._read_if_possible(path) for path in found]
+        if (word, pattern) not in self._searches:
+            unread = (path for path in self._files_with(word) if not self._modules.get(path))
+            found = [path for path in unread if re.search(pattern.encode(), self._contents[path])]
+            is_little = sum(len(self._contents[path]) for path in found) <= _MOST_FOR_ONE_NAME
+            self._searches[word, pattern] = is_little and None not in [self._read_if_possible(path) for path in found]
+        return self._searches[word, pattern]
+
+    def _files_with(self, word: str) -> list[str]:
+        encoded = word.encode()
+        if word.isidentifier() and len(self._searches) > _SEARCHES_WORTH_AN_INDEX:
+            return self._by_word.get(encoded, [])
+        return [path for path, data in self._contents.items() if encoded in data]
+
+    @cached_property
+    def _by_word(self) -> dict[bytes, list[str]]:
+        found = defaultdict(list)
+        for path, data in self._contents.items():
+            for word in set(data.translate(_WORDS_ONLY).split()):
+                found[word].append(path)
+        return found
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
@@ -237,9 +335,11 @@ class Codebase(Syntax):
         if not level and (not parts or parts[0] in sys.stdlib_module_names or parts[0] in self._external):
             return None
         here = PurePath(self.paths[self.module_of(importer)]).parts
-        if level:
-            path = self._by_parts.get((*here[:-level], *parts))
+        beside = (*here[: -level or -1], *parts)
+        if level or (beside in self._by_parts and self._is_importable(beside, parts)):
+            path = self._by_parts.get(beside)
         else:
+            self.spend(importer, len(self._by_stem.get(parts[-1], ())))
             found = [each for each in self._by_stem.get(parts[-1], ()) if self._is_importable(each, parts)]
             nearest = max(found, key=lambda each: len(set(enumerate(each)) & set(enumerate(here))), default=None)
             path = None if nearest is None else self._by_parts[nearest]

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from relay_compat._scan.python.codebase import Function, argument, defaults, is_spread, last_name, positional
-from relay_compat._scan.python.names import Names, Reads, find_reads
+from relay_compat._scan.python.names import Names, Readers, Reads
 
 # Each gives back its argument at that position, or what that gives when it is awaited.
 PASS_THROUGH = {"run": 0, "run_until_complete": 0, "wait_for": 0, "shield": 0, "create_task": 0, "cast": 1}
 # A function under one of these is still called as it is written.
 _PLAIN_DECORATORS = {"staticmethod", "classmethod", "cache", "lru_cache", "override", "final", "wraps"}
 _PROPERTIES = {"property", "cached_property"}
-_MOST_STEPS = 10_000
-_MOST_STEPS_BACK = 500
 
 
 class FlowStep(NamedTuple):
@@ -28,6 +26,11 @@ class FlowStep(NamedTuple):
     def nodes(self) -> tuple[ast.AST, ...]:
         return (*self.previous, self.node)
 
+    @property
+    def cost(self) -> int:
+        """That of a further step, which copies the way so far."""
+        return 1 + len(self.previous) // 8
+
     def to(self, node: ast.AST, is_certain: bool = True) -> "FlowStep":
         return FlowStep(node, self.is_certain and is_certain, self.nodes, self.entered)
 
@@ -37,6 +40,7 @@ class Flow:
 
     def __init__(self, names: Names) -> None:
         self.names, self.code = names, names.code
+        self.readers = Readers(names)
         self._reads: dict[ast.AST, Reads] = {}
         self._references: dict[Function, list[FlowStep]] = {}
 
@@ -50,7 +54,7 @@ class Flow:
         for step in steps:
             if (key := (step.node, step.entered[-1:])) not in seen:
                 seen.add(key)
-                onward, is_end = self.onward(step) if len(seen) < _MOST_STEPS else ([], True)
+                onward, is_end = self.onward(step)
                 steps += onward
                 yield step, is_end
 
@@ -60,10 +64,16 @@ class Flow:
             self._references[function] = []  # for one that calls itself
             is_constructor = getattr(function, "name", None) == "__init__"
             self._references[function] = self.ends(FlowStep(self.code.scopes[function] if is_constructor else function))
+        self.code.spend(function, len(self._references[function]))
         return self._references[function]
 
     def onward(self, step: FlowStep) -> tuple[list[FlowStep], bool]:
         """Gives the next steps, and whether this one is an end."""
+        steps, is_end = self._onward(step)
+        self.code.spend(step.node, step.cost * (1 + len(steps)))
+        return steps, is_end
+
+    def _onward(self, step: FlowStep) -> tuple[list[FlowStep], bool]:
         node, parent = step.node, self.code.parents[step.node]
         if node in self.code.variables or isinstance(getattr(node, "ctx", None), ast.Store):
             return self._to_reads(step)
@@ -90,7 +100,7 @@ class Flow:
         if not isinstance(step.node, ast.Attribute) and step.node not in self.code.variables:
             return [], True
         if step.node not in self._reads:
-            self._reads[step.node] = find_reads(step.node, self.names)
+            self._reads[step.node] = self.readers.of(step.node)
         certain, possible, are_all = self._reads[step.node]
         onward = [*map(step.to, certain), *(step.to(node, is_certain=False) for node in possible)]
         return onward, not are_all
@@ -121,6 +131,9 @@ class Flow:
 
     def arguments(self, function: Function, call: ast.Call) -> dict[ast.arg, ast.expr | None]:
         """Tells what a call gives to each named parameter."""
+        self.code.spend(
+            call, len(positional(function) + function.args.kwonlyargs) * len(call.args + call.keywords) // 8
+        )
         by_position = positional(function)[1:] if self.names.takes_self(function) else positional(function)
         given = {each: argument(call, index, each.arg) for index, each in enumerate(by_position)}
         return given | {each: argument(call, None, each.arg) for each in function.args.kwonlyargs}
@@ -138,8 +151,9 @@ def decorators(function: Function) -> set[str]:
 def origins(start: ast.AST | FlowStep, flow: Flow) -> list[FlowStep]:
     """Finds each expression or definition that may give a value. Where the way is lost, that node stands in."""
     found, steps = [], [start if isinstance(start, FlowStep) else FlowStep(start)]
-    for count, step in enumerate(steps):
-        before = earlier(step, flow) if count < _MOST_STEPS_BACK else []
+    for step in steps:
+        before = earlier(step, flow)
+        flow.code.spend(step.node, step.cost * (1 + len(before)))
         if not before or any(each.node is step.node for each in before):
             found.append(step)
         steps += (each for each in before if each.node not in each.previous)
@@ -160,25 +174,7 @@ def earlier(step: FlowStep, flow: Flow) -> list[FlowStep]:
         case ast.arg() as parameter:
             return _arguments(step, parameter, flow)
     sources = flow.names.sources(step.node)
-    if isinstance(step.node, ast.Name) and (last := _last_assignment(step.node, sources, flow)):
-        return [step.to(last)]
     return [step.to(source, is_certain=len(sources) == 1) for source in sources]
-
-
-def _last_assignment(name: ast.Name, bindings: list[ast.AST], flow: Flow) -> ast.AST | None:
-    """The binding that hides the others, as the second does in `a = 1; a = wrap(a); use(a)`."""
-    code = flow.code
-    assigned = [each for each in bindings if isinstance(each, ast.Name)]
-    if len(bindings) < 2 or any(code.scopes[each] is not code.scopes[name] for each in assigned):
-        return None
-    around = [parent for parent, _ in code.above(name)]
-    before = [each for each in assigned if each.lineno < name.lineno]
-    statements = {code.parents[each]: each for each in before if code.parents[each] not in around}
-    last = next(reversed(statements), None)
-    if last is None or any(isinstance(each, ast.For | ast.AsyncFor | ast.While) for each in around):
-        return None
-    block: list[ast.AST] = getattr(code.parents[last], "body", [])
-    return statements[last] if last in block and not set(around).isdisjoint(block) else None
 
 
 def _results(step: FlowStep, call: ast.Call, flow: Flow) -> list[FlowStep]:

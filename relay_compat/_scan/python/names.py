@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ class Names:
         self.code = code
         self._meanings: dict[ast.AST, list[ast.AST]] = {}
         self._lineages: dict[ast.ClassDef, list[ast.ClassDef]] = {}
+        self._stores: dict[Variable, dict[ast.AST, list[ast.AST]]] = {}  # by module and name, then by class
 
     def meanings(self, node: ast.AST) -> list[ast.AST]:
         """Lists the definitions, values, parameters and outside imports that `node` may stand for."""
@@ -24,12 +26,20 @@ class Names:
             self._meanings[node] = []  # `a = b; b = a` leads nowhere
             sources = self.sources(node)
             found = [meaning for source in sources for meaning in self.meanings(source)] if sources else [node]
+            self.code.spend(node, len(found))
             self._meanings[node] = list(dict.fromkeys(found))
         return self._meanings[node]
 
     def sources(self, node: ast.AST) -> list[ast.AST]:
         """Takes one step back: from a read to its bindings, and from a binding to what was assigned or imported."""
+        found = self._sources(node)
+        self.code.spend(node, len(found))
+        return found
+
+    def _sources(self, node: ast.AST) -> list[ast.AST]:
         match node, self.code.parents.get(node):
+            case ast.Name(), _ if node in self.code.assignment_read_by:
+                return [self.code.assignment_read_by[node]]
             case ast.Name(ctx=ast.Load()) as name, _:
                 return self._bindings(self.code.variable_read_by(name))
             case ast.Attribute(owner, attribute, ast.Load()), _:
@@ -46,14 +56,21 @@ class Names:
 
     def is_rebound(self, bindings: list[ast.AST]) -> bool:
         """Whether they may give different values. `name = None` is how an optional value begins, or an import ends."""
-        values = [getattr(self.code.parents.get(binding), "value", binding) for binding in bindings]
-        given = [value for value in values if not (isinstance(value, ast.Constant) and value.value is None)]
-        return len({self.bound_by(value) if isinstance(value, ast.alias) else value for value in given}) > 1
+        given: set[object] = set()
+        for binding in bindings:
+            self.code.spend(binding, 1)
+            value = getattr(self.code.parents.get(binding), "value", binding)
+            if not (isinstance(value, ast.Constant) and value.value is None):
+                given.add(self.bound_by(value) if isinstance(value, ast.alias) else value)
+            if len(given) > 1:
+                return True
+        return False
 
     def _bindings(self, variable: Variable) -> list[ast.AST]:
         if variable in self.code.bindings:
             return self.code.bindings[variable]
         starred = self.code.bindings.get(Variable(variable.scope, "*"), [])
+        self.code.spend(variable.scope, len(starred))
         modules = [self.code.module_named(self.bound_by(star).removesuffix(".*"), star) for star in starred]
         theirs = [Variable(module, variable.name) for module in modules if module]
         return [binding for each in theirs for binding in self.code.bindings.get(each, [])]
@@ -90,8 +107,7 @@ class Names:
             attributes.insert(0, node.attr)
             node = node.value
         found = self.code.bindings.get(self.code.variable_read_by(node), []) if isinstance(node, ast.Name) else [node]
-        alias = next((each for each in found if isinstance(each, ast.alias)), None)
-        if alias is None or self.is_rebound(found):
+        if self.is_rebound(found) or not (alias := next((each for each in found if isinstance(each, ast.alias)), None)):
             return None
         if attributes and any(each not in self.code.paths for each in self.sources(alias)):
             return None  # an attribute of a class or an object
@@ -115,6 +131,7 @@ class Names:
                 found += (parent for parent, _ in self.code.above(meaning) if isinstance(parent, ast.ClassDef))
             else:
                 found += self.meanings(meaning.func) if isinstance(meaning, ast.Call) else [meaning]
+        self.code.spend(node, len(found))
         return [each for each in found if isinstance(each, ast.ClassDef)]
 
     def _class_of_self(self, parameter: ast.arg) -> list[ast.AST]:
@@ -133,19 +150,29 @@ class Names:
             for each in found:
                 bases = (meaning for base in each.bases for meaning in self.meanings(base))
                 found += [base for base in bases if isinstance(base, ast.ClassDef) and base not in found]
+                self.code.spend(each, len(found))
+        self.code.spend(start, len(self._lineages[start]))
         return self._lineages[start]
 
     def members(self, owner: ast.ClassDef, name: str) -> list[ast.AST]:
         """The bindings of an attribute: in the body of the nearest class that has any, and by `self.name = ...`."""
         for each in self.lineage(owner):
-            stores = self.code.stores.get(Variable(self.code.module_of(each), name), ())
-            assigned = [store for store in stores if each in self.classes(store.value)]
+            assigned = self._stores_by_class(Variable(self.code.module_of(each), name)).get(each, ())
             if found := [*self.code.bindings.get(Variable(each, name), ()), *assigned]:
                 return found
         return []
 
+    def _stores_by_class(self, in_module: Variable) -> dict[ast.AST, list[ast.AST]]:
+        if in_module not in self._stores:
+            self._stores[in_module] = defaultdict(list)
+            for store in self.code.stores.get(in_module, ()):
+                for owner in self.classes(store.value):
+                    self._stores[in_module][owner].append(store)
+        return self._stores[in_module]
+
     def callees(self, call: ast.Call) -> Iterator[Function | None]:
         """Yields the project's functions that a call may run; None stands for any other."""
+        self.code.spend(call, len(self.meanings(call.func)))
         for meaning in self.meanings(call.func) or [call]:
             for found in (
                 self.members(meaning, "__init__") or [call] if isinstance(meaning, ast.ClassDef) else [meaning]
@@ -161,65 +188,100 @@ class Reads(NamedTuple):
     are_all: bool  # false if a file that may hold more wasn't read
 
 
-def find_reads(binding: ast.AST, names: Names) -> Reads:
-    code = names.code
-    if isinstance(binding, ast.Attribute):
-        return _of_attribute(binding.attr, names.classes(binding.value), names)
-    variable = code.variables[binding]
-    if isinstance(variable.scope, ast.ClassDef):
-        return _of_attribute(variable.name, [variable.scope], names)
-    found: list[ast.AST] = [*code.reads_of(variable)]
-    are_all = True
-    if variable.scope in code.paths:
-        are_all = _read_importers(variable, names)
-        found += (node for node in _named_elsewhere(variable, names) if binding in names.sources(node))
-    return Reads([], found, are_all) if names.is_rebound(code.bindings[variable]) else Reads(found, [], are_all)
+class _AttributeReads(NamedTuple):
+    """The reads of one attribute's name, sorted by what is known of their objects."""
+
+    of_class: dict[ast.AST, list[ast.AST]]
+    of_subclass: dict[ast.AST, list[ast.AST]]
+    unresolved: list[ast.AST]  # no binding is known for them
+    resolved: list[ast.AST]
+    are_all: bool
 
 
-def _read_importers(variable: Variable, names: Names) -> bool:
-    path = names.code.paths[variable.scope]
-    stem, name = "".join(module_parts(path)[-1:]), re.escape(variable.name)
-    takes_it = rf"\s+import\s+(\*|\([^)]*\b{name}\b|(.|\\\r?\n)*\b{name}\b)"
-    are_all = names.code.read_mentions(stem, rf"{re.escape(stem)}(\.{name}\b|\s+as\s(?s:.*)\.{name}\b|{takes_it})")
-    if path.endswith("__init__.py"):
-        return names.code.read_mentions("from .", rf"from \.+{takes_it}") and are_all
-    return are_all
+class Readers:
+    """Finds where a binding is read, and what overrides it. A name's reads are sorted once for all its bindings."""
 
+    def __init__(self, names: Names) -> None:
+        self._names, self._code = names, names.code
+        self._from_other_files: dict[ast.AST, list[ast.AST]] = defaultdict(list)  # by binding
+        self._attributes: dict[str, _AttributeReads] = {}
+        self._overrides: dict[str, dict[ast.AST, list[ast.AST]]] = {}  # by name, then by base class
 
-def _named_elsewhere(variable: Variable, names: Names) -> Iterator[ast.AST]:
-    """`module.name`, `from module import name`, and the bare name after `from module import *`."""
-    code = names.code
-    yield from list(code.attributes.get(variable.name, ()))
-    for module in [module for module in code.paths if module is not variable.scope]:
-        yield from (alias for alias in code.imports[module] if alias.name == variable.name)
-        if Variable(module, "*") in code.bindings:
-            yield from code.reads.get(Variable(module, variable.name), ())
+    def of(self, binding: ast.AST) -> Reads:
+        code = self._code
+        if isinstance(binding, ast.Attribute):
+            return self._of_attribute(binding.attr, self._names.classes(binding.value))
+        variable = code.variables[binding]
+        if isinstance(variable.scope, ast.ClassDef):
+            return self._of_attribute(variable.name, [variable.scope])
+        own: list[ast.AST] = [*code.reads_of.get(binding, ())]
+        shared: list[ast.AST] = [*code.reads_of.get(variable, ())]
+        are_all = True
+        if variable.scope in code.paths:
+            are_all = self._read_importers(variable)
+            shared += self._from_other_files[binding]
+        if self._names.is_rebound(code.bindings[variable]):
+            return Reads(own, shared, are_all)
+        return Reads(own + shared, [], are_all)
 
+    def _read_importers(self, variable: Variable) -> bool:
+        """Finds `module.name`, `from module import name`, and the bare name after `from module import *`."""
+        code, path = self._code, self._code.paths[variable.scope]
+        stem, name = "".join(module_parts(path)[-1:]), re.escape(variable.name)
+        takes_it = rf"\s+import\s+(\*|\([^)]*\b{name}\b|(.|\\\r?\n)*\b{name}\b)"
+        uses_it = rf"{re.escape(stem)}(\.{name}\b|\s+as\s(?s:.*)\.{name}\b|{takes_it})"
+        are_all = not stem.isidentifier() or code.read_mentions(stem, uses_it)
+        if path.endswith("__init__.py"):
+            are_all &= code.read_mentions("from .", rf"from \.+{takes_it}")
+        unsorted = code.foreign_reads[variable.name]
+        while unsorted:
+            read = unsorted.popleft()
+            for binding in self._names.sources(read):
+                self._from_other_files[binding].append(read)
+        return are_all
 
-def _of_attribute(name: str, owners: list[ast.ClassDef], names: Names) -> Reads:
-    code = names.code
-    found = Reads([], [], code.read_mentions(name, rf"""\.{re.escape(name)}\b|getattr\(.*["']{re.escape(name)}["']"""))
-    for read in list(code.attributes.get(name, ())):
-        classes = names.classes(read.value)
-        if any(_are_related(one, other, names) for one in owners for other in classes):
+    def _of_attribute(self, name: str, owners: list[ast.ClassDef]) -> Reads:
+        names, reads = self._names, self._reads_of_attribute(name)
+        related = dict.fromkeys(
+            read
+            for owner in owners
+            for group in (reads.of_subclass[owner], *(reads.of_class[base] for base in names.lineage(owner)))
+            for read in group
+        )
+        found = Reads([], [], reads.are_all)
+        for read in related:
             (found.possible if names.is_rebound(names.sources(read)) else found.certain).append(read)
-        elif not (owners and names.sources(read)) and not names.dotted(read.value):
-            found.possible.append(read)
-    calls = map(code.call_given, code.constants.get(name, ()))
-    found.possible.extend([call for call in calls if call and last_name(call) == "getattr"])
-    return found
+        found.possible.extend(read for read in reads.unresolved if read not in related)
+        found.possible.extend([] if owners else reads.resolved)
+        return found
 
+    def _reads_of_attribute(self, name: str) -> _AttributeReads:
+        if name not in self._attributes:
+            names, code, word = self._names, self._code, re.escape(name)
+            are_all = code.read_mentions(name, rf"""\.{word}\b|getattr\(.*["']{word}["']""")
+            self._attributes[name] = found = _AttributeReads(defaultdict(list), defaultdict(list), [], [], are_all)
+            for read in list(code.attributes.get(name, ())):
+                for kind in names.classes(read.value):
+                    found.of_class[kind].append(read)
+                    for base in names.lineage(kind)[1:]:
+                        found.of_subclass[base].append(read)
+                if not names.dotted(read.value):
+                    (found.resolved if names.sources(read) else found.unresolved).append(read)
+            calls = map(code.call_given, code.constants.get(name, ()))
+            found.unresolved.extend(call for call in calls if call and last_name(call) == "getattr")
+        return self._attributes[name]
 
-def _are_related(one: ast.ClassDef, other: ast.ClassDef, names: Names) -> bool:
-    return one in names.lineage(other) or other in names.lineage(one)
-
-
-def overrides_of(method: Function, names: Names) -> list[ast.AST]:
-    """What the project's subclasses have in its place."""
-    code, owner, name = names.code, names.code.scopes[method], getattr(method, "name", "")
-    if not isinstance(owner, ast.ClassDef):
-        return []
-    code.read_mentions(f"def {name}(", r"(?m)^\s*class \w+\(")
-    others = [each for each in code.bindings if each.name == name and each.scope is not owner]
-    overrides = [each for each in others if isinstance(each.scope, ast.ClassDef) and owner in names.lineage(each.scope)]
-    return [binding for each in overrides for binding in code.bindings[each]]
+    def overrides_of(self, method: Function) -> list[ast.AST]:
+        """Lists what the project's subclasses have in a method's place."""
+        code, owner, name = self._code, self._code.scopes[method], getattr(method, "name", "")
+        if not (name and isinstance(owner, ast.ClassDef)):
+            return []
+        if name not in self._overrides:
+            code.read_mentions(name, rf"(?s)\A(?=.*def {name}\()(?=.*class \w+\()")
+            self._overrides[name] = defaultdict(list)
+            for member in list(code.members[name]):
+                assert isinstance(member.scope, ast.ClassDef)
+                for base in self._names.lineage(member.scope)[1:]:
+                    self._overrides[name][base] += code.bindings[member]
+        code.spend(method, len(self._overrides[name][owner]))
+        return self._overrides[name][owner]

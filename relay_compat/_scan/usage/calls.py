@@ -7,7 +7,6 @@ from typing import NamedTuple
 from relay_compat._document.urls import plaintext_host
 from relay_compat._scan.python.codebase import Function, argument, is_spread, last_name, positional
 from relay_compat._scan.python.flow import Flow, FlowStep, decorators, origins
-from relay_compat._scan.python.names import overrides_of
 from relay_compat._scan.usage.references import Reference, References
 
 _SPREAD = "its arguments are spread from a variable"
@@ -21,6 +20,7 @@ _PLAIN_MAKERS = (
     *("dict", "list", "tuple", "str", "repr", "int", "float", "bool", "len", "sum", "sorted", "round"),
     *("dumps", "loads", "asdict", "model_dump", "join", "format", "upper", "lower", "strip"),
 )
+_INSTANT_METHODS = ("dumps", "loads", "format", "upper", "lower", "strip", "split", "append", "items", "keys", "values")
 
 
 class CodeEvidence(NamedTuple):
@@ -80,10 +80,10 @@ def lacks(position: int | None, keywords: Collection[str], call: RelayCall) -> I
 def expects_wrapped_errors(call: RelayCall) -> Iterator[CodeEvidence]:
     """Finds code that catches `RuntimeError` around the call, or matches the text of Relay's wrapper."""
     code = call.flow.code
-    tries = [parent for parent, child in code.above(call.node) if isinstance(parent, ast.Try) and child in parent.body]
-    caught = [node for each in tries for handler in each.handlers if handler.type for node in ast.walk(handler.type)]
-    matches_text = any("internal error" in text for text, _ in code.texts[code.module_of(call.node)])
-    if matches_text or "RuntimeError" in map(last_name, caught):
+    tries = [each for each, child in code.above(call.node) if isinstance(each, ast.Try) and code.is_in("body", child)]
+    handlers = (handler for each in tries for handler in each.handlers)
+    caught = [node for handler in handlers if handler.type for node in code.nodes_in(handler.type)]
+    if code.module_of(call.node) in call.references.matching_error_text or "RuntimeError" in map(last_name, caught):
         yield CodeEvidence()
 
 
@@ -117,7 +117,7 @@ class Callback(NamedTuple):
 def callbacks(call: RelayCall) -> Iterator[Callback]:
     position = 2 if call.name.endswith("execute") else -1
     for origin in call.origins(position, *_KEYWORDS):
-        overrides = overrides_of(origin.node, call.flow.names) if isinstance(origin.node, Function) else []
+        overrides = call.flow.readers.overrides_of(origin.node) if isinstance(origin.node, Function) else []
         for step in (origin, *(origin.to(override, is_certain=False) for override in overrides)):
             yield from _callbacks_at(step, call)
 
@@ -154,6 +154,35 @@ def is_async(call: RelayCall) -> Iterator[CodeEvidence]:
             yield CodeEvidence.at(callback.step)
 
 
+def may_depend_on_its_thread(call: RelayCall) -> Iterator[CodeEvidence]:
+    """Finds a plain callback that does more than shape a value, and so may block, or use the thread's event loop."""
+    for function, step, _ in callbacks(call):
+        if function is None:
+            yield CodeEvidence.at(step, _UNSEEN)
+        elif not isinstance(function, ast.AsyncFunctionDef):
+            inner = (node for node in call.flow.code.nodes_in(function) if isinstance(node, ast.Call))
+            if not all(_is_instant(node, call) for node in inner):
+                yield CodeEvidence.at(step)
+
+
+def _is_instant(inner: ast.Call, call: RelayCall) -> bool:
+    """Whether it only makes a plain value, one of Relay's, or a coroutine."""
+    name = last_name(inner)
+    if isinstance(inner.func, ast.Name) and call.flow.names.dotted(inner.func) in (
+        *_PLAIN_MAKERS,
+        "print",
+        "isinstance",
+    ):
+        return True
+    is_method = isinstance(inner.func, ast.Attribute) and name in _INSTANT_METHODS
+    is_relays_class = call.relay_name(inner)[:1].isupper()
+    return (
+        is_method
+        or is_relays_class
+        or all(isinstance(each, ast.AsyncFunctionDef) for each in call.flow.names.callees(inner))
+    )
+
+
 def gives_a_plain_result(call: RelayCall) -> Iterator[CodeEvidence]:
     """Finds a tool's result that isn't wrapped in `ToolExecutionResult`."""
     if call.name.endswith("call_end"):
@@ -165,7 +194,7 @@ def gives_a_plain_result(call: RelayCall) -> Iterator[CodeEvidence]:
             yield CodeEvidence.at(step, _UNSEEN)
         elif "register" in call.name:
             # An intercept of two arguments is later than the wrapper; another shows that it knows it by `.result`.
-            if not callback.takes(2) and "result" not in (getattr(node, "attr", "") for node in ast.walk(function)):
+            if not callback.takes(2) and "result" not in _attributes_in(function, call):
                 yield CodeEvidence.at(
                     step, "its intercept may take the wrapper that `next` gives for the result itself"
                 )
@@ -175,6 +204,10 @@ def gives_a_plain_result(call: RelayCall) -> Iterator[CodeEvidence]:
             yield CodeEvidence.at(step, "its callback is left to a subclass")
         elif not isinstance(function, ast.Lambda) and not isinstance(function.body[-1], ast.Raise):
             yield CodeEvidence.at(step)  # it gives None
+
+
+def _attributes_in(function: Function, call: RelayCall) -> set[str]:
+    return {node.attr for node in call.flow.code.nodes_in(function) if isinstance(node, ast.Attribute)}
 
 
 def _plain(values: list[FlowStep], call: RelayCall) -> Iterator[CodeEvidence]:

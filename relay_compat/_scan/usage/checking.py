@@ -42,7 +42,7 @@ class Checker:
         for found in by_place.values():  # a line's errors, or else one unchecked finding
             yield from [finding for finding in found if not is_unchecked(finding)] or found[:1]
         for given in self.program.given:
-            yield from self._of_document(given, has_documents)
+            yield from self._of_document(given, current, has_documents)
         for node, reason in self.program.lost:
             if self.runs(node) is not Answer.NO:
                 yield unchecked(reason, *self.program.code.place(node))
@@ -51,9 +51,9 @@ class Checker:
         pattern, change = use.rule.pattern, use.rule.change
         line = self._line_of(use.node)
         problem = pattern.problem.format(since=change.since) or f"differs from Relay {change.since} on"
-        if pattern.side == "same":
-            sides = {release.since(change.since) for release in (self._release, *([line] if line else current))}
-            if len(sides) == 1 or (line and use.rule.is_bridged(line)):
+        if use.rule.only_differs:
+            is_crossed = any(use.rule.is_crossed(old, self._release) for old in ([line] if line else current))
+            if not is_crossed or (line and use.rule.is_bridged(line)):
                 return None
         elif line and use.rule.breaks(line):
             if use.evidence.uncertainty:  # the project has said which line it is for, and nothing shows otherwise
@@ -79,17 +79,17 @@ class Checker:
                 if is_made_good
                 else unchecked(f"{message}; that is caught, and nothing is done in its place", *place)
             )
-        if pattern.side == "same":
+        if use.rule.only_differs:
             return unchecked(message, *place, hint=use.rule.change.summary)
         if reason := use.evidence.uncertainty or (runs is Answer.UNKNOWN and _UNKNOWN_GUARD):
             return unchecked(f"{message}; {reason}", *place)
         return error(pattern.code, message, path=place[0], line=place[1], hint=pattern.hint)
 
     def _has_fallback(self, attempt: ast.AST) -> bool:
-        handlers = getattr(attempt, "handlers", ())
-        return any(node in self.program.references.named for handler in handlers for node in ast.walk(handler))
+        handlers, nodes_in = getattr(attempt, "handlers", ()), self.program.code.nodes_in
+        return any(node in self.program.references.named for each in handlers for node in nodes_in(each))
 
-    def _of_document(self, given: InlineDocument, has_documents: bool) -> Iterator[Finding]:
+    def _of_document(self, given: InlineDocument, current: Sequence[Release], has_documents: bool) -> Iterator[Finding]:
         node = given.call.node
         path, line = self.program.code.place(node)
         is_converted = not given.goes_to_relay or self._written_for.is_used
@@ -99,7 +99,7 @@ class Checker:
         if given.evidence.uncertainty and not is_converted and not (given.is_from_a_file and has_documents):
             yield unchecked(f"{given.call.name}: {given.evidence.uncertainty}", path, line)
         if given.data:
-            for fault in faults_in_code(given, self._release, is_converted):
+            for fault in faults_in_code(given, current, self._release, is_converted, self._line_of(node)):
                 if runs is Answer.UNKNOWN:
                     yield unchecked(f"{fault.message}; {_UNKNOWN_GUARD}", path, line)
                 else:
@@ -113,7 +113,7 @@ class Checker:
     def fails_quietly(self, function: ast.AST) -> bool:
         """Whether the release lacks it, or refuses the call, and the program goes on."""
         seen, nodes = self._line_of(function) or self._release, (function, self.program.code.call_of(function))
-        own = [use for use in self.program.uses if use.node in nodes and use.rule.breaks(seen)]
+        own = [use for node in nodes for use in self.program.uses_at.get(node, ()) if use.rule.breaks(seen)]
         return any(map(self.guards_of(function).catcher, own))
 
     def _line_of(self, node: ast.AST) -> Release | None:

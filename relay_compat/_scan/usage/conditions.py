@@ -67,10 +67,17 @@ class Probes:
 
     def __init__(self, references: References, flow: Flow) -> None:
         self.references, self.flow, self._code = references, flow, flow.code
+        self.asks_relay_compat = any(name == "relay_compat.detect" for name, _ in references.calls)
         self.versions = self._spread(self._versions(references))  # made from Relay's version
         self.dependent = self._spread([*self.versions, *self._questions(references), *self._attempts(references)])
         versioned = [step.node for name, step in references.lookups if not is_on_every_release(name)]
-        self.modules = set(map(self._code.module_of, [*self.dependent, *versioned]))  # that may hold a guard
+        self.names_near_guards = self._names_in(set(map(self._code.module_of, [*self.dependent, *versioned])))
+
+    def _names_in(self, modules: set[ast.AST]) -> set[str]:
+        code = self._code
+        reads = (read.id for module in modules for read in code.reads[module])
+        attributes = code.attributes.items() if modules else ()
+        return {*reads, *(name for name, nodes in attributes if not modules.isdisjoint(map(code.module_of, nodes)))}
 
     def _versions(self, references: References) -> Iterator[ast.AST]:
         code, names = self._code, self.flow.names
@@ -80,7 +87,7 @@ class Probes:
             for call in filter(None, (code.call_given(end.node) for end in self.flow.ends(FlowStep(node)))):
                 if last_name(call) in _VERSION_LOOKUPS or "metadata" in names.dotted(call.func):
                     yield call
-        yield from (node for key, nodes in code.reads.items() if _NAMED_AS_A_VERSION.search(key.name) for node in nodes)
+        yield from (node for nodes in code.reads.values() for node in nodes if _NAMED_AS_A_VERSION.search(node.id))
         yield from (node for key, nodes in code.attributes.items() if _NAMED_AS_A_VERSION.search(key) for node in nodes)
 
     def _questions(self, references: References) -> Iterator[ast.AST]:
@@ -100,13 +107,13 @@ class Probes:
 
     def _attempts(self, references: References) -> Iterator[ast.AST]:
         """Yields what a `try` sets, if it uses a name that some release lacks."""
-        for name, step in references.lookups:
-            if not is_on_every_release(name):
-                attempt = next((each for each, _ in self._code.above(step.node) if isinstance(each, ast.Try)), None)
-                yield from self._flags_in(attempt) if attempt else ()
+        versioned = (step.node for name, step in references.lookups if not is_on_every_release(name))
+        attempts = ((each for each, _ in self._code.above(node) if isinstance(each, ast.Try)) for node in versioned)
+        for attempt in dict.fromkeys(next(around, None) for around in attempts):
+            yield from self._flags_in(attempt) if attempt else ()
 
     def _flags_in(self, statement: ast.AST) -> Iterator[ast.AST]:
-        for node in ast.walk(statement):
+        for node in self._code.nodes_in(statement):
             if isinstance(node, ast.alias):
                 yield node
             elif isinstance(node, ast.Assign | ast.AnnAssign | ast.Return) and isinstance(node.value, ast.Constant):
@@ -177,9 +184,14 @@ class Conditions:
             case ast.Call(ast.Name("getattr"), [_, _, _]) | ast.alias() if test in self._named:
                 return self._has(self._named[test])
         if sources := [step.node for step in earlier(FlowStep(test), self._flow)]:
+            self._flow.code.spend(test, len(sources))
             return self._of_flag(sources)
         if test in self._probes.versions:
-            return _compare_version(test, self._releases.installed, self._probes.versions, self._flow.names)
+            # Under `written_for`, metadata gives the program's own line, and `detect` the installed one.
+            installed, seen = self._releases
+            releases = (installed, seen) if self._probes.asks_relay_compat else (seen,)
+            answers = {_compare_version(test, each, self._probes.versions, self._flow.names) for each in releases}
+            return answers.pop() if len(answers) == 1 else Answer.UNKNOWN
         return Answer.UNKNOWN
 
     def _has_member(self, owner: ast.AST, name: ast.AST) -> Answer:

@@ -1,7 +1,7 @@
 """The documents that code gives to Relay or to relay-compat: written in place, named by a path, or out of sight."""
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from relay_compat._scan.usage.calls import CodeEvidence, RelayCall
 from relay_compat._scan.usage.references import STARTERS
 
 ANY_DOCUMENT = ""  # every path ends with it
+DEFAULT_DOCUMENT = "$RELAY_COMPAT_CONFIG"  # or else any
 LOADERS = ("activate", "load", "convert")  # of relay-compat
 _SUFFIXES = (".toml", ".json", ".yaml", ".yml")
 _PARSERS = ("load", "loads", "safe_load")
@@ -44,7 +45,6 @@ _SHAPING = (
     *("sinks", "storage", "endpoints", "traces", "logs", "metrics", "file_sinks"),
 )
 _MUTATORS = ("update", "append", "extend", "insert", "setdefault", "pop", "remove", "clear")
-_MOST_VALUES = 5000
 _UNKNOWN = object()
 
 
@@ -106,6 +106,8 @@ def path_endings(loader: RelayCall) -> Iterator[str]:
         match origin.node:
             case ast.Dict():
                 pass
+            case ast.Call(args=[]) if origin.node is loader.node and not is_spread(loader.node):
+                yield DEFAULT_DOCUMENT
             case (
                 ast.Constant(str(text))
                 | ast.BinOp(_, ast.Div(), ast.Constant(str(text)))
@@ -132,7 +134,7 @@ class _Evaluator:
 
     def value(self, step: FlowStep, key: str = "components") -> Any:
         self._count += 1
-        found = origins(step, self._call.flow) if self._count < _MOST_VALUES else []
+        found = origins(step, self._call.flow)
         value = self._made_by(found[0], key) if len(found) == 1 else _UNKNOWN
         if value is _UNKNOWN and key in _SHAPING:
             self.uncertainty = (
@@ -194,13 +196,17 @@ def is_changed(made: ast.AST, call: RelayCall) -> bool:
     return False
 
 
-def faults_in_code(given: InlineDocument, release: Release, is_converted: bool) -> Iterator[Finding]:
+def faults_in_code(
+    given: InlineDocument, current: Sequence[Release], release: Release, is_converted: bool, line: Release | None
+) -> Iterator[Finding]:
     """Checks a document in code, as `check` would in a file. A key whose value is computed isn't missing."""
     from relay_compat._document.reading import from_data  # pydantic is slow to load
-    from relay_compat._plan.checking import check_converted, check_native
+    from relay_compat._plan.checking import check_converted, check_move, check_native
 
     try:
-        faults = (check_converted if is_converted else check_native)(from_data(given.data), release)
+        config = from_data(given.data)
+        faults = (check_converted if is_converted else check_native)(config, release)
+        faults += check_move(config, current, release, through_compat=is_converted, line=line)
     except ConfigError as problem:
         faults = list(problem.findings)
     for fault in faults:

@@ -2,17 +2,19 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+from operator import is_not
 
 from relay_compat._scan.python.codebase import Function, last_name
 from relay_compat._scan.python.flow import Flow, FlowStep, decorators
-from relay_compat._scan.usage.calls import CodeEvidence, RelayCall
+from relay_compat._scan.usage.calls import CodeEvidence, RelayCall, callbacks
 
 # Each runs the function that it is given on another thread, or once the loop has ended.
 _OFF_THE_LOOP = ("to_thread", "run_in_executor", "run_sync", "run_in_threadpool", "submit", "Thread", "Timer")
 _AT_EXIT = "atexit.register"
 _AS_BLOCKS = {"contextmanager", "property", "cached_property"}  # the body runs where the function is used
 _SPECIAL_METHODS = ("__enter__", "__exit__", "__call__", "__del__")
-_MOST_CALLERS = 25
 _TESTS = ("isawaitable", "iscoroutine", "isfuture")
 _ASYNCIO = ("gather", "wait", "ensure_future", *_TESTS)
 
@@ -34,7 +36,8 @@ def _loops_around(call: RelayCall, spares_sanitizers: bool) -> Iterator[CodeEvid
             if not (spares_sanitizers and _only_sanitizes(function, call)):
                 yield CodeEvidence.at(step)
             continue
-        references = _references(function, call) if len(seen) < _MOST_CALLERS else [FlowStep(function)]
+        references = _references(function, call)
+        code.spend(function, step.cost * len(references))
         unseen = _is_called_unseen(function, call)
         for reference in references:
             if code.call_of(reference.node) or decorators(function) & _AS_BLOCKS:
@@ -84,6 +87,17 @@ def _only_sanitizes(function: Function, call: RelayCall, callers: tuple[Function
 def _is_sanitizer(reference: FlowStep, call: RelayCall) -> bool:
     registration = call.flow.code.call_given(reference.node)
     return registration is not None and "sanitize" in call.relay_name(registration)
+
+
+def starts_a_loop(call: RelayCall) -> Iterator[CodeEvidence]:
+    """Finds a plain callback that calls `asyncio.run`, which raises on a thread whose loop is running."""
+    code = call.flow.code
+    for function, step, _ in callbacks(call):
+        for node in code.nodes_in(function) if isinstance(function, ast.FunctionDef | ast.Lambda) else ():
+            if isinstance(node, ast.Call) and call.flow.names.dotted(node.func) == "asyncio.run":
+                inside = takewhile(partial(is_not, function), (parent for parent, _ in code.above(node)))
+                if not any(isinstance(each, Function | ast.If | ast.IfExp | ast.Try) for each in inside):
+                    yield CodeEvidence.at(step)
 
 
 def is_not_awaited(call: RelayCall) -> Iterator[CodeEvidence]:

@@ -3,11 +3,12 @@
 import ast
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from relay_compat._errors import UnreadableError
-from relay_compat._findings import Finding, error
+from relay_compat._findings import Finding
 from relay_compat._scan.python.codebase import Codebase, last_name
 from relay_compat._scan.python.flow import Flow
 from relay_compat._scan.python.names import Names
@@ -20,7 +21,6 @@ from relay_compat._scan.usage.written_for import WrittenFor
 
 _PROJECT_PATH = re.compile(r"(\S*/)?\.nemo-relay(/(plugins\.toml)?)?")
 _TEST_FILE = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|conftest)\.py$)")
-_MOST_USES = 2000
 
 
 class Program:
@@ -34,7 +34,7 @@ class Program:
         self.unread: list[Finding] = []
         self.modules = list(self._read(sources))
         self.references = References(self.flow, self.modules)
-        self.uses = list(self._uses_within_limits())
+        self.uses = sorted(find_uses(self.references, self.flow), key=lambda use: self.code.place(use.node))
         starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
         self.given = [given for call in starts for given in documents_given(call)]
 
@@ -45,16 +45,12 @@ class Program:
             except UnreadableError as problem:
                 self.unread += problem.findings
 
-    def _uses_within_limits(self) -> Iterator[Use]:
-        by_file: dict[str, list[Use]] = {}
-        for use in find_uses(self.references, self.flow):
-            by_file.setdefault(self.code.place(use.node)[0], []).append(use)
-        for path, uses in by_file.items():
-            if len({use.node for use in uses}) > _MOST_USES:
-                message = f"has more than {_MOST_USES} uses of API that differs between releases"
-                self.unread.append(error("input-too-large", message, path=path))
-            else:
-                yield from sorted(uses, key=lambda use: getattr(use.node, "lineno", 0))
+    @cached_property
+    def uses_at(self) -> dict[ast.AST | None, list[Use]]:
+        found: dict[ast.AST | None, list[Use]] = defaultdict(list)
+        for use in self.uses:
+            found[use.node].append(use)
+        return found
 
     @cached_property
     def probes(self) -> Probes:
@@ -69,8 +65,17 @@ class Program:
         return bool(self.references.lookups or self.references.lost)
 
     @property
+    def imports_relay_compat(self) -> bool:
+        return any(name.startswith("relay_compat") for name, _ in self.references.lookups)
+
+    @property
     def names_project_file(self) -> bool:
         return any(_PROJECT_PATH.fullmatch(text) for module in self.modules for text, _ in self.code.texts[module])
+
+    @cached_property
+    def file_names(self) -> set[str]:
+        """The last part of each string in it, for telling whether it opens a file by itself."""
+        return {text.rpartition("/")[2] for text in self.code.constants}
 
     @property
     def loads(self) -> set[str]:
@@ -102,6 +107,7 @@ class Program:
 
     def _takes_a_name_before(self, call: ast.AST) -> bool:
         module = self.code.module_of(call)
+        self.code.spend(call, len(self.code.imports[module]))
         taken = [each for each in self.code.imports[module] if self._differs(self.references.named.get(each, ""))]
         is_deferred = self.code.function_around(call) is not None
         line = self.code.place(call)[1] or 0

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from relay_compat._changes import CONTEXT, Change, changes
@@ -98,20 +99,23 @@ def _by_statements(module: ast.Module, names: Names) -> Iterator[Reference]:
 
 def _by_star(pattern: str, module: ast.Module, names: Names) -> Iterator[Reference]:
     is_only_star = len(names.code.bindings[Variable(module, "*")]) == 1
-    for read in [read for (owner, _), reads in names.code.reads.items() if owner is module for read in reads]:
+    names.code.spend(module, len(names.code.reads[module]))
+    for read in names.code.reads[module]:
         if not names.sources(read):
             yield Reference(pattern.replace("*", read.id), FlowStep(read, is_only_star))
 
 
 def _by_strings(module: ast.Module, flow: Flow) -> Iterator[Reference | Unfollowed]:
+    computes_a_name = _imports_a_computed_name(module, flow.code)
     for text, node in flow.code.texts[module]:
         if _MODULE_NAME.fullmatch(text):
-            yield from filter(None, (_by_name(text, end.node, flow.code) for end in flow.ends(FlowStep(node))))
+            ends = flow.ends(FlowStep(node))
+            yield from filter(None, (_by_name(text, end.node, flow.code, computes_a_name) for end in ends))
         elif _IMPORT_IN_TEXT.search(text) and not isinstance(flow.code.parents[node], ast.Expr):
             yield Unfollowed(node, "a string holds Python that imports Relay")
 
 
-def _by_name(name: str, node: ast.AST, code: Syntax) -> Reference | Unfollowed | None:
+def _by_name(name: str, node: ast.AST, code: Syntax, computes_a_name: bool) -> Reference | Unfollowed | None:
     call = code.call_given(node)
     match call or code.parents[node]:
         case ast.Call(args=[_], keywords=[]) as found if last_name(call) in _IMPORTERS:
@@ -120,18 +124,12 @@ def _by_name(name: str, node: ast.AST, code: Syntax) -> Reference | Unfollowed |
             return Reference(name, FlowStep(found))
         case ast.Subscript(ast.Attribute(attr="modules"), ctx=ast.Load()) as found:
             return Reference(name, FlowStep(found))
-    may_import = _MAY_IMPORT.search(last_name(call)) if call else _imports_a_computed_name(code.module_of(node), code)
+    may_import = _MAY_IMPORT.search(last_name(call)) if call else computes_a_name
     return Unfollowed(node, "Relay may be imported here, in a way that the scan can't follow") if may_import else None
 
 
 def _imports_a_computed_name(module: ast.AST, code: Syntax) -> bool:
-    importers = [
-        node
-        for name in _IMPORTERS
-        for node in (*code.reads.get(Variable(module, name), ()), *code.attributes.get(name, ()))
-        if code.module_of(node) is module
-    ]
-    calls = filter(None, map(code.call_of, importers))
+    calls = (call for call in code.calls[module] if last_name(call) in _IMPORTERS)
     return any(not isinstance(argument(call, 0, "name"), ast.Constant) for call in calls)
 
 
@@ -139,11 +137,13 @@ def _by_contexts(names: Names) -> Iterator[Reference]:
     """Finds the methods of a plugin's context by their long names: Relay hands it over, so no import leads there."""
     context = f"nemo_relay.{CONTEXT}"
     names.code.read_mentions(".register_", "|".join(members_of(context)))
+    imports = names.code.imports.items()
+    workers = {
+        module for module, aliases in imports for each in aliases if names.bound_by(each).startswith(_WORKER_SDK)
+    }
     for method in members_of(context):
         for node in list(names.code.attributes.get(method, ())):
-            imported = map(names.bound_by, names.code.imports[names.code.module_of(node)])
-            is_a_worker = any(name.startswith(_WORKER_SDK) for name in imported)
-            if not (is_a_worker or names.sources(node) or names.dotted(node.value)):
+            if not (names.code.module_of(node) in workers or names.sources(node) or names.dotted(node.value)):
                 yield Reference(f"{context}.{method}", FlowStep(node))
 
 
@@ -166,6 +166,12 @@ class References:
                     self._look_up(*found)
         for found in _by_contexts(flow.names) if self.lookups else ():
             self._look_up(*found)
+
+    @cached_property
+    def matching_error_text(self) -> set[ast.AST]:
+        """The modules that have the text with which some releases wrap a callback's exception."""
+        constants = self._code.constants.items()
+        return {self._code.module_of(node) for text, nodes in constants if "internal error" in text for node in nodes}
 
     def _look_up(self, name: str, step: FlowStep) -> None:
         if _PRIVATE.search(name) and is_module(name.partition("._")[0]):

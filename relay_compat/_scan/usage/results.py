@@ -122,7 +122,7 @@ def _dies_with_its_function(holder: FlowStep, call: RelayCall) -> Iterator[CodeE
     code = call.flow.code
     scope, name = code.variables[holder.node]
     assigned_by = getattr(code.parents[holder.node], "end_lineno", 0)
-    later = [node for node in ast.walk(scope) if getattr(node, "lineno", 0) > assigned_by]
+    later = [node for node in code.nodes_in(scope) if getattr(node, "lineno", 0) > assigned_by]
     work = [
         node for node in later if isinstance(node, ast.Call | ast.Yield) and last_name(node) not in DISPLAY_FUNCTIONS
     ]

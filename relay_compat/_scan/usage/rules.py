@@ -16,8 +16,8 @@ from relay_compat._scan.usage.loops import blocks_a_loop, is_run_off_the_loop
 from relay_compat._scan.usage.references import CHANGES, References
 
 # "before" and "from": such code works only before the change, or only from it on. "same": it works on both sides, but
-# differently, which only a run can checker.
-Side = Literal["before", "from", "same"]
+# differently, which only a run can judge. "down": the same, but only a move to a release without the change does harm.
+Side = Literal["before", "from", "same", "down"]
 
 
 class Pattern(NamedTuple):
@@ -115,6 +115,15 @@ PATTERNS: dict[str, list[Pattern]] = {
         Pattern("before", calls.sends_plain_http, "plain-http-refused",
              "refuses plain HTTP to another host from Relay {since} on", f"use https, or {EXPORTER}"),
     ],
+    "plain_callbacks": [
+        Pattern("before", loops.starts_a_loop, "blocking-in-async",
+             "calls a plain function inside the caller's event loop from Relay {since} on, where it can't run another",
+             "make the function async, and await the work", only="execute"),
+        Pattern("same", calls.may_depend_on_its_thread),
+    ],
+    "failing_sanitizer": [Pattern("down", None)],
+    "credential_headers": [Pattern("down", None, only="Exporter")],
+    "codec_error": [Pattern("down", partial(calls.has, None, ["response_codec"]))],
     "callback_errors": [Pattern("same", calls.expects_wrapped_errors, only="^(tools|llm|typed)")],
     "cache_priority": [Pattern("same", partial(calls.lacks, None, ["priority"]))],
     "allowed_types": [Pattern("same", partial(calls.lacks, None, ["allowed_types"]))],
@@ -122,8 +131,8 @@ PATTERNS: dict[str, list[Pattern]] = {
 # fmt: on
 _JUDGED_WITH_DOCUMENTS = ("project_file", "config_version_4")
 _HARMLESS = (
-    *("failing_sanitizer", "queued_sanitizers", "credential_headers", "codec_error", "finalizer_errors"),
-    *("intercepted_call_id", "intercepted_name", "deprecated_diagnostics"),
+    *("queued_sanitizers", "finalizer_errors", "closed_source", "intercepted_call_id", "intercepted_name"),
+    *("deprecated_diagnostics", "log_memory"),
 )
 PATTERNS |= {key: [] for key in (*_JUDGED_WITH_DOCUMENTS, *_HARMLESS)}
 
@@ -148,6 +157,14 @@ class Rule(NamedTuple):
 
     def breaks(self, release: Release) -> bool:
         return self.pattern.side == ("before" if release.since(self.change.since) else "from")
+
+    @property
+    def only_differs(self) -> bool:
+        return self.pattern.side in ("same", "down")
+
+    def is_crossed(self, old: Release, new: Release) -> bool:
+        had, has = old.since(self.change.since), new.since(self.change.since)
+        return had != has and (had or self.pattern.side == "same")
 
     def is_bridged(self, written_for: Release) -> bool:
         """Whether `written_for` carries code of that release across the change."""

@@ -14,12 +14,14 @@ from relay_compat._scan.python.codebase import argument, is_spread
 from relay_compat._scan.usage.calls import RelayCall
 
 _OPTION = re.compile(r"""--written-for["',=\s-]+(?:(\w+)=)?(\d+\.\d+)""")
+_AUTO_OPTION = re.compile(r"""--written-for["',=\s-]+auto\b(?!=)""")
 
 
 class WrittenFor(NamedTuple):
     line: Release | None = None
     packages: Mapping[str, Release] = MappingProxyType({})
     bare_scripts: frozenset[str] = frozenset()  # that are started without it
+    is_auto: bool = False  # then `line` is filled in for each release that the project is judged on
 
     @classmethod
     def from_command(cls, text: str) -> "WrittenFor":
@@ -27,7 +29,7 @@ class WrittenFor(NamedTuple):
             lines = {package: resolve(line) for package, line in _OPTION.findall(text)}
         except DetectionError:  # `run` would refuse it, so it excuses nothing
             return cls()
-        return cls(lines.pop("", None), lines)
+        return cls(lines.pop("", None), lines, is_auto=bool(_AUTO_OPTION.search(text)))
 
     @classmethod
     def from_call(cls, call: RelayCall) -> "WrittenFor | None":
@@ -39,6 +41,8 @@ class WrittenFor(NamedTuple):
                 with suppress(DetectionError):
                     lines = [resolve(names.text(value) or "") for value in values]
                     by_package = dict(zip((names.text(key) or "" for key in keys), lines, strict=True))
+                    if names.text(line) == "auto":
+                        return cls(None, by_package, is_auto=True)
                     return cls(resolve(names.text(line) or "") if line else None, by_package)
         return None
 
@@ -46,17 +50,24 @@ class WrittenFor(NamedTuple):
     def merged(cls, all_said: Iterable["WrittenFor"]) -> "WrittenFor":
         said = list(all_said)
         packages = {package: line for each in said for package, line in each.packages.items()}
-        return cls(next((each.line for each in said if each.line), None), packages)
+        line = next((each.line for each in said if each.line), None)
+        return cls(line, packages, is_auto=not line and any(each.is_auto for each in said))
 
     @property
     def is_used(self) -> bool:
-        return bool(self.line or self.packages)
+        return bool(self.line or self.packages or self.is_auto)
 
     @property
     def options(self) -> list[str]:
-        values = [self.line.line.name] if self.line else []
+        values = ["auto"] if self.is_auto else [self.line.line.name] if self.line else []
         values += (f"{package}={release.line.name}" for package, release in self.packages.items())
         return [word for value in values for word in ("--written-for", value)]
+
+    def with_auto_as(self, own: Release | None, installed: Release) -> "WrittenFor":
+        """Fills in the line that `auto` would pick. Code that gets the installed line is adapted in no way."""
+        if not self.is_auto:
+            return self
+        return self._replace(line=own if own and own.line != installed.line else None)
 
     def line_of(self, path: str) -> Release | None:
         """For a file, by its path below the project."""

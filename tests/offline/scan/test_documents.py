@@ -72,7 +72,12 @@ def test_a_literal_credential_is_found_and_not_shown(scan, header, is_literal):
         {"a.py": "import relay_compat\nrelay_compat.activate('relay/plugins.toml')"},
         {"a.py": "from relay_compat import activate as go\nP = HERE / 'relay/plugins.toml'\ngo(source=P)"},
         {"Dockerfile": 'CMD ["relay-compat", "run", "--config", "/app/relay/plugins.toml", "a.py"]'},
-        {"compose.yaml": "environment:\n  RELAY_COMPAT_CONFIG: ./relay/plugins.toml"},
+        {
+            "compose.yaml": "environment:\n  RELAY_COMPAT_CONFIG: ./relay/plugins.toml",
+            "Procfile": "a: relay-compat run a",
+        },
+        {".env": "RELAY_COMPAT_CONFIG=relay/plugins.toml", "a.py": "import relay_compat\nrelay_compat.activate()"},
+        {"Dockerfile": 'RUN pip install relay-compat\nENV RELAY_COMPAT_RUN="--config /app/relay/plugins.toml"'},
     ],
 )
 def test_only_a_file_loaded_through_relay_compat_is_judged_by_whether_it_converts(scan, loader):
@@ -96,7 +101,8 @@ def test_relay_compat_cannot_save_a_loss_or_a_file_that_relay_discovers(scan):
         'opentelemetry.enabled = true\nopentelemetry.logs = {enabled = true, endpoints = [{endpoint = "https://a.invalid"}]}',
     )
     assert "unsupported-by-release" in errors(scan(pinned("0.7.3") | loader | {"plugins.toml": logs})["."])
-    assert errors(scan({"plugins.toml": V2, DISCOVERED: V2})["."]) == ["discovered-file-conflict"]
+    flat = plugins(1, 'atof = {enabled = true, filename = "a"}')
+    assert errors(scan({"plugins.toml": V2, DISCOVERED: flat})["."]) == ["discovered-file-conflict"]
 
 
 def test_this_machine_plays_no_part(scratch, scan, monkeypatch):

@@ -88,7 +88,7 @@ def test_the_gateway_is_not_the_library(scan):
         ("relay.toml", plugins(3, "atof = @@ATOF@@"), "syntax-error"),
         ("agent.py", "import nemo_relay\nprint 'a'", "syntax-error"),
         ("agent.py", "import nemo_relay\n\0", "syntax-error"),
-        ("agent.py", "import nemo_relay\n" + "nemo_relay.plugin.clear()\n" * 3000, "input-too-large"),
+        ("agent.py", "import nemo_relay\n" + "#" * 2**20, "input-too-large"),
     ],
     ids=lambda value: value if len(value) < 25 and isinstance(value, str) else "",
 )

@@ -5,24 +5,17 @@ from textwrap import indent
 
 import pytest
 
-from support.projects import entry, environment, lock, pinned, plugins, pyproject
+from support.projects import SITE, entry, environment, installed, lock, pinned, plugins, pyproject
 
 OPEN = {"requirements.txt": "nemo-relay>=0.6,<1"}
 OLD = "import nemo_relay\nif __name__ == '__main__':\n    nemo_relay.tools.call_end(handle, 1)\n"
 DECLARE = "import relay_compat\nrelay_compat.written_for({})\n"
 EMITS = "import nemo_relay\nnemo_relay.scope.event('a')\n"
-SITE = ".venv/lib/python3.11/site-packages"
 
 
 def outcome(project):
     upgrade = project["upgrade"]
     return sorted({finding["code"] for finding in upgrade["blockers"]}) or upgrade["verdict"]
-
-
-def installed(name, *requirements, code=None):
-    record = f"{SITE}/{name}-1.0.dist-info"
-    files = {f"{record}/METADATA": "".join(f"Requires-Dist: {each}\n" for each in requirements)}
-    return files | ({f"{record}/RECORD": f"{name}/a.py,,\n", f"{SITE}/{name}/a.py": code} if code else {})
 
 
 @pytest.mark.parametrize(
@@ -186,7 +179,8 @@ def test_documents_in_yaml_are_judged_and_migrated(scan, cli):
 
 
 def test_a_mounted_document_may_go_through_relay_compat(scan):
-    files = {"a.yaml": config_map(plugins(2)), "Dockerfile": "ENV RELAY_COMPAT_CONFIG=/etc/relay/plugins.toml"}
+    image = "ENV RELAY_COMPAT_CONFIG=/etc/relay/plugins.toml\nCMD relay-compat run a.py"
+    files = {"a.yaml": config_map(plugins(2)), "Dockerfile": image}
     assert scan(pinned("0.7.3") | files)["."]["codes"] == []
 
 
@@ -231,10 +225,3 @@ def test_an_unknown_code_to_ignore_is_a_warning(cli):
     done = cli("scan", ".", "--ignore", "api-remove,mixed-api", "--format", "json")
     assert (done.code, done.json["projects"], done.err.count("unknown-code")) == (0, [], 1)
     assert "did you mean api-removed?" in done.err
-
-
-def test_names_that_lead_on_without_end_are_a_finding(scan):
-    chain = "".join(f"a{number + 1} = a{number}\n" for number in range(2000))
-    assert scan(pinned("0.9.4") | {"a.py": f"from nemo_relay import plugin\n{chain}a2000(plugin)"})["."]["codes"] == [
-        "input-too-deep"
-    ]

@@ -1,0 +1,181 @@
+"""The scan's advice agrees with what it knows, and the commands that it prints work."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from support.projects import environment, installed, lock, pinned, plugins, pyproject, write
+
+OLD = "import nemo_relay\nnemo_relay.tools.call_end(handle, 1)\n"
+OPEN = {"pyproject.toml": pyproject("nemo-relay>=0.6")}
+OVERRIDE = '[tool.uv]\noverride-dependencies = ["nemo-relay==0.11.2"]\n'
+FOR_0_7 = installed("host", "nemo-relay>=0.7.1,<0.8", code=OLD)
+OVERRIDDEN = {"pyproject.toml": pyproject("host", more=OVERRIDE)} | environment("0.11.2") | FOR_0_7
+WITH_US = {"requirements-ops.txt": "relay-compat"}
+
+
+def under(options):
+    return WITH_US | {".env": f'RELAY_COMPAT_RUN="{options}"'}
+
+
+def blockers(project):
+    return sorted({finding["code"] for finding in project["upgrade"]["blockers"]})
+
+
+def gen_ai(version):
+    endpoint = '{type = "gen_ai", endpoint = "https://a.invalid/v1/traces", service_name = "a"}'
+    return {"plugins.toml": plugins(version, f"opentelemetry = {{enabled = true, endpoints = [{endpoint}]}}")}
+
+
+@pytest.mark.parametrize(
+    ("files", "is_broken"),
+    [
+        ({}, True),
+        (under("--config plugins.toml"), True),
+        (under("--written-for 0.6"), True),
+        (under("--written-for other=0.7"), True),
+        ({".env": 'RELAY_COMPAT_RUN="--written-for auto"'}, True),
+        (under("--written-for auto"), False),
+        (under("--written-for 0.7"), False),
+        (under("--written-for 0.11 --written-for host=0.7"), False),
+        ({"a.py": "import relay_compat\nrelay_compat.written_for('auto')"}, False),
+    ],
+)
+def test_a_dependency_under_an_override_is_broken_until_it_gets_its_line(scan, files, is_broken):
+    project = scan(OVERRIDDEN | files, "--to", "0.11")["."]
+    assert ("dependency-excludes-relay" in project["codes"]) == is_broken
+    assert blockers(project) == ["dependency-excludes-target"] * is_broken
+
+
+@pytest.mark.parametrize(
+    ("files", "target", "line"),
+    [
+        (OVERRIDDEN, "0.11", "0.7"),
+        (OVERRIDDEN, "0.7", None),
+        (OVERRIDDEN, "0.6", "0.7"),
+        (OVERRIDDEN | installed("other", "nemo-relay>=0.9,<0.11", code="import nemo_relay"), "0.11", "auto"),
+        (OVERRIDDEN | installed("other", "nemo-relay<0.4"), "0.11", None),
+        (OVERRIDDEN | {"a.py": "from nemo_relay.plugin import activate"}, "0.11", None),
+        (
+            OVERRIDDEN | installed("host", "nemo-relay<0.8", code="from nemo_relay import ToolExecutionResult"),
+            "0.11",
+            None,
+        ),
+        ({"pyproject.toml": pyproject("nemo-relay>=0.6,<0.8"), "a.py": OLD}, "0.11", "0.7"),
+        ({"pyproject.toml": pyproject("nemo-relay<0.8", more=OVERRIDE), "a.py": OLD}, "0.11", "0.7"),
+        (OPEN | {"uv.lock": lock("0.7.3"), "a.py": OLD}, "0.11", "0.7"),
+    ],
+)
+def test_the_advised_line_is_the_code_s_own_and_nothing_refutes_it(scan, files, target, line):
+    alternative = scan(files, "--to", target)["."]["upgrade"]["alternative"]
+    assert (alternative and shlex.split(alternative)[3]) == line
+
+
+def test_auto_is_judged_as_it_will_be_once_the_lock_has_moved(scan):
+    project = scan(OPEN | {"uv.lock": lock("0.7.3"), "a.py": OLD} | under("--written-for auto"), "--to", "0.11")["."]
+    assert blockers(project) == ["plain-tool-result"]
+
+
+def test_under_auto_a_pin_is_to_be_overridden_not_changed(scan):
+    files = {"pyproject.toml": pyproject("nemo-relay<0.8"), "uv.lock": lock("0.7.3"), "a.py": OLD}
+    [pin] = scan(files | under("--written-for auto"), "--to", "0.11")["."]["upgrade"]["blockers"]
+    assert 'override-dependencies = ["nemo-relay==0.11.2"]' in pin["hint"]
+    moved = scan({"pyproject.toml": pyproject("nemo-relay<0.8", more=OVERRIDE)}, "--to", "0.11")["."]
+    assert moved["upgrade"]["verdict"] == "ready"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"Dockerfile": 'ENV A=1 RELAY_COMPAT_RUN="--no-spool \\\n  --written-for 0.7"'},
+        {"Dockerfile": "ENV RELAY_COMPAT_RUN --written-for=0.7"},
+        {"run.sh": "export RELAY_COMPAT_RUN='--written-for 0.7'"},
+        {"a.service": 'Environment="RELAY_COMPAT_RUN=--written-for 0.7"'},
+        {"compose.yaml": "environment:\n  - RELAY_COMPAT_RUN=--written-for 0.7\n"},
+        {"pod.yaml": "env:\n- name: RELAY_COMPAT_RUN\n  value: --written-for 0.7\n"},
+        {"pod.yaml": "env:\r\n- name: RELAY_COMPAT_RUN\r\n  value: >-\r\n    --written-for\r\n    0.7\r\n"},
+        {"pod.yaml": "env: [{name: RELAY_COMPAT_RUN, value: '--written-for 0.7'}]"},
+    ],
+)
+def test_the_variable_counts_once_relay_compat_is_installed(scan, setting):
+    idle = scan(OPEN | {"a.py": OLD} | setting, "--to", "0.11")["."]
+    assert ("idle-variable" in idle["codes"], blockers(idle)) == (True, ["plain-tool-result"])
+    read = scan(WITH_US, "--to", "0.11")["."]
+    assert ("idle-variable" in read["codes"], read["upgrade"]["verdict"]) == (False, "ready")
+
+
+@pytest.mark.parametrize("line", ["RELAY_COMPAT_RUN=", "unset RELAY_COMPAT_RUN A", "echo $RELAY_COMPAT_RUN a"])
+def test_a_variable_that_is_empty_or_only_named_starts_nothing(scan, line):
+    files = OPEN | WITH_US | {"run.sh": f"{line}\npython a.py", "plugins.toml": plugins(2)}
+    assert scan(files, "--to", "0.11")["."]["upgrade"]["verdict"] == "migrate"
+
+
+def test_the_config_variable_alone_converts_nothing(scan):
+    files = OPEN | WITH_US | {"plugins.toml": plugins(2), "Dockerfile": "ENV RELAY_COMPAT_CONFIG=plugins.toml"}
+    project = scan(files, "--to", "0.11")["."]
+    assert ("idle-variable" in project["codes"], project["upgrade"]["verdict"]) == (True, "migrate")
+
+
+def test_new_content_needs_a_person_and_the_command_accepts_it(scan, cli):
+    project = scan(OPEN | {"uv.lock": lock("0.7.3")} | gen_ai(3), "--to", "0.11")["."]
+    assert (project["upgrade"]["verdict"], blockers(project)) == ("person", ["new-content"])
+    assert "to accept the new content: relay-compat migrate" in cli("scan", ".", "--to", "0.11").out
+    assert cli(*shlex.split(project["upgrade"]["command"])[1:]).code == 0
+    assert scan({}, "--to", "0.11")["."]["upgrade"]["verdict"] == "ready"
+
+
+@pytest.mark.parametrize(
+    ("release", "files", "codes"),
+    [
+        ("0.8.4", gen_ai(4), ["new-content"]),
+        ("0.8.4", gen_ai(4) | under("--config plugins.toml"), ["new-content"]),
+        ("0.8.4", gen_ai(4) | under("--written-for 0.8"), []),
+        ("0.7.3", gen_ai(3) | under("--config plugins.toml"), []),
+        ("0.9.4", gen_ai(4), []),
+    ],
+)
+def test_a_document_that_needs_no_change_may_still_send_more(scan, release, files, codes):
+    assert blockers(scan(OPEN | {"uv.lock": lock(release)} | files, "--to", "0.11")["."]) == codes
+
+
+def test_a_migration_that_would_be_refused_is_not_advised(scan):
+    shared = "relay:\n  version: 2\n  opentelemetry: &a {enabled: true, endpoint: 'https://a.invalid'}\nsidecar: *a\n"
+    project = scan(OPEN | {"values.yaml": shared}, "--to", "0.11")["."]
+    assert (project["upgrade"]["command"], blockers(project)) == (None, ["rewrite-failed"])
+    assert "rewrite-failed" in project["codes"]
+
+
+def test_a_migration_that_would_break_the_gateway_is_not_advised(scan):
+    files = {"requirements.txt": "nemo-relay>=0.6\nnemo-relay-cli-bin==0.6.0", "plugins.toml": plugins(2)}
+    assert scan(files, "--to", "0.11")["."]["upgrade"]["command"] is None
+
+
+def test_a_move_down_to_where_a_failing_sanitizer_leaks_is_unchecked(scan):
+    code = "from nemo_relay import guardrails\nguardrails.register_tool_sanitize_request('a', 1, lambda name, args: {})"
+    files = OPEN | {"a.py": code}
+    assert scan(files | {"uv.lock": lock("0.7.3")}, "--to", "0.6")["."]["upgrade"]["verdict"] == "unchecked"
+    assert scan(files | {"uv.lock": lock("0.6.0")}, "--to", "0.7")["."]["upgrade"]["verdict"] == "ready"
+
+
+HARMLESS_NAMES = ["日本語\u3000版", "a\u00a0b", "a\u200cb", "-it's $(a) `b` *", " a "]
+NAMES = [*HARMLESS_NAMES, "a\nb\t\x1b[2J", "##[group]", "a\u202eb", os.fsdecode(b"caf\xe9")]
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "github"])
+def test_the_printed_command_names_the_real_file(scratch, cli, form):
+    for name in NAMES:
+        write(scratch, pinned("0.6.0", name) | {f"{name}/plugins.toml": plugins(2)})
+    lines = cli("scan", ".", "--to", "0.11", "--format", form).out.split("\n")
+    commands = [line.partition("relay-compat migrate ")[2] for line in lines if line.endswith("--write")]
+    script = "".join(f'set -- {command}; test -f "$1" && echo found\n' for command in commands)
+    done = subprocess.run(["bash"], input=script.encode(sys.getfilesystemencoding()), capture_output=True, check=False)
+    assert done.stdout.split() == [b"found"] * len(NAMES)
+
+
+@pytest.mark.parametrize("name", HARMLESS_NAMES)
+def test_an_annotation_names_the_real_file(scratch, cli, name):
+    write(scratch, pinned("0.7.3", name) | {f"{name}/plugins.toml": plugins(2)})
+    assert f"::error file={name}/plugins.toml," in cli("scan", ".", "--format", "github").out
