@@ -98,7 +98,8 @@ def _with_routes(
     for step in dialect_of(draft.release).routed_steps:
         step(draft)
     return draft, [
-        routing.route_to(each, environ, shapings.get(each.key), options.reliable) for each in _routable(draft)
+        routing.route_to(each, environ, shapings.get(each.key), options.reliable, options.join_traces)
+        for each in _routable(draft)
     ]
 
 

@@ -37,6 +37,7 @@ class Route:
     is_reliable: bool
     is_compressed: bool
     sampling: environment.Sampling
+    is_joined: bool = False  # with the traces of the OpenTelemetry SDK
 
     @property
     def signal(self) -> str:
@@ -78,10 +79,14 @@ def stand_in_url(storage: Destination) -> str:
 
 
 def route_to(
-    destination: Destination, environ: Mapping[str, str], shaping: Shaping | None = None, reliable: bool = False
+    destination: Destination,
+    environ: Mapping[str, str],
+    shaping: Shaping | None = None,
+    reliable: bool = False,
+    joined: bool = False,
 ) -> Route:
     is_compressed = environment.is_compressed(destination, environ)
-    return Route(destination, shaping, reliable, is_compressed, environment.sampling_of(environ))
+    return Route(destination, shaping, reliable, is_compressed, environment.sampling_of(environ), joined)
 
 
 def choose(
@@ -147,6 +152,8 @@ def _needs(draft: Draft, route: Route, environ: Mapping[str, str] | None) -> Ite
         yield _Need(f"its TLS on Relay {draft.release}", is_essential=True)
     if lacks(draft, draft.config, "insecure_http_hosts") and dialect_of(draft.release).refused_host(destination):
         yield _Need(f"plain HTTP on Relay {draft.release}", is_essential=True)
+    if route.is_joined and route.signal in ("traces", "logs"):
+        yield _Need("joining traces", is_essential=True)
     if route.shaping:
         yield _Need("giving its data the newest line's form")
     if route.is_reliable:

@@ -14,6 +14,8 @@ from opentelemetry.trace import Span, SpanContext, TraceFlags, TraceState
 
 from relay_compat._sender.links import Link
 
+current_context, attach = context.get_current, context.attach
+
 
 def _forwarded(name: str) -> Callable[..., Any]:
     return lambda self, *arguments, **options: getattr(self.own_span, name)(*arguments, **options)
@@ -22,7 +24,8 @@ def _forwarded(name: str) -> Callable[..., Any]:
 class StandIn(Span):
     """Has the ids of a span of Relay's. Whatever else the application does with it goes to its own current span."""
 
-    def __init__(self, span_id: bytes, link: Link, previous: Span) -> None:
+    def __init__(self, span_id: bytes, link: Link, around: Context) -> None:
+        previous = _unless_withdrawn(trace.get_current_span(around))
         self.own_span: Span = previous.own_span if isinstance(previous, StandIn) else previous
         self.previous = previous
         self.is_withdrawn = False  # it has ended, but couldn't be taken out of the context
@@ -58,7 +61,7 @@ class Attachment:
     __slots__ = ("_attached", "_stand_in", "_token")
 
     def __init__(self, span_id: bytes, link: Link, around: Context) -> None:
-        self._stand_in = StandIn(span_id, link, _unless_withdrawn(trace.get_current_span(around)))
+        self._stand_in = StandIn(span_id, link, around)
         self._attached = trace.set_span_in_context(self._stand_in, around)
         self._token: Any = context.attach(self._attached)
 
@@ -72,26 +75,10 @@ class Attachment:
         self._stand_in.is_withdrawn = True
 
 
-class CallbackContext:
-    """The context in which a managed call's callback runs, one step at a time if it makes a stream."""
-
-    __slots__ = ("_context",)
-
-    def __init__(self, span_id: bytes, link: Link, callers: Context) -> None:
-        around = context.get_current() or callers  # Relay 0.6 runs a plain callback in no context
-        stand_in = StandIn(span_id, link, _unless_withdrawn(trace.get_current_span(around)))
-        self._context = trace.set_span_in_context(stand_in, around)
-
-    def enter(self) -> Any:
-        return context.attach(self._context)
-
-    def leave(self, token: "Token[Context]") -> None:
-        self._context = context.get_current()  # a stream may have a span open from one chunk to the next
-        with suppress(ValueError):  # the garbage collector is closing an abandoned coroutine
-            token.var.reset(token)
-
-
-current_context = context.get_current
+def callback_context(span_id: bytes, link: Link, callers: Context) -> Context:
+    """Returns the context in which a managed call's callback is to run."""
+    around = context.get_current() or callers  # Relay 0.6 runs a plain callback in no context
+    return trace.set_span_in_context(StandIn(span_id, link, around), around)
 
 
 def link_under_sdk(around: Context, by_relay: Link | None) -> Link | None:

@@ -22,7 +22,7 @@ from relay_compat._runtime.hooks import Function
 from relay_compat._runtime.scope_stacks import open_scopes, stack_variable
 from relay_compat._sender import links
 from relay_compat._sender.links import Link, Recent, Window, span_id_of
-from relay_compat._sender.sampling import is_kept
+from relay_compat._sender.sampling import is_kept, note_remote
 
 if TYPE_CHECKING:
     from relay_compat._runtime import joining
@@ -84,6 +84,8 @@ def note_remote_parent(stack: Any, top_uuid: str, context: Any) -> RemoteParent:
     remote = RemoteParent(context.parent_uuid, context.root_uuid, _link_under(context))
     _remote_parents.put((top_uuid, id(stack)), remote)
     _remote_parents.put((top_uuid, None), remote)
+    if remote.link and remote.link.is_parent_remote and _sampling.is_partial:
+        note_remote(remote.link.trace_id)
     return remote
 
 
@@ -233,7 +235,7 @@ class _Call:
 
     def __init__(self, uuid: str, link: Link, callers_context: Any) -> None:
         self.link, self._span_id = link, span_id_of(uuid)
-        self._sdk = None if callers_context is None else joining.CallbackContext(self._span_id, link, callers_context)
+        self._sdk = None if callers_context is None else joining.callback_context(self._span_id, link, callers_context)
         self._values: dict[ContextVar[Any], Any] = {call_variable: uuid}
         if link.is_moved:
             self._values |= _propagation_values(self._span_id, link)
@@ -269,13 +271,12 @@ class _Call:
 
     def _enter(self) -> Callable[[], None]:
         links.note_start(self._span_id, self.link)
-        tokens = [variable.set(value) for variable, value in self._values.items()]
-        sdk_token: Any = self._sdk and self._sdk.enter()
+        tokens: list[Any] = [variable.set(value) for variable, value in self._values.items()]
+        if self._sdk:
+            tokens.append(joining.attach(self._sdk))
 
         def leave() -> None:
             links.note_end(self._span_id)
-            if self._sdk:
-                self._sdk.leave(sdk_token)
             with suppress(ValueError):  # the garbage collector is closing an abandoned coroutine
                 for token in tokens:
                     token.var.reset(token)

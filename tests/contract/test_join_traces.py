@@ -25,7 +25,7 @@ PARENTS = {
         **dict.fromkeys(["agent", "after agent"], "request"),
         **dict.fromkeys(["in agent", "plain", "async", "tagged", "model", "stream", "manual", "phase"], "agent"),
         **{f"in {name}": name for name in ("plain", "async", "tagged", "model", "stream", "manual", "in phase")},
-        "between chunks": "in stream",
+        "between chunks": "stream",
         **dict.fromkeys(["in phase", "step in phase"], "phase"),
     },
     "calls_with_no_scope": {

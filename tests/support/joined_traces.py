@@ -82,9 +82,9 @@ async def every_kind():
         return {"told": request.headers.get("traceparent"), "current": current_traceparent()}
 
     async def chunks(_request):
-        with span("in stream"):
-            yield {"text": "a"}
-            query("between chunks")
+        query("in stream")
+        yield {"text": "a"}
+        query("between chunks")
         yield {"text": "b"}
 
     with span("request"):
