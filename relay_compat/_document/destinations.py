@@ -15,6 +15,7 @@ from relay_compat._document.models import (
     OpenTelemetry,
     Otlp,
     S3Storage,
+    SdkExporter,
     SignalEndpoint,
     SpanFile,
     Table,
@@ -79,6 +80,8 @@ class Destination(NamedTuple):
     @property
     def target(self) -> str:
         """Safe to show."""
+        if isinstance(self.table, SdkExporter):
+            return type(self.table.exporter).__name__
         return mask_hidden(self._bucket or self.file or "") or mask_url(self.url or "")
 
     @property

@@ -283,6 +283,13 @@ class SpanFile(Spans):
     mode: FileMode = "overwrite"
 
 
+class SdkExporter(Spans):
+    """Spans in one projection, handed to a `SpanExporter` of opentelemetry-sdk. No document can name one."""
+
+    type: Projection
+    exporter: Any
+
+
 class SignalEndpoint(Otlp):
     """Logs or metrics, sent to an OTLP collector."""
 

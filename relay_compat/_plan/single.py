@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from relay_compat import _diversion
 from relay_compat._document.models import (
     METADATA,
     Atif,
@@ -13,7 +14,9 @@ from relay_compat._document.models import (
     Endpoint,
     OpenTelemetry,
     Projection,
+    SdkExporter,
     SpanFile,
+    Spans,
     Table,
 )
 from relay_compat._document.reading import read_table, to_plain_data
@@ -37,6 +40,7 @@ _MODELS: dict[str, type[Table]] = {
 }
 _TYPED_KEYS = {key for model in _MODELS.values() for key in model.model_fields} - {*Atif.model_fields}
 _ALLOWED_HOSTS = "insecure_http_hosts"
+_STAND_IN_URL = "https://span-exporter.invalid"
 
 
 def prepare_destination(
@@ -61,6 +65,31 @@ def prepare_destination(
     if has_errors(findings):
         raise ConfigError(findings)
     return Prepared(findings, {}, outputs, [], [], None, options)
+
+
+def prepare_sdk_exporter(
+    exporter: object, settings: Mapping[str, Any], release: Release, options: Options, environ: Mapping[str, str]
+) -> Prepared:
+    """Plans a `SpanExporter` as an endpoint with these settings, and then puts it in that endpoint's place."""
+    if settings["type"] not in get_args(Projection):
+        message = f"should be one of {', '.join(get_args(Projection))}"
+        raise ConfigError([error("invalid-value", message, field="projection")])
+    # The OTLP variables are for the exporter itself to read.
+    environ = {name: value for name, value in environ.items() if not name.startswith(environment.OTLP_PREFIX)}
+    prepared = prepare_destination({**settings, "endpoint": _STAND_IN_URL}, release, options, environ)
+    if not prepared.outputs.routes:
+        message = f"a SpanExporter takes relay-compat's sender, which can't reach {environment.LOOPBACK}"
+        raise ConfigError([error("needs-relay-exporter", message, field="destination", hint="allow loopback")])
+    # Under verify, only the SDK's own exporters are known to keep spans on this machine.
+    if _diversion.shared_folder and not type(exporter).__module__.startswith("opentelemetry.sdk."):
+        return prepared
+    [route] = prepared.outputs.routes
+    endpoint = route.destination.table
+    fields = {name: getattr(endpoint, name) for name in endpoint.model_fields_set & Spans.model_fields.keys()}
+    table = SdkExporter.model_construct(type=endpoint.type, exporter=exporter, **fields)
+    route.destination = route.destination._replace(table=table)
+    prepared.outputs.destinations = [route.destination]
+    return prepared
 
 
 def _model_of(destination: Described | SpanFile, fields: dict[str, Any]) -> type[Table]:

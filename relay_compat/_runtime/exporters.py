@@ -18,6 +18,7 @@ from relay_compat._document.models import (
     AtofFile,
     AtofStream,
     Endpoint,
+    Projection,
     Remote,
     SpanFile,
 )
@@ -29,7 +30,7 @@ from relay_compat._plan.dialect import BATCH_VARIABLES
 from relay_compat._plan.options import DEFAULT_OPTIONS, Options
 from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.shaping import INSTALLED, Shaping
-from relay_compat._plan.single import Described, prepare_destination
+from relay_compat._plan.single import Described, prepare_destination, prepare_sdk_exporter
 from relay_compat._registry import installed, installed_adapter
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
@@ -38,6 +39,8 @@ from relay_compat._runtime.session import Diagnostic, Session
 from relay_compat._runtime.trajectory_files import write_whole
 
 if TYPE_CHECKING:
+    from opentelemetry.sdk.trace.export import SpanExporter
+
     from relay_compat._spans.atif import Mender
 
 
@@ -263,25 +266,53 @@ class Exporter(Running):
 _SESSIONS: dict[str, Callback] = {"atof": AtofSession, "atif": AtifSession}
 
 
-def open_exporter(destination: Described, *, name: str | None = None) -> Exporter:
-    """Exports every event from now until it is closed to one destination, beside any activation."""
-    if not isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
-        message = f"should be an Endpoint, AtofFile, AtofStream, Atif or mapping, not {type(destination).__name__}"
+def open_exporter(
+    destination: "Described | SpanExporter",
+    *,
+    projection: Projection = "full",
+    capture_content: bool | None = None,
+    name: str | None = None,
+) -> Exporter:
+    """Exports every event from now until it is closed to one destination, beside any activation.
+
+    `projection` and `capture_content` are for a `SpanExporter` of opentelemetry-sdk, and mean what an endpoint's `type`
+    and `capture_content` do. It is called on a thread of ours, and is never shut down.
+    """
+    if isinstance(destination, Endpoint | AtofFile | AtofStream | Atif | Mapping):
+        if projection != "full" or capture_content is not None:
+            field = "projection" if capture_content is None else "capture_content"
+            message = "is only for a SpanExporter; any other destination has its own settings"
+            raise ConfigError([error("invalid-value", message, field=field)])
+        return open_with(destination, DEFAULT_OPTIONS, os.environ, name)
+    from opentelemetry.sdk.trace.export import SpanExporter
+
+    if not isinstance(destination, SpanExporter):
+        kinds = "an Endpoint, AtofFile, AtofStream, Atif, mapping or SpanExporter"
+        message = f"should be {kinds}, not {type(destination).__name__}"
         raise ConfigError([error("invalid-value", message, field="destination")])
-    return open_with(destination, DEFAULT_OPTIONS, os.environ, name)
+    name = _name_for(name)
+    settings = {"type": projection} | ({} if capture_content is None else {"capture_content": capture_content})
+    prepared = prepare_sdk_exporter(destination, settings, installed(), DEFAULT_OPTIONS, os.environ)
+    return Exporter(RoutedSession(prepared, name))
 
 
 def open_with(
     destination: Described | SpanFile, options: Options, environ: Mapping[str, str], name: str | None = None
 ) -> Exporter:
-    calls()  # refuses in a forked child
-    if name is not None and not (isinstance(name, str) and name.strip()):
-        raise RelayCompatError("an exporter's name is text that isn't blank")
+    name = _name_for(name)
     prepared = prepare_destination(destination, installed(), options, environ)
     if not prepared.outputs.routes and _is_beyond_manual_exporters(prepared.destinations[0]):
         prepared.outputs.routes = [routing.route_to(prepared.destinations[0], environ)]
     session = RoutedSession if prepared.outputs.routes else _SESSIONS.get(prepared.destinations[0].kind, SpanSession)
-    return Exporter(session(prepared, name or f"relay_compat.exporter.{uuid4().hex}"))
+    return Exporter(session(prepared, name))
+
+
+def _name_for(name: str | None) -> str:
+    """Returns the name of an exporter that is about to be opened, or raises if none can be."""
+    calls()  # refuses in a forked child
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise RelayCompatError("an exporter's name is text that isn't blank")
+    return name or f"relay_compat.exporter.{uuid4().hex}"
 
 
 def _is_beyond_manual_exporters(destination: Destination) -> bool:

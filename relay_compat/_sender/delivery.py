@@ -12,6 +12,7 @@ from collections.abc import Callable
 from relay_compat import _diversion
 from relay_compat._deadline import Deadline
 from relay_compat._document.destinations import Destination
+from relay_compat._document.models import SdkExporter
 from relay_compat._findings import Finding
 from relay_compat._plan.dialect import BATCH_VARIABLES
 from relay_compat._plan.paths import make_absolute
@@ -179,6 +180,8 @@ def _setting(route: Route, name: str) -> int | None:
 
 
 def _as_opened(destination: Destination) -> Destination:
+    if isinstance(destination.table, SdkExporter):
+        return destination
     table = destination.table.model_copy(deep=True)
     make_absolute(table.tables())
     _diversion.divert(destination.kind, table)

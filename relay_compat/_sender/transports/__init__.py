@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 
 from relay_compat._document.destinations import Destination
-from relay_compat._document.models import S3Storage, SpanFile
+from relay_compat._document.models import S3Storage, SdkExporter, SpanFile
 from relay_compat._sender.transports.base import LONGEST_TIMEOUT, Client, Headers, Transport, Undelivered
 from relay_compat._threads import importing
 
@@ -25,6 +25,10 @@ def open_transport(destination: Destination, *, compress: bool = False) -> Trans
         from relay_compat._sender.transports.s3 import S3
 
         return S3(destination.table)
+    if isinstance(destination.table, SdkExporter):
+        from relay_compat._sender.transports.sdk import Sdk
+
+        return Sdk(destination.table.exporter)
     return _Remote(destination, compress)
 
 
