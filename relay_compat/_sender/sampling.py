@@ -7,15 +7,12 @@ fixed bits, it would keep nothing below a ratio of 0.5. So it is given a hash, w
 from collections import OrderedDict
 from functools import cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING
+from typing import Any
 from uuid import UUID
 
 from relay_compat._plan.environment import Sampling
 from relay_compat._sender import wire
 from relay_compat._threads import importing
-
-if TYPE_CHECKING:
-    from opentelemetry.sdk.trace.sampling import Sampler
 
 _MOST_REMEMBERED = 65_536
 _remote_traces: OrderedDict[bytes, None] = OrderedDict()
@@ -45,7 +42,7 @@ def is_kept(trace_id: bytes, sampling: Sampling) -> bool:
 
 
 @cache
-def _sampler(ratio: float) -> "Sampler":
+def _sampler(ratio: float) -> Any:
     with importing:
         from opentelemetry.sdk.trace.sampling import TraceIdRatioBased
 

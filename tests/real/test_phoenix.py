@@ -165,3 +165,26 @@ def test_a_chain_of_instrumented_services_on_three_releases_is_one_trace(relays,
     expected = [hop, hop * 2, *(hop * depth + end for depth in range(3) for end in ends)]
     assert len({span["context"]["trace_id"] for span in spans.values()}) == 1
     assert sorted(path_to(span) for span in spans.values() if " http " not in span["name"]) == sorted(expected)
+
+
+def test_what_it_missed_while_it_was_down_arrives_with_the_next_run(phoenix, run_agents, cli):
+    def path_for(transport):
+        fields = {"transport": transport, "resource_attributes": {"openinference.project.name": f"down-{transport}"}}
+        table = endpoint(ENDPOINTS[transport], "openinference", **fields)
+        return save(f"{transport}.toml", document(4, opentelemetry=traces(table)))
+
+    phoenix.stop()
+    missed = [report for transport in ENDPOINTS for report in run_agents(path_for(transport)).values()]
+    waiting = cli("spool").out
+    phoenix.start()
+    assert all(report["delivery"] == "unknown" and "spooled" in report["codes"] for report in missed), missed
+    assert f"{3 * len(missed)} items waiting" in waiting
+
+    for transport in ENDPOINTS:
+        project, reports = f"down-{transport}", run_agents(path_for(transport))
+        names = [name for release in reports for name in (f"agent-on-{release}", "chat", "add")] * 2
+        eventually(lambda project=project, names=names: len(spans_of(project)) >= len(names))
+
+        assert {report["delivery"] for report in reports.values()} == {"ok"}, reports
+        assert sorted(span["name"] for span in spans_of(project)) == sorted(names)
+    assert "0 items waiting" in cli("spool").out
