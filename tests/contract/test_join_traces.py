@@ -156,7 +156,7 @@ def test_events_and_trajectories_are_as_without_the_keyword(relay, receiver, mon
         names = {event["uuid"]: event["name"] for event in events()}
         kept = [event | {"parent_uuid": names.get(event["parent_uuid"])} for event in events()]
         steps = [step for trajectory in trajectories() for step in trajectory["steps"]]
-        ids_and_times = r"[0-9a-f]{8}-[0-9a-f-]{27}|00-[0-9a-f-]{52}|\d{4}-\d\d-\d\dT[\d:.+Z]+"
+        ids_and_times = r"[0-9a-f]{8}-[0-9a-f-]{27}|00-[0-9a-f-]{52}|\d{4}-\d\d-\d\dT[\d:.+Z]+|first_chunk': [\d.e-]+"
         return parents["agent"], sorted(re.sub(ids_and_times, "", str(event)) for event in kept), len(steps)
 
     (parent, *joined), (no_parent, *apart) = recorded(True), recorded(False)

@@ -77,9 +77,12 @@ def current_traceparent():
 
 @play
 async def every_kind():
+    said = {}
+
     def provider_call(request):
         query("in model")
-        return {"told": request.headers.get("traceparent"), "current": current_traceparent()}
+        said.update(told=request.headers.get("traceparent"), current=current_traceparent())
+        return {}
 
     async def chunks(_request):
         query("in stream")
@@ -91,7 +94,7 @@ async def every_kind():
         with scope.scope("agent", ScopeType.Agent):
             query("in agent")
             await asyncio.gather(plain_tool("plain"), async_tool("async"), plain_tool("tagged", metadata={"a": 1}))
-            model = await llm.execute("model", LLMRequest({}, {}), provider_call, metadata="no table")
+            await llm.execute("model", LLMRequest({}, {}), provider_call, metadata="no table")
             stream = await llm.stream_execute("stream", LLMRequest({}, {}), chunks, lambda _: None, dict)
             texts = [chunk["text"] async for chunk in stream]
             handle = tools.call("manual", {})
@@ -101,7 +104,7 @@ async def every_kind():
                 with step("step in phase"):
                     pass
         query("after agent")
-    return model | {"texts": texts}
+    return said | {"texts": texts}
 
 
 @play
