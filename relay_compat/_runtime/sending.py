@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from relay_compat._deadline import Deadline
 from relay_compat._document import envelope
@@ -61,9 +61,10 @@ class Sending:
     def subscribe(self) -> None:
         subscribers = self._relay.subscribers
         if any(pipeline.events for pipeline in self.pipelines):
-            name = f"relay_compat.events.{uuid4().hex}"
-            subscribers.register(name, self._take)
-            self._subscriptions.callback(subscribers.deregister, name)
+            from relay_compat._runtime.subscriber import Subscriber
+
+            can_wait = not any(pipeline.wants_every_event for pipeline in self.pipelines)
+            self._subscriptions.callback(Subscriber(self._relay, self._take, from_first_llm_call=can_wait).close)
         for feed in self._feeds:
             feed.exporter.register(feed.name)
             self._subscriptions.callback(subscribers.deregister, feed.name)
@@ -219,9 +220,9 @@ class Sending:
     def _take(self, event: Any) -> None:
         self._events_seen += 1
         for pipeline in self.pipelines:
-            if pipeline.events and self._is_abandoned:
+            if pipeline.wants_every_event and self._is_abandoned:
                 pipeline.stats.drop("at most: the process ended before their events were read")
-            elif pipeline.events:
+            elif pipeline.events and not self._is_abandoned:
                 pipeline.events.take(event)
 
     def _flush_feeds(self, feeds: list[Feed]) -> None:

@@ -5,8 +5,9 @@ from functools import cached_property
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any
 
+from relay_compat._plan.environment import MOST_SPAN_EVENTS
 from relay_compat._plan.routing import Route
-from relay_compat._sender import links, trajectories, wire
+from relay_compat._sender import links, span_events, trajectories, wire
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.queue import Rescue, Spool
 from relay_compat._sender.receiver import PIECE_BYTES
@@ -18,6 +19,8 @@ from relay_compat._threads import importing
 if TYPE_CHECKING:
     from relay_compat._sender.events import EventBuffer
     from relay_compat._spans.processing import Processor
+
+_PAST_THE_LIMIT = f"a span keeps {MOST_SPAN_EVENTS:,}, unless OTEL_SPAN_EVENT_COUNT_LIMIT says otherwise"
 
 
 class Pipeline:
@@ -33,6 +36,7 @@ class Pipeline:
     ) -> None:
         self.route, self.stats, self._is_cut_off = route, stats, is_cut_off
         self.events: EventBuffer | None = None  # set if it wants Relay's events
+        self.wants_every_event = False  # and not only those of LLM calls
         self.taken = 0  # items that Relay has handed over
         self._processors: Sequence[Processor] = ()  # for what Relay has made
         if route.signal != "trajectories" and (route.shaping or _has_marks_as_spans(route)):
@@ -77,7 +81,8 @@ class Pipeline:
         sink = Sink(self.route.destination.table, self.stats.drop)
         processing = processing_for(self.route, sink)
         self._processors = [*processing.for_native, *processing.for_all]
-        if processing.event_takers:
+        self.wants_every_event = bool(processing.event_takers)
+        if processing.event_takers or processing.llm_event_takers:
             self.events = EventBuffer(processing.take, sink, lambda made: self._pass_on(made, processing.for_all))
 
     def _pass_on(self, items: list[Item], processors: Sequence["Processor"], is_relays: bool = False) -> None:
@@ -86,6 +91,7 @@ class Pipeline:
             if self.route.signal == "traces":
                 kept, undecided = links.move_spans(items)
                 items = kept + sampled(undecided, self.route.sampling)
+                self.stats.drop_span_events(_PAST_THE_LIMIT, span_events.past_the_limit(items))
             elif self.route.signal == "logs":
                 items = links.move_logs(items)
             if processors and items:

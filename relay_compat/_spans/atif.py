@@ -1,16 +1,15 @@
 """Mends an ATIF trajectory with the changes of later lines, from the copy of its events that it carries."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
 from relay_compat._spans.decoding import UNDECODABLE, Decoder, Reply
 from relay_compat._spans.edits import edits_of
 from relay_compat._spans.pricing import Prices
-from relay_compat._spans.values import Json, table
+from relay_compat._spans.values import Json, nanoseconds, table
 
 if TYPE_CHECKING:
     from relay_compat._plan.shaping import Shaping
@@ -28,13 +27,18 @@ class Mender:
     def mend(self, encoded: bytes, indent: int | None = None) -> bytes:
         """Gives the mended trajectory; or the one that Relay wrote, if we can't make sense of it."""
         try:
-            trajectory = Trajectory(from_json(encoded), self._decoder, self._prices)
-            for mend in self._mends:
-                with suppress(*UNDECODABLE):  # an odd payload costs one mend, and not the others
-                    mend(trajectory)
-            return to_json(trajectory.finish(), indent=indent)
+            return to_json(self._mended(encoded, self._mends), indent=indent)
         except UNDECODABLE:
             return encoded
+
+    def _mended(self, encoded: bytes, mends: Sequence[Callable[[Any], None]]) -> Json:
+        trajectory = Trajectory(from_json(encoded), self._decoder, self._prices)
+        for mend in mends:
+            try:
+                mend(trajectory)
+            except UNDECODABLE:  # an odd payload costs one mend, of which nothing may stay half done
+                return self._mended(encoded, [each for each in mends if each is not mend])
+        return trajectory.finish()
 
 
 @dataclass(eq=False, repr=False)
@@ -67,6 +71,13 @@ class Call:
         return table(profile(self.end).get("annotated_response"))
 
 
+class Agent(NamedTuple):
+    """The steps of one agent, and the events that they are made of, in the order of their times."""
+
+    steps: list[Json]
+    events: list[Json]
+
+
 class Trajectory:
     """A top-level agent's trajectory and those of its subagents, as a mend gets them."""
 
@@ -97,6 +108,35 @@ class Trajectory:
 
     def steps(self) -> Iterator[Json]:
         return (step for part in _with_subagents(self.root) for step in part["steps"])
+
+    def call(self, uuid: str) -> Call:
+        return self._calls[uuid]
+
+    def agents(self) -> Iterable[Agent]:
+        """Shares the events out. A subagent's own start and end are its parent's."""
+        parts = [*_with_subagents(self.root)]
+        agents = {part.get("trajectory_id"): Agent(part["steps"], []) for part in parts}
+        top, within = agents[self.root.get("trajectory_id")], dict(agents)
+        for event in self.events:
+            owner = within.get(event["parent_uuid"], top)
+            within.setdefault(event["uuid"], owner)
+            owner.events.append(event)
+        for agent in agents.values():
+            agent.events.sort(key=lambda event: nanoseconds(event["timestamp"]))
+        return agents.values()
+
+    def ancestry(self, uuid: str) -> Json:
+        """Describes an ended scope's place, as a step's `extra` does."""
+        end = self.ends[uuid]
+        ancestry = {"function_id": uuid, "function_name": end["name"], "parent_id": end["parent_uuid"]}
+        assign(ancestry, "parent_name", self.starts.get(end["parent_uuid"], {}).get("name"))
+        return ancestry
+
+    def invocation(self, uuid: str, invocation_id: str) -> Json:
+        """Describes an ended scope's times, to the millisecond, as a step's `extra` does."""
+        start, end = (nanoseconds(events[uuid]["timestamp"]) // 10**6 / 1000 for events in (self.starts, self.ends))
+        times = {"start_timestamp": start, "end_timestamp": end}
+        return times | {"invocation_id": invocation_id, "status": "completed", "framework": "nemo_relay"}
 
     def remove_user_step(self, call: Call) -> None:
         """Takes out a call's user step. The others are renumbered at the end."""

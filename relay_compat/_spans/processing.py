@@ -28,11 +28,14 @@ class MarkProjection(Protocol):
 @dataclass(eq=False, repr=False)
 class Processing:
     event_takers: list[Callable[[Any], None]] = field(default_factory=list)
+    llm_event_takers: list[Callable[[Any], None]] = field(default_factory=list)  # these pass over any other event
     for_native: list[Processor] = field(default_factory=list)  # first, and only for the spans that Relay made
     for_all: list[Processor] = field(default_factory=list)
 
     def take(self, event: Any) -> None:
         for take in self.event_takers:
+            take(event)
+        for take in self.llm_event_takers:
             take(event)
 
 
@@ -85,4 +88,4 @@ def _add_rewriter(processing: Processing, projection: str, shaping: "Shaping") -
     rewriter = Rewriter(projection, edits, Decoder(edits_of(shaping.followed)), Prices(shaping.price_sources))
     processing.for_all.append(rewriter)
     if any(row.needs_events for row in shaping.lacked) and not shaping.from_events:
-        processing.event_takers.append(rewriter.note_event)
+        processing.llm_event_takers.append(rewriter.note_event)

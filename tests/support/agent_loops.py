@@ -68,6 +68,19 @@ async def subagents():
     await call({"messages": [QUESTION]}, payloads.CHAT_REPLY)
 
 
+async def calls_that_only_their_ids_tell_apart():
+    """The tools run in another order, with arguments that the program has changed, and one starts a subagent."""
+
+    async def delegate(_):
+        with scope.scope("researcher", ScopeType.Agent):
+            return await call({"messages": [QUESTION]}, payloads.CHAT_REPLY)
+
+    await call({"input": [QUESTION]}, responses_loop()[3])
+    await tools.execute("forecast", {"unit": "C"}, lambda _: "wet", tool_call_id="call_2")
+    await tools.execute("forecast", {"unit": "C"}, delegate, tool_call_id="call_1")
+    await tools.execute("forecast", {}, lambda _: "answers no call")
+
+
 async def content_parts():
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
     for parts in ([{"type": "text", "text": "Look."}, picture], [{"type": "text", "text": "A"}] * 2):
@@ -138,4 +151,5 @@ def cases():
         for has_ids in (True, False)
     }
     others = (overlapping_calls, subagents, content_parts, streams_left_at_the_last_chunk, cancellations, prices)
+    others += (calls_that_only_their_ids_tell_apart,)
     return loops | {case.__name__: case() for case in others}

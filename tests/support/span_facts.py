@@ -26,7 +26,7 @@ def facts(spans):
             "kind": proto.kind,
             "status": (proto.status.code, proto.status.message),
             "parent": places.get(proto.parent_span_id),
-            "sender": (sorted(resource.items()), scope),
+            "sender": (sorted((resource | {"nemo_relay.version": "any"}).items()), scope),
             **attributes,
         }
         for index, event in enumerate(proto.events):
