@@ -8,13 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import Any, get_args
 from uuid import uuid4
 
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
 from relay_compat import _diversion, subscribers
 from relay_compat._document.models import Projection, SpanFile
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Report
 from relay_compat._plan.options import Options
 from relay_compat._runtime.exporters import open_with
-from relay_compat._verify import otlp, records
+from relay_compat._sender.transports.file import frames
+from relay_compat._spans.values import decode_attributes, spans_in
 
 __all__ = ["Captured", "Event", "Span", "capture"]
 
@@ -56,7 +59,7 @@ class Captured:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._events: list[dict[str, Any]] = []
-        self._spans: list[otlp.Span] = []
+        self._spans: list[Any] = []  # as protobuf
         self._flush: Callable[[], Report] | None = None
 
     @property
@@ -69,8 +72,8 @@ class Captured:
     def spans(self) -> list[Span]:
         """In the order that they started."""
         self._catch_up()
-        names = {span.proto.span_id: span.name for span in self._spans}
-        return [_span(each, names) for each in sorted(self._spans, key=lambda span: span.proto.start_time_unix_nano)]
+        names = {span.span_id: span.name for span in self._spans}
+        return [_span(each, names) for each in sorted(self._spans, key=lambda span: span.start_time_unix_nano)]
 
     def _catch_up(self) -> None:
         if not self._flush:
@@ -78,7 +81,8 @@ class Captured:
         if not subscribers.flush():
             raise RelayCompatError("events are still queued; in a coroutine, await subscribers.flush_async() first")
         self._flush()
-        self._spans = otlp.spans(body for path in self._folder.iterdir() for body in records.framed(path.read_bytes()))
+        bodies = (body for path in self._folder.iterdir() for body in frames(path.read_bytes()))
+        self._spans = [span for body in bodies for span in spans_in(ExportTraceServiceRequest.FromString(body))]
 
 
 @contextmanager
@@ -91,7 +95,7 @@ def capture(projection: Projection = "full") -> Iterator[Captured]:
         _diversion.exempt(folder)
         captured = Captured(Path(folder))
         file = SpanFile(type=projection, output_directory=folder, format="proto")
-        captured._flush = stack.enter_context(open_with(file, Options(spans_as=_SPANS_AS), {})).flush
+        captured._flush = stack.enter_context(open_with(file, Options(spans_as=_SPANS_AS, spool=False), {})).flush
         subscribers.register(name, lambda event: captured._events.append(event.to_dict()))
         stack.callback(subscribers.deregister, name)
         stack.callback(setattr, captured, "_flush", None)
@@ -119,10 +123,10 @@ def _event(event: dict[str, Any]) -> Event:
     )
 
 
-def _span(span: otlp.Span, names: dict[bytes, str]) -> Span:
-    marks = [event.name for event in span.proto.events if event.name != "exception"]
-    failed = span.proto.status.code == otlp.ERROR_STATUS
-    return Span(span.name, names.get(span.proto.parent_span_id), span.attributes, marks, failed)
+def _span(span: Any, names: dict[bytes, str]) -> Span:
+    marks = [event.name for event in span.events if event.name != "exception"]
+    failed = span.status.code == span.status.STATUS_CODE_ERROR
+    return Span(span.name, names.get(span.parent_span_id), decode_attributes(span.attributes), marks, failed)
 
 
 def _without(table: Any, prefixes: tuple[str, ...]) -> Any:

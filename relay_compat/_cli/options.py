@@ -1,15 +1,16 @@
 """The options of the commands that take a document the way `activate` does."""
 
 import argparse
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relay_compat._cli.output import release_argument
 from relay_compat._deadline import checked_timeout
 from relay_compat._errors import DetectionError, RelayCompatError
+from relay_compat._findings import Finding, warning
 from relay_compat._plan.options import Options
 from relay_compat._releases import Release
+from relay_compat._text import nearest
 
 
 def line_argument(text: str) -> str:
@@ -40,7 +41,7 @@ FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         "--no-reliable": _off("leave delivery to Relay where it can do as asked"),
     },
     "spool": {
-        "--spool": {"metavar": "DIR", "type": os.path.abspath, "help": "keep there what can't be delivered"},
+        "--spool": {"metavar": "DIR", "help": "keep there what can't be delivered"},
         "--no-spool": _off("keep it only in memory"),
     },
     "spans_as": {"--spans-as": {"metavar": "LINE", "type": line_argument, "help": "make spans as that line does"}},
@@ -64,6 +65,29 @@ def add_flags(parser: argparse.ArgumentParser, keywords: Iterable[str] = FLAGS) 
     for keyword in keywords:
         for flag, settings in FLAGS[keyword].items():
             parser.add_argument(flag, dest=keyword, default=argparse.SUPPRESS, **settings)
+
+
+def add_ignore(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ignore",
+        action="extend",
+        type=lambda codes: codes.replace(",", " ").split(),
+        default=[],
+        metavar="CODE",
+        help="leave out the findings with this code; repeat it, or separate codes with commas",
+    )
+
+
+def unknown_codes(ignored: Iterable[str]) -> Iterator[Finding]:
+    """Warns of each word of `--ignore` that is no finding's code."""
+    for code in dict.fromkeys(ignored):
+        from relay_compat._scan.findings import CODES
+
+        if code not in CODES:
+            near = nearest(code, CODES)
+            hint = f"did you mean {near}?" if near else "a finding shows its code in brackets"
+            message = f"--ignore {code[:80]} leaves nothing out: no finding has that code"
+            yield warning("unknown-code", message, hint=hint)
 
 
 def keywords_of(arguments: argparse.Namespace) -> dict[str, Any]:

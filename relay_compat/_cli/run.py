@@ -26,7 +26,7 @@ from relay_compat._releases import Release
 from relay_compat._runtime.owner import SOURCE_VARIABLE
 from relay_compat._written_for.callers import AUTO
 from relay_compat._written_for.declaring import checked_lines
-from relay_compat._written_for.launch import Launch, begin_in_child, first_on_path, on_release
+from relay_compat._written_for.launch import Launch, first_on_path, on_release
 from relay_compat._written_for.startup import hook
 
 _EXAMPLES = """\
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> Callable[[], object]:
         check_document(launch)
         return partial(_become, command, words, _keeping_instrumentation(environ))
     program = _in_this_interpreter(words[0], arguments.is_module)
-    hook.uninstall()
+    hook.drop_options()
     if folder := environ.get(hook.RELEASE_VARIABLE):
         hook.pin(lambda: folder)
     sys.argv[:] = words  # before beginning, since `auto` looks for the script's project
@@ -127,9 +127,8 @@ def _assignment(text: str) -> tuple[str, str]:
 # RELAY_COMPAT_RUN. The start-up hook calls the first two functions.
 
 
-def begin_from_variable(options: str, origin: tuple[int, str]) -> None:
+def begin_from_variable(options: str, first: int, folder: str) -> None:
     """Applies the variable while Relay is being imported. A bad value ends the program, which may guard its import."""
-    first, folder = origin
     try:
         launch, release = _read_variable(options, folder)
         if release:
@@ -137,7 +136,7 @@ def begin_from_variable(options: str, origin: tuple[int, str]) -> None:
     except RelayCompatError as problem:
         output.status(f"relay-compat: {problem}")
         raise SystemExit(2) from None
-    begin_in_child(first=first, **launch._asdict())
+    launch.begin_on_import(first)
 
 
 @cache

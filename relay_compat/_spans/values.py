@@ -1,6 +1,6 @@
 """Values as Relay spells them in spans, and the attributes of a span, a span event or a resource by name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -30,6 +30,18 @@ def encode_value(encoded: Any, value: Any) -> None:
     encoded.array_value.Clear()  # which also makes it an array, if an empty one
     for item in value:
         encode_value(encoded.array_value.values.add(), item)
+
+
+def decode_attributes(pairs: Iterable[Any]) -> Attributes:
+    """Gives attributes as plain values. Relay repeats some keys, and the last one counts."""
+    return {pair.key: _decode_value(pair.value) for pair in pairs}
+
+
+def _decode_value(encoded: Any) -> Any:
+    kind = encoded.WhichOneof("value")
+    if kind == "array_value":
+        return [_decode_value(item) for item in encoded.array_value.values]
+    return decode_attributes(encoded.kvlist_value.values) if kind == "kvlist_value" else kind and getattr(encoded, kind)
 
 
 def integer(value: Any) -> int | None:

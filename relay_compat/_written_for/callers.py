@@ -23,6 +23,7 @@ Assignment = Release | Callable[[str | None], Release] | None
 # By top-level package. None is all other code.
 Assignments = dict[str | None, Assignment]
 _assigned: Assignments = dict.fromkeys(OWN_PACKAGES)
+_fallback: Assignment = None  # for all other code, unless the program goes on to name its line
 
 
 def with_assigned(wanted: Assignments) -> Assignments:
@@ -39,6 +40,11 @@ def with_assigned(wanted: Assignments) -> Assignments:
 
 def assign(wanted: Assignments) -> None:
     _assigned.update(with_assigned(wanted))
+
+
+def fall_back_to(release: Release) -> None:
+    global _fallback
+    _fallback = release
 
 
 def _name_of(assignment: Assignment) -> str:
@@ -76,6 +82,6 @@ def _release_of(frame: FrameType | None) -> Release | None:
         if package in _assigned:
             return release_in(frame.f_globals, _assigned[package])
         if package not in _GO_BETWEENS:
-            return release_in(frame.f_globals, _assigned.get(None))
+            return release_in(frame.f_globals, _assigned.get(None, _fallback))
         frame, is_native = frame.f_back, is_native and package in _IMPORT_SYSTEM
-    return None if is_native else release_in({}, _assigned.get(None))
+    return None if is_native else release_in({}, _assigned.get(None, _fallback))

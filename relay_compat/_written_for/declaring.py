@@ -57,6 +57,14 @@ def written_for(line: str | None = None, *, packages: Mapping[str, str] | None =
         _consult_metadata(wanted)
 
 
+def written_for_installed() -> None:
+    """Gives the installed line to all code that has none, so that the program's own start goes through the owner."""
+    with _declaring:
+        _take_over(INSTALLED[""])
+        _adapt_for(installed())
+        callers.fall_back_to(installed())
+
+
 def checked_lines(line: str | None, packages: Mapping[str, str] | None) -> dict[str | None, str]:
     """Gives the name of each package's line, or "auto"; None is all other code."""
     if not isinstance(packages, Mapping | None):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._runtime.owner import OWNER
-from relay_compat._written_for.declaring import written_for
+from relay_compat._written_for.declaring import written_for, written_for_installed
 from relay_compat._written_for.startup import hook
 
 _STARTUP_FOLDER = str(Path(__file__).with_name("startup"))  # holds the sitecustomize that installs the hook
@@ -36,30 +36,33 @@ class Launch(NamedTuple):
             written_for(self.line, packages=self.packages)
         if self.config or not self.is_adapted:
             OWNER.serve(self.config, Path(self.folder), is_first=is_first)
+            written_for_installed()  # or a start of the program's own would replace that one, or be refused
 
     def environment(self, environ: Mapping[str, str], *, first: int) -> dict[str, str]:
         """An environment in which each interpreter applies them. `first` is the id of the program's first process."""
-        return calling_on_import(environ, f"{__name__}:begin_in_child", first=first, **self._asdict())
+        return with_hook(environ) | {hook.LAUNCH_VARIABLE: json.dumps({"first": first, **self._asdict()})}
+
+    def begin_on_import(self, first: int) -> None:
+        """Applies them while Relay is being imported. A refusal ends the program, which may guard its import."""
+        try:
+            self.begin(is_first=os.getpid() == first)
+        except DetectionError as problem:
+            logging.getLogger("relay_compat").warning("%s; this process meets its Relay as it is", problem)
+        except RelayCompatError as problem:
+            print(f"relay-compat run: {problem}", file=sys.stderr)
+            raise SystemExit(1) from None
 
 
-def begin_in_child(*, first: int, **options: Any) -> None:
-    """Applies the options while Relay is being imported. A refusal ends the program, which may guard its import."""
-    try:
-        Launch(**options).begin(is_first=os.getpid() == first)
-    except DetectionError as problem:
-        logging.getLogger("relay_compat").warning("%s; this process meets its Relay as it is", problem)
-    except RelayCompatError as problem:
-        print(f"relay-compat run: {problem}", file=sys.stderr)
-        raise SystemExit(1) from None
+def begin_from_json(text: str) -> None:
+    """Applies the options that `Launch.environment` has passed down. The start-up hook calls this."""
+    options = json.loads(text)
+    first = options.pop("first")
+    Launch(**options).begin_on_import(first)
 
 
-def calling_on_import(environ: Mapping[str, str], function: str, **keywords: Any) -> dict[str, str]:
-    """An environment in which each interpreter calls a function, "module:name", once it has imported Relay.
-
-    The keywords are JSON, and calls keep their order.
-    """
-    calls = json.loads(environ.get(hook.CALLS_VARIABLE) or "{}") | {function: keywords}
-    return first_on_path(environ, _STARTUP_FOLDER) | {hook.CALLS_VARIABLE: json.dumps(calls)}
+def with_hook(environ: Mapping[str, str]) -> dict[str, str]:
+    """An environment whose interpreters run the start-up hook, whether or not they have relay-compat."""
+    return first_on_path(environ, _STARTUP_FOLDER)
 
 
 def on_release(environ: Mapping[str, str], folder: Path) -> dict[str, str]:

@@ -77,7 +77,8 @@ def test_every_kind_of_destination_is_redirected_and_no_secret_is_shown(verify, 
 
 
 def test_what_relay_itself_changed_is_listed_as_known(verify):
-    outcome = verify(document(3, opentelemetry=traces(endpoint("https://a.invalid", "gen_ai"))), "0.7.0", "0.7.3")
+    whole = document(3, opentelemetry=traces(endpoint("https://a.invalid", "gen_ai")))
+    outcome = verify(whole, "0.7.0", "0.7.3", options=["--spans-as=installed", "--format=json"])
     assert (outcome.code, received(outcome)) == (0, [[("gen_ai", 4)], [("gen_ai", 5)]])
     assert any(
         each["code"] == "known-difference" and "gen_ai.input.messages" in each["message"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from relay_compat._verify.program import starts
+from relay_compat._verify import redirecting
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 PRELUDE = """\
@@ -137,10 +137,10 @@ def test_a_file_is_started_for_the_program_with_what_only_we_can_send(verify, re
     "start",
     ["under(given['document'], 'agent')", "import relay_compat; relay_compat.activate('a.toml'); emit('agent')"],
 )
-def test_a_file_gives_way_to_the_programs_own_start(verify, start):
+def test_a_file_runs_together_with_the_programs_own_start(verify, start):
     whole = document(4, atof=atof())
     outcome = verify(script(start, document=whole), "0.11.2", options=[save("a.toml", whole)])
-    assert (outcome.code, codes(outcome, "warning"), received(outcome)) == (0, ["file-replaced"], [[("atof", 2)]])
+    assert (outcome.code, codes(outcome, "warning"), received(outcome)) == (0, [], [[("atof", 2)]])
 
 
 def test_what_relay_itself_leaves_out_is_known(verify):
@@ -149,7 +149,7 @@ def test_what_relay_itself_leaves_out_is_known(verify):
         with relay.scope.scope("agent", relay.ScopeType.Agent), relay.scope.scope("step", relay.ScopeType.Function):
             pass
     """
-    outcome = verify(script(source), "0.7.3", "0.7.0", options=[file])
+    outcome = verify(script(source), "0.7.3", "0.7.0", options=[file, "--spans-as=installed"])
     assert (outcome.code, received(outcome)) == (0, [[("gen_ai", 2)], [("gen_ai", 1)]])
     assert "known-difference" in codes(outcome, "info")
 
@@ -236,7 +236,7 @@ def test_a_system_files_destination_stops_the_start(verify, receiver, monkeypatc
     real = receiver()
     system = save("~/etc/plugins.toml", document(3, opentelemetry=traces(endpoint(real.url))))
     monkeypatch.setattr(
-        starts, "locate", lambda scope, *_: system if scope == "system" else None
+        redirecting, "locate", lambda scope, *_: system if scope == "system" else None
     )  # tests leave /etc alone
     outcome = verify(script("under({}, 'agent')"), "0.7.3")
     assert (outcome.code, codes(outcome)[:2]) == (1, ["cannot-redirect", "run-failed"])
@@ -356,11 +356,6 @@ def test_the_time_limit_ends_the_programs_children_too(verify):
     os.close(alive)
 
 
-def test_a_lone_document_after_the_dashes_is_still_the_file(verify):
-    outcome = verify([save("a.toml", document(2, atof=atof()))], "0.7.3")
-    assert (outcome.code, received(outcome)) == (0, [[("atof", 11)]])
-
-
 @pytest.mark.parametrize(
     "words",
     [
@@ -369,7 +364,10 @@ def test_a_lone_document_after_the_dashes_is_still_the_file(verify):
         ["--written-for=0.6"],
         ["--timeout=nan", "--", "true"],
         ["missing.toml", "--", "true"],
+        ["a.toml", "--config=a.toml"],
+        ["--", "a.toml"],
     ],
 )
 def test_bad_usage(cli, words):
+    save("a.toml", document(2, atof=atof()))
     assert cli("verify", "--relay=0.7", *words).code == 2

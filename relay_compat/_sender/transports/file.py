@@ -3,7 +3,7 @@
 import json
 import os
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -50,6 +50,14 @@ def _open_privately(path: str, flags: int) -> int:
 
 def _as_frame(request: bytes) -> bytes:
     return len(request).to_bytes(4) + request
+
+
+def frames(file: bytes) -> Iterator[bytes]:
+    """Splits a protobuf span file into its requests, up to one that is cut off."""
+    start = 0
+    while (end := start + 4 + int.from_bytes(file[start : start + 4])) <= len(file):
+        yield file[start + 4 : end]
+        start = end
 
 
 def _as_json_line(request: bytes) -> bytes:

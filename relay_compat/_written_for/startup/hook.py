@@ -16,43 +16,46 @@ if TYPE_CHECKING:
 OPTIONS_VARIABLE = "RELAY_COMPAT_RUN"
 # The rest pass from one of our processes to the next.
 ORIGIN_VARIABLE = "RELAY_COMPAT_RUN_ORIGIN"  # the first interpreter under these options: its id, its folder, and them
-CALLS_VARIABLE = "RELAY_COMPAT_ON_IMPORT"  # JSON: the keywords of each function to call, by its "module:name"
+LAUNCH_VARIABLE = "RELAY_COMPAT_ON_IMPORT"  # the options of the `run` above, as JSON
 RELEASE_VARIABLE = "RELAY_COMPAT_RELEASE_FOLDER"  # holds the Relay of `--relay`
+_VERIFY_VARIABLE = "RELAY_COMPAT_VERIFY"
 _RELAY = "nemo_relay"
-_finders: "list[Any]" = []
+_watcher: "_RelayWatcher | None" = None
 
 
 def install() -> None:
     """Acts on the variables as they are now, since the program may change its environment. Only the first call does."""
-    if _finders:
+    global _watcher
+    if _watcher:
         return
-    options, calls = os.environ.get(OPTIONS_VARIABLE, "").strip(), os.environ.get(CALLS_VARIABLE, "")
-    first = origin(options) if options else None
+    options, launch = os.environ.get(OPTIONS_VARIABLE, "").strip(), os.environ.get(LAUNCH_VARIABLE)
+    folder = os.environ.get(RELEASE_VARIABLE)
+    _watcher = _RelayWatcher(is_verified=_VERIFY_VARIABLE in os.environ and sys.version_info >= (3, 11))
+    sys.meta_path.insert(0, _watcher)
+    if options:  # a program that gives its child the variable overrules the `run` above it
+        _watcher.begin = ("relay_compat._cli.run:begin_from_variable", options, *origin(options))
+    elif launch:
+        _watcher.begin = ("relay_compat._written_for.launch:begin_from_json", launch)
     if "--relay" in options:
-        pin(lambda: _call("relay_compat._cli.run:release_in_variable", options=options))
-    elif os.environ.get(RELEASE_VARIABLE):
-        folder = os.environ[RELEASE_VARIABLE]
+        pin(lambda: _call("relay_compat._cli.run:release_in_variable", options))
+    elif folder:
         pin(lambda: folder)
-    if options or calls:
-        _finders.append(_RelayWatcher(lambda: _begin(calls, options, first)))
-        sys.meta_path.insert(0, _finders[-1])
-    if "RELAY_COMPAT_VERIFY" in os.environ and sys.version_info >= (3, 11):
-        # A parent that never imports Relay can still start a child with a cleaned environment.
-        _call("relay_compat._verify.inside.spawning:watch")
+    if _watcher.is_verified:  # now, since a parent that never imports Relay can still start a child
+        _call("relay_compat._verify.children:watch")
 
 
-def uninstall() -> None:
+def drop_options() -> None:
     """Makes way for `run`, which has taken the variables into its own options."""
-    sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in _finders]
-    _finders.clear()
+    if _watcher:
+        _watcher.begin = None
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _Pin)]
 
 
 def pin(find_folder: "Callable[[], str | None]") -> None:
     """Takes Relay from a folder, even if the program puts its own site-packages first on `sys.path`."""
     from importlib.machinery import PathFinder
 
-    _finders.append(_Pin(find_folder))
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), _finders[-1])
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Pin(find_folder))
 
 
 def origin(options: str) -> "tuple[int, str]":
@@ -68,28 +71,10 @@ def origin(options: str) -> "tuple[int, str]":
     return int(process), folder
 
 
-def _begin(calls: str, options: str, first: "tuple[int, str] | None") -> None:
-    from importlib.util import find_spec
-
-    if find_spec("relay_compat") is None:
-        sys.stderr.write(
-            f"relay-compat: warning: {sys.executable} imports nemo_relay but has no relay-compat, so it meets its "
-            "own Relay as it is; install relay-compat in that environment\n"
-        )
-        return
-    import json
-
-    keywords_by_function = json.loads(calls or "{}")
-    if first:  # a program that gives its child the variable overrules the `run` above it
-        keywords_by_function.pop("relay_compat._written_for.launch:begin_in_child", None)
-        keywords_by_function["relay_compat._cli.run:begin_from_variable"] = {"options": options, "origin": first}
-    for function, keywords in keywords_by_function.items():
-        _call(function, **keywords)
-
-
-def _call(function: str, **keywords: "Any") -> "Any":
+def _call(function: str, *arguments: "Any") -> "Any":
+    """Calls a function by its "module:name"."""
     module, _, name = function.partition(":")
-    return getattr(__import__(module, fromlist=[name]), name)(**keywords)
+    return getattr(__import__(module, fromlist=[name]), name)(*arguments)
 
 
 def _asks_for_relay(context: "Any") -> bool:
@@ -121,8 +106,9 @@ class _Pin:
 class _RelayWatcher:
     """A finder and a loader. It acts on loading, because a program may look Relay up without importing it."""
 
-    def __init__(self, begin: "Callable[[], None]") -> None:
-        self._begin = begin
+    def __init__(self, is_verified: bool) -> None:
+        self.begin: tuple[Any, ...] | None = None  # the function that applies the options, and its arguments
+        self.is_verified = is_verified
         self._is_waiting = True
 
     def find_spec(self, name: str, *place: "Any") -> "ModuleSpec | None":
@@ -137,7 +123,7 @@ class _RelayWatcher:
 
     def find_distributions(self, context: "Any") -> "Iterator[Any]":
         """A program may check Relay's version before it imports Relay, and is to see that of its own line."""
-        if self._is_waiting and _asks_for_relay(context):
+        if self._is_waiting and self.begin and _asks_for_relay(context):
             from contextlib import suppress
 
             with suppress(ImportError, SystemExit):  # the program meets it again if it imports Relay
@@ -157,3 +143,16 @@ class _RelayWatcher:
         except BaseException:
             self._is_waiting = True  # or a second try would get Relay without its options
             raise
+
+    def _begin(self) -> None:
+        from importlib.util import find_spec
+
+        if self.is_verified and not _call("relay_compat._verify.inside:on_import", bool(self.begin)):
+            return
+        if self.begin and find_spec("relay_compat"):
+            _call(*self.begin)
+        elif self.begin:
+            sys.stderr.write(
+                f"relay-compat: warning: {sys.executable} imports nemo_relay but has no relay-compat, so it meets its "
+                "own Relay as it is; install relay-compat in that environment\n"
+            )

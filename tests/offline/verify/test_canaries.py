@@ -9,11 +9,7 @@ from relay_compat import load
 from relay_compat._document.destinations import enabled_destinations
 from relay_compat._redaction.policy import read_policy
 from relay_compat._releases import resolve
-from relay_compat._verify import leaks
-from relay_compat._verify.arrivals import Arrival
-from relay_compat._verify.canaries import found_in, plant
-from relay_compat._verify.runs import Run
-from relay_compat._verify.samples import sample_of
+from relay_compat._verify.canaries import Sightings, found_in, judge, plant, sample_of
 from support.documents import document, endpoint, traces
 
 
@@ -25,7 +21,7 @@ def run(version, planted, kept, **settings):
     """A run whose events and one destination have the canaries that `kept` is true of."""
     config = load(document(4, opentelemetry=traces(endpoint("https://a.invalid", **settings))))
     left = set(filter(kept, planted.canaries))
-    return Run(resolve(version), [], [Arrival(enabled_destinations(config)[0], None, canaries=left)], [], planted, left)
+    return Sightings(resolve(version), planted, left, [(enabled_destinations(config)[0], left)])
 
 
 @pytest.mark.parametrize(
@@ -67,22 +63,22 @@ def test_a_release_fails_for_what_another_removes():
     planted = planted_for(detector="email")
     strict = run("0.11.2", planted, lambda each: not each.profile)
     leaky = run("0.6.0", planted, lambda each: not each.profile or each.spot == "request header")
-    differs, removed = leaks.judge([leaky, strict])
+    differs, removed = judge([leaky, strict])
     assert (differs.severity, differs.code, removed.code) == ("error", "redaction-differs", "canaries-removed")
     alone = [("warning", "canary-not-removed"), ("info", "canaries-removed")]
     assert "Relay 0.6.0 lets a canary through in the request header; 0.11.2" in differs.message
-    assert [(each.severity, each.code) for each in leaks.judge([leaky])] == alone
+    assert [(each.severity, each.code) for each in judge([leaky])] == alone
 
 
 def test_a_spot_is_called_clean_only_if_all_its_canaries_are_gone():
     planted = planted_for(detector="email", target_paths=["/a", "/b"])
     kept = next(each for each in planted.canaries if each.profile and each.spot == "tool result")
-    _, removed = leaks.judge([run("0.11.2", planted, lambda each: each == kept)])
+    _, removed = judge([run("0.11.2", planted, lambda each: each == kept)])
     assert ("tool arguments" in removed.message, "tool result" in removed.message) == (True, False)
 
 
 def test_content_at_a_destination_that_asked_for_none_fails():
     planted = plant([])
     leaky = run("0.11.2", planted, lambda each: each.spot == "exception text", capture_content=False)
-    assert [(each.severity, each.code) for each in leaks.judge([leaky])] == [("error", "content-leaked")]
-    assert list(leaks.judge([run("0.11.2", planted, bool)])) == []
+    assert [(each.severity, each.code) for each in judge([leaky])] == [("error", "content-leaked")]
+    assert list(judge([run("0.11.2", planted, bool)])) == []

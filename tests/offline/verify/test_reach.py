@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from relay_compat._verify.inside.spawning import escape
+from relay_compat._verify.children import escape
 
 
 @pytest.mark.parametrize(

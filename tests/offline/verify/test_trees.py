@@ -4,9 +4,12 @@ from collections import Counter
 
 import pytest
 
+from relay_compat._document.models import AtofFile, Endpoint
 from relay_compat._releases import resolve
-from relay_compat._verify.program import comparing, deliveries, trees
-from relay_compat._verify.program.deliveries import Delivery
+from relay_compat._verify import comparing, trees
+from relay_compat._verify.deliveries import Delivery
+from relay_compat._verify.redirecting import described
+from relay_compat._verify.running import Run
 
 GRAPH_NODE = {"langchain_run_id": "1", "lc_versions": {"deepagents": "0.6"}}
 CANCELLED = {"otel.status_code": "ERROR", "otel.status_description": "tool execution cancelled"}
@@ -20,14 +23,18 @@ def scope(path, metadata=None):
     return {"name": name, "scope_category": "end", "metadata": metadata, **ids}
 
 
-def delivery(*events, kind="atof", target="out", has_content=False, forbids_content=False, services=()):
-    tree = trees.tree_of("atof", events)
-    return Delivery(kind, target, len(events), tree, list(services), [], has_content, forbids_content)
+def tree_of(*events):
+    return trees.tree_of("atof", events, trees.causes_in(events))
+
+
+def delivery(*events, kind="atof", target="out", has_content=False, forbids_content=False):
+    table = (Endpoint, {"capture_content": False}) if forbids_content else (AtofFile, {})
+    return Delivery(described(kind, *table), target, list(events), tree_of(*events), has_content)
 
 
 def judged(by_release):
-    findings = comparing.judge(deliveries.rows(by_release), [resolve(each) for each in by_release], "")
-    return [(each.severity, each.code) for each in findings]
+    runs = [Run(resolve(version), was_run=True, deliveries=each) for version, each in by_release.items()]
+    return [(each.severity, each.code) for each in comparing.judge(runs, comparing.PROGRAM_RULES)]
 
 
 @pytest.mark.parametrize(
@@ -46,14 +53,14 @@ def test_what_changes_from_run_to_run_is_not_a_difference(name, steady):
 
 
 def test_a_name_is_moved_only_as_often_as_it_comes_back():
-    before = trees.tree_of("atof", [scope("a"), scope("a/t"), scope("a/t"), scope("a/t")])
-    found = trees.difference(before, trees.tree_of("atof", [scope("a"), scope("t")]))
+    before = tree_of(scope("a"), scope("a/t"), scope("a/t"), scope("a/t"))
+    found = trees.difference(before, tree_of(scope("a"), scope("t")))
     assert (found.missing, found.moved_to, found.new) == (Counter({("a", "t"): 2}), Counter({("t",): 1}), Counter())
 
 
 def test_a_scope_that_never_ends_and_a_chunk_are_not_counted():
     events = [scope("a") | {"scope_category": "start"}, scope("llm.chunk"), scope("b")]
-    assert list(trees.tree_of("atof", events).counts) == [("b",)]
+    assert list(tree_of(*events).counts) == [("b",)]
 
 
 @pytest.mark.parametrize(

@@ -15,22 +15,25 @@ from relay_compat._plan.environment import is_compressed
 from relay_compat._releases import Release
 from relay_compat._sender.transports import Undelivered, open_transport
 from relay_compat._sender.transports.base import NO_ANSWER
-from relay_compat._verify.places import Place
+from relay_compat._verify.capture import Target
 from relay_compat._verify.receivers import Request
 
 _REACH_SECONDS = 3
 _RELAYS_HEADERS = "x-nemo-relay-"
 
 
-def forward(place: Place, requests: list[Request], release: Release) -> Iterator[Finding]:
-    """Leaves in `requests` those that the real destination accepted."""
+def forward(target: Target, release: Release) -> Iterator[Finding]:
+    """Sends a target's requests on, and leaves its receiver only those that the real destination accepted."""
+    requests = target.requests
     accepted: list[Request] = []
-    origin = place.real.table.origin
-    for problem in _problems(place, requests, accepted):
+    origin = target.destination.table.origin
+    for problem in _problems(target, requests, accepted):
         make, code = (error, "delivery-failed") if problem.is_certain else (warning, "delivery-unconfirmed")
-        message = f"on Relay {release}, {place.real.target} {_worded(problem)}"
+        message = f"on Relay {release}, {target.destination.target} {_worded(problem)}"
         yield make(code, message, field=origin.field, path=origin.path, hint=problem.hint)
-    requests[:] = accepted
+    for request in requests[len(accepted) :]:
+        if target.receiver:
+            target.receiver.requests.remove(request)
 
 
 def _worded(problem: Undelivered) -> str:
@@ -41,13 +44,13 @@ def _worded(problem: Undelivered) -> str:
     return f"can't be reached: {problem}" if problem.may_retry else f"didn't take it: {problem}"
 
 
-def _problems(place: Place, requests: list[Request], accepted: list[Request]) -> Iterator[Undelivered]:
+def _problems(target: Target, requests: list[Request], accepted: list[Request]) -> Iterator[Undelivered]:
     """Ends at the first sure failure."""
     try:
-        if place.receiver:
-            yield from _send(place.real, requests, accepted)
-        elif not place.folder:
-            _reach(place.real.url or "")
+        if target.receiver:
+            yield from _send(target.destination, requests, accepted)
+        elif not target.folder:
+            _reach(target.destination.url or "")
     except Undelivered as problem:
         yield problem
     except (OSError, ValueError, ImportError) as problem:
