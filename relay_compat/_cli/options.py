@@ -44,7 +44,13 @@ FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         "--spool": {"metavar": "DIR", "help": "keep there what can't be delivered"},
         "--no-spool": _off("keep it only in memory"),
     },
-    "spans_as": {"--spans-as": {"metavar": "LINE", "type": line_argument, "help": "make spans as that line does"}},
+    "spans_as": {
+        "--spans-as": {
+            "metavar": "LINE",
+            "type": lambda text: text if text == "installed" else line_argument(text),
+            "help": "make spans as that line does, with its content; `installed` leaves them to Relay",
+        }
+    },
     "env_exporters": {
         "--env-exporters": _on("add exporters from OTEL_EXPORTER_OTLP_* (default: for a program for 0.10 or later)"),
         "--no-env-exporters": _off("add none"),
@@ -80,9 +86,9 @@ def add_ignore(parser: argparse.ArgumentParser) -> None:
 
 def unknown_codes(ignored: Iterable[str]) -> Iterator[Finding]:
     """Warns of each word of `--ignore` that is no finding's code."""
-    for code in dict.fromkeys(ignored):
-        from relay_compat._scan.findings import CODES
+    from relay_compat._scan.findings import CODES
 
+    for code in dict.fromkeys(ignored):
         if code not in CODES:
             near = nearest(code, CODES)
             hint = f"did you mean {near}?" if near else "a finding shows its code in brackets"

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from relay_compat._cli import output
-from relay_compat._findings import Finding, warning
+from relay_compat._cli.options import add_ignore, unknown_codes
+from relay_compat._findings import Finding
 from relay_compat._releases import Release
 from relay_compat._scan.advice import VERDICTS, Upgrade
 from relay_compat._scan.audit import Audit, audit_all
-from relay_compat._scan.findings import CODES, NEW_CONTENT, is_unchecked
+from relay_compat._scan.findings import NEW_CONTENT, is_unchecked
 from relay_compat._scan.projects import find_projects
-from relay_compat._text import counted, nearest, printable, usable_path
+from relay_compat._text import counted, printable, usable_path
 
 # What the text and Markdown reports both say, as plain strings.
 
@@ -159,14 +160,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on", choices=_FAILING, default="error", help="the least severity that exits 1 (default: error)"
     )
-    parser.add_argument(
-        "--ignore",
-        action="extend",
-        type=lambda codes: codes.replace(",", " ").split(),
-        default=[],
-        metavar="CODE",
-        help="leave out the findings with this code; repeat it, or separate codes with commas",
-    )
+    add_ignore(parser)
     parser.add_argument(
         "--exclude",
         action="append",
@@ -178,7 +172,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output.print_findings(_unknown_codes(arguments.ignore), sys.stderr)
+    output.print_findings(unknown_codes(arguments.ignore), sys.stderr)
     projects = _with_progress(find_projects(arguments.roots, arguments.exclude), "found")
     audits = _with_progress(audit_all(projects, arguments.to, arguments.ignore), "checked")
     failed = any(finding.severity in _FAILING[arguments.fail_on] for audit in audits for finding in audit.findings)
@@ -189,16 +183,6 @@ def run(arguments: argparse.Namespace) -> int:
         for line in FORMATS[arguments.format](audits, arguments.to):
             print(line)
     return int(failed)
-
-
-def _unknown_codes(ignored: Iterable[str]) -> Iterator[Finding]:
-    for code in dict.fromkeys(ignored):
-        if code not in CODES:
-            near = nearest(code, CODES)
-            hint = f"did you mean {near}?" if near else "a finding shows its code in brackets"
-            yield warning(
-                "unknown-code", f"--ignore {code[:80]} leaves nothing out: no finding has that code", hint=hint
-            )
 
 
 def _with_progress(projects: Iterable[_Item], verb: str) -> list[_Item]:

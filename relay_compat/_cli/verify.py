@@ -12,10 +12,9 @@ from relay_compat._cli.output import UsageError
 from relay_compat._cli.run import add_options, check_document, command_of, launch_of, options_in_environment
 from relay_compat._findings import has_errors
 from relay_compat._plan.placeholders import load_source
-from relay_compat._text import counted
+from relay_compat._text import counted, listed
 from relay_compat._verify import comparing, rehearsal, running, trees
 from relay_compat._verify.comparing import Verdict
-from relay_compat._verify.contents import listed
 from relay_compat._verify.deliveries import Delivery, first
 from relay_compat._verify.running import Program, Run
 from relay_compat._verify.trees import Branch, Changes, Tree

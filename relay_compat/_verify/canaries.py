@@ -19,8 +19,8 @@ from relay_compat._findings import Finding, error, info, warning
 from relay_compat._redaction.actions import DETECTORS
 from relay_compat._redaction.policy import Builtin, Profile
 from relay_compat._releases import Release
+from relay_compat._text import listed
 from relay_compat._verify import agent
-from relay_compat._verify.contents import listed
 
 
 class Spot(NamedTuple):

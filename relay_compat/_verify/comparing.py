@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from relay_compat._findings import Finding, Severity, error, info, warning
 from relay_compat._plan.content import Content
+from relay_compat._text import listed
 from relay_compat._verify import contents, deliveries, trees
-from relay_compat._verify.contents import listed
 from relay_compat._verify.deliveries import Delivery, Row, first
 from relay_compat._verify.running import Program, Run
 from relay_compat._verify.trees import Branch, Tree

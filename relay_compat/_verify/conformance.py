@@ -7,8 +7,8 @@ from openinference.semconv.trace import SpanAttributes
 
 from relay_compat._document.models import Remote
 from relay_compat._findings import Finding
+from relay_compat._text import listed
 from relay_compat._verify import agent
-from relay_compat._verify.contents import listed
 from relay_compat._verify.deliveries import Delivery
 from relay_compat._verify.otlp import ERROR_STATUS, Span
 

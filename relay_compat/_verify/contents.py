@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -151,10 +151,3 @@ def in_words(content: Content) -> list[str]:
 def safe_to_show(name: str) -> str:
     """Hides a key of the program's own metadata."""
     return _METADATA_KEY.sub(r"\1.*", name)
-
-
-def listed(words: Sequence[str], most: int = 8) -> str:
-    """Joins words, as in "a, b and c" or "a, b and 7 more"."""
-    if len(words) > most:
-        words = [*words[:most], f"{len(words) - most} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))

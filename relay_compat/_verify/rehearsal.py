@@ -26,11 +26,11 @@ from relay_compat._plan.options import Options, Surroundings
 from relay_compat._plan.preparing import Prepared, prepare
 from relay_compat._redaction.policy import read_policy
 from relay_compat._releases import DISTRIBUTION, LINES, Release
+from relay_compat._text import listed
 from relay_compat._verify import agent, canaries, comparing, conformance, live
 from relay_compat._verify.canaries import Planted, Sightings
 from relay_compat._verify.capture import DUMMY, DUMMY_VARIABLE, Asker, Capture
 from relay_compat._verify.comparing import Verdict
-from relay_compat._verify.contents import listed
 from relay_compat._verify.deliveries import collect
 from relay_compat._verify.running import Program, Progress, Run, execute
 from relay_compat._written_for.launch import Launch
