@@ -14,7 +14,7 @@ RELEASES = tomllib.loads((ROOT / "matrix" / "releases.toml").read_text())
 QUICK = RELEASES["quick"]
 OLDEST, NEWEST = QUICK[0], QUICK[-1]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
-BACKENDS = ["phoenix", "mlflow", "moto", "ray", "langgraph", "hermes", "fabric"]
+BACKENDS = ["phoenix", "collector", "mlflow", "moto", "ray", "langgraph", "hermes", "fabric"]
 WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most tests wait on a child or a timeout
 
 nox.options.default_venv_backend = "uv"
@@ -124,6 +124,8 @@ def crashes(session: nox.Session) -> None:
 @nox.parametrize("backend", BACKENDS, ids=BACKENDS)
 def real(session: nox.Session, backend: str) -> None:
     """A real backend, framework or program, which the tests start on loopback."""
+    if backend == "collector" and not shutil.which("otel-tui"):
+        session.skip("needs otel-tui on the PATH, which embeds the Collector's receivers")
     install(session, "--group", backend)
     files = sorted(ROOT.glob(f"tests/real/test_*{backend}.py"))
     session.run("python", "tests/real/on_loopback.py", "-q", *files, *session.posargs)
