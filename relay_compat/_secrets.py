@@ -27,12 +27,18 @@ _ASSIGNMENT_IN_TEXT = r"(?<![\w.-])([\w.-]++)=(?!\$\{)"  # as in a connection st
 _URL_START = r"\w+://|\$\{|[^\s:]+:\S*@"
 _SHORTEST_KNOWN = 4  # hiding anything shorter would garble the text around it
 
-_hidden: set[str] = set()
+_hidden: dict[str, str] = {}  # each value, with the name of its variable
 
 
-def hide(*values: str) -> None:
-    """From now on, every mask here hides these values too. A document's variables were filled in with them."""
-    _hidden.update(values)
+def hide(variable: str, *values: str) -> None:
+    """From now on, every mask here hides these values too. A document's variable was filled in with them."""
+    _hidden.update(dict.fromkeys(values, variable))
+
+
+def name_hidden(text: str) -> str:
+    """Puts `${NAME}` back in place of each variable's value, so that two texts can still be told apart."""
+    values = sorted((value for value in _hidden if len(value) >= _SHORTEST_KNOWN), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, values)), lambda found: f"${{{_hidden[found[0]]}}}", text) if values else text
 
 
 def mask_hidden(text: str) -> str:

@@ -51,7 +51,7 @@ def scratch(tmp_path, monkeypatch):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CACHE_HOME", RELEASE_CACHE)
-    monkeypatch.setattr("relay_compat._secrets._hidden", set())
+    monkeypatch.setattr("relay_compat._secrets._hidden", {})
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "work"
 

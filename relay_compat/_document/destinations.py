@@ -20,7 +20,7 @@ from relay_compat._document.models import (
     SpanFile,
     Table,
 )
-from relay_compat._secrets import mask_hidden, mask_url
+from relay_compat._secrets import mask_url, name_hidden
 
 SIGNALS = ("logs", "metrics")
 LISTS = frozenset({"atof.sinks", "atif.storage", "opentelemetry.endpoints"})
@@ -82,7 +82,7 @@ class Destination(NamedTuple):
         """Safe to show."""
         if isinstance(self.table, SdkExporter):
             return type(self.table.exporter).__name__
-        return mask_hidden(self._bucket or self.file or "") or mask_url(self.url or "")
+        return name_hidden(self._bucket or self.file or "") or mask_url(name_hidden(self.url or ""))
 
     @property
     def _bucket(self) -> str:

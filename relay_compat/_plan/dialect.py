@@ -61,7 +61,7 @@ BATCH_VARIABLES = {
 }
 CARRIED_BY_ACTIVATE = frozenset({"header_env", "header_file", "tls", "file_sinks", *BATCH_VARIABLES})
 ACTIVATE_HINT = "relay_compat.activate carries it on every release"
-_LARGEST_QUEUE = 2**19
+LARGEST_QUEUE = 2**19
 _NEEDLESS = {"insecure_http_hosts"}  # a release without it either allows all plain HTTP, or has a step that refuses it
 
 
@@ -71,9 +71,9 @@ def narrow(draft: Draft, keep: Collection[str] = ()) -> None:
         _refuse_grpc_tls(draft)
     for table in draft.config.tables() if dialect_of(draft.release).preallocates_queues else ():
         for name in ("max_queue_size", "max_export_batch_size"):
-            if name in type(table).model_fields and (getattr(table, name) or 0) > _LARGEST_QUEUE:
-                setattr(table, name, _LARGEST_QUEUE)
-                message = f"is lowered to {_LARGEST_QUEUE}, since Relay {draft.release} allocates all of it at once"
+            if name in type(table).model_fields and (getattr(table, name) or 0) > LARGEST_QUEUE:
+                setattr(table, name, LARGEST_QUEUE)
+                message = f"is lowered to {LARGEST_QUEUE}, since Relay {draft.release} allocates all of it at once"
                 draft.note("warning", "setting-lowered", table, name, message)
 
 

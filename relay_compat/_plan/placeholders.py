@@ -101,7 +101,7 @@ def _names_groups(table: dict[str, Any], key: str) -> bool:
 def _value(found: re.Match[str], environ: Mapping[str, str]) -> str:
     if not (value := environ.get(found[1], "")):
         return found[2] or ""
-    hide(value, *_shown_parts(value))
+    hide(found[1], value, *_shown_parts(value))
     return value
 
 

@@ -16,8 +16,7 @@ from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.routing import Route, stand_in_url
 from relay_compat._runtime import hooks
 from relay_compat._runtime.counting import Tally
-from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed
-from relay_compat._runtime.manual_exporters import manual
+from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed, is_relay_silent
 from relay_compat._sender import sampling
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.pipeline import Pipeline
@@ -43,7 +42,6 @@ class Sending:
         self._storage_receivers: list[Receiver] = []  # Relay's plugin posts to these, also while it closes
         self._subscriptions = ExitStack()
         self._tally = Tally()
-        self._counts_spans = "otlp" not in manual().diagnoses  # or else Relay tells what it loses
         self._events_seen = 0
         self._closing_by = Deadline(0)
         self._is_closing = self._is_abandoned = self._is_closed = False
@@ -60,7 +58,7 @@ class Sending:
 
     def subscribe(self) -> None:
         subscribers = self._relay.subscribers
-        if any(pipeline.events for pipeline in self.pipelines):
+        if any(pipeline.wants_every_event or pipeline.wants_llm_events for pipeline in self.pipelines):
             from relay_compat._runtime.subscriber import Subscriber
 
             can_wait = not any(pipeline.wants_every_event for pipeline in self.pipelines)
@@ -70,7 +68,7 @@ class Sending:
             self._subscriptions.callback(subscribers.deregister, feed.name)
         has_traces = any(pipeline.route.signal == "traces" for pipeline in self.pipelines)
         if has_traces:
-            self._subscriptions.callback(self._tally.start(with_calls=self._counts_spans))
+            self._subscriptions.callback(self._tally.start(with_calls=is_relay_silent()))
         if any(pipeline.route.sampling.is_partial for pipeline in self.pipelines):
             wrappers = {"create_scope_stack_from_propagation": self._note_remote_parent}
             self._subscriptions.callback(hooks.wrap(hooks.Layer.COUNTING, wrappers))
@@ -180,6 +178,10 @@ class Sending:
     def diagnostics(self) -> list[dict[str, Any]]:
         return [diagnostic for feed in self._feeds for diagnostic in feed.diagnostics()]
 
+    def is_about_a_feed(self, message: str) -> bool:
+        """Relay 0.8 repeats its manual exporters' diagnostics in its plugin's report."""
+        return any(feed.own_address.search(message) for feed in self._feeds)
+
     def _add(self, route: Route) -> None:
         stats, options = DeliveryStats(route), self._prepared.options
         setting = route.is_reliable and options.spool
@@ -222,16 +224,14 @@ class Sending:
         for pipeline in self.pipelines:
             if pipeline.wants_every_event and self._is_abandoned:
                 pipeline.stats.drop("at most: the process ended before their events were read")
-            elif pipeline.events and not self._is_abandoned:
-                pipeline.events.take(event)
+            elif (pipeline.wants_every_event or pipeline.wants_llm_events) and not self._is_abandoned:
+                pipeline.take_event(event)
 
     def _flush_feeds(self, feeds: list[Feed]) -> None:
-        made = self._tally.ended
+        spans_due = self._tally.ended
         self._relay.subscribers.flush()
         for feed in feeds:
-            feed.flush()
-            if self._counts_spans and feed.pipeline.route.signal == "traces":
-                feed.expect(made)
+            feed.flush(spans_due)
 
     def _await_hand_over(self, deadline: Deadline) -> None:
         """Flushes the feeds. While a managed call holds that up, their timers still hand over what has finished."""

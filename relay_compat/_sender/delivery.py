@@ -160,21 +160,20 @@ class Delivery:
 
 
 def limits_of(route: Route) -> Limits:
-    """Returns the batching that the document asks for, or else the OTEL_BSP_* variables."""
     retry_seconds = math.inf if route.is_reliable else _BRIEF_RETRY_SECONDS
+    if route.signal not in ("traces", "logs"):  # Relay has batched metrics already, and doesn't batch the others
+        return Limits(0, None, retry_seconds)
+    delay = batch_setting(route, "scheduled_delay_millis") or _USUAL_DELAY_MILLIS
+    return Limits(delay / 1000, batch_setting(route, "max_export_batch_size"), retry_seconds)
+
+
+def batch_setting(route: Route, name: str) -> int | None:
+    """Returns what the document asks for, or else for spans the OTEL_BSP_* variable."""
     if route.signal == "logs":
         section = route.destination.sections[-1]
-        batch_size, delay = section.max_export_batch_size, section.scheduled_delay_millis
-        if "scheduled_delay_millis" not in section.model_fields_set:
-            delay = None
-    elif route.signal == "traces":
-        batch_size, delay = (_setting(route, name) for name in ("max_export_batch_size", "scheduled_delay_millis"))
-    else:  # Relay has batched metrics already, and doesn't batch events or trajectories
-        return Limits(0, None, retry_seconds)
-    return Limits((delay or _USUAL_DELAY_MILLIS) / 1000, batch_size, retry_seconds)
-
-
-def _setting(route: Route, name: str) -> int | None:
+        return getattr(section, name) if name in section.model_fields_set else None
+    if route.signal != "traces":
+        return None
     text = os.environ.get(BATCH_VARIABLES[name], "")
     return getattr(route.destination.table, name) or (int(text) if text.isdecimal() else None) or None
 

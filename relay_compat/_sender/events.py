@@ -1,8 +1,6 @@
 """Spans that are made from Relay's events, rather than by Relay."""
 
-from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -11,9 +9,6 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from relay_compat._document import models
 from relay_compat._sender.wire import Item, Origin
 from relay_compat._spans.values import encode_attributes
-from relay_compat._threads import RLock
-
-_BUFFERED_EVENTS = 256
 
 
 class Sink:
@@ -38,27 +33,3 @@ class Sink:
     def take_all(self) -> list[Item]:
         made, self._made = self._made, []
         return made
-
-
-class EventBuffer:
-    """Projects events in batches, since Relay lets go of the GIL after each one, which wakes the application."""
-
-    def __init__(self, project: Callable[[Any], None], sink: Sink, send: Callable[[list[Item]], None]) -> None:
-        self._project, self._sink, self._send = project, sink, send
-        self._events: deque[Any] = deque()
-        self._projecting = RLock()
-
-    def take(self, event: Any) -> None:
-        self._events.append(event)
-        if len(self._events) >= _BUFFERED_EVENTS:
-            self.catch_up()
-
-    def catch_up(self) -> None:
-        with self._projecting:
-            for _ in range(len(self._events)):
-                try:
-                    self._project(self._events.popleft())
-                except Exception as problem:  # its text may quote the event
-                    self._sink.drop(f"an event could not be projected ({type(problem).__name__})")
-            if spans := self._sink.take_all():
-                self._send(spans)

@@ -1,9 +1,10 @@
 """One destination's way through the sender: from Relay's requests or events, through the processors, to delivery."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from relay_compat._plan.environment import MOST_SPAN_EVENTS
 from relay_compat._plan.routing import Route
@@ -14,13 +15,19 @@ from relay_compat._sender.receiver import PIECE_BYTES
 from relay_compat._sender.sampling import sampled
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._sender.wire import Item
-from relay_compat._threads import importing
+from relay_compat._threads import RLock, importing
 
 if TYPE_CHECKING:
-    from relay_compat._sender.events import EventBuffer
-    from relay_compat._spans.processing import Processor
+    from relay_compat._sender.events import Sink
+    from relay_compat._spans.processing import Processing, Processor
 
 _PAST_THE_LIMIT = f"a span keeps {MOST_SPAN_EVENTS:,}, unless OTEL_SPAN_EVENT_COUNT_LIMIT says otherwise"
+_BUFFERED_EVENTS = 256
+
+
+class _Stages(NamedTuple):
+    processing: "Processing"
+    sink: "Sink"
 
 
 class Pipeline:
@@ -35,28 +42,45 @@ class Pipeline:
         rescue: Rescue = lambda items: None,
     ) -> None:
         self.route, self.stats, self._is_cut_off = route, stats, is_cut_off
-        self.events: EventBuffer | None = None  # set if it wants Relay's events
-        self.wants_every_event = False  # and not only those of LLM calls
         self.taken = 0  # items that Relay has handed over
-        self._processors: Sequence[Processor] = ()  # for what Relay has made
-        if route.signal != "trajectories" and (route.shaping or _has_marks_as_spans(route)):
-            self._load_processors()
+        self._events: deque[Any] = deque()
+        self._projecting = RLock()
+        self._loaded: _Stages | None = None
+        shaping = route.shaping if route.signal == "traces" else None
+        # Other processors are imported for the first batch; these may have to see the program's calls from the start.
+        is_eager = _has_marks_as_spans(route) or (shaping and (shaping.from_events or any(shaping.promotions)))
+        self.wants_every_event = bool(is_eager and self._stages.processing.event_takers)
+        self.wants_llm_events = bool(shaping and any(row.needs_events for row in shaping.lacked))
         self.delivery = Delivery(route, stats, spool, self.catch_up, rescue)
 
     def take_request(self, headers: Mapping[str, str], body: BufferedIOBase) -> None:
         """Takes what one of Relay's exporters has posted, a piece at a time."""
-        self.catch_up()  # a processor may need what the projection has noted
         try:
             for items in _in_pieces(self._read(headers, body)):
                 self.taken += len(items)
-                self._pass_on(items, self._processors, is_relays=True)
+                self.catch_up()  # a processor may need what the projection has noted
+                self._pass_on(items, is_relays=True)
         except ValueError:
             self.stats.drop("and more, in a batch of Relay's that could not be read")
 
+    def take_event(self, event: Any) -> None:
+        """Events are projected in batches, since Relay lets go of the GIL after each one, which wakes the program."""
+        self._events.append(event)
+        if len(self._events) >= _BUFFERED_EVENTS:
+            self.catch_up()
+
     def catch_up(self) -> None:
-        """Makes spans of the events that have been taken."""
-        if self.events:
-            self.events.catch_up()
+        """Makes spans of the events that have been taken, or notes what mending Relay's spans will need."""
+        with self._projecting:
+            for _ in range(len(self._events)):
+                event = self._events.popleft()
+                try:
+                    self._stages.processing.take(event)
+                except Exception as problem:  # its text may quote the event
+                    count = self.stats.drop if self.wants_every_event else self.stats.note_unprocessed
+                    count(f"an event could not be projected ({type(problem).__name__})", 1)
+            if self.wants_every_event and (spans := self._stages.sink.take_all()):
+                self._pass_on(spans, is_relays=False)
 
     def _read(self, headers: Mapping[str, str], body: BufferedIOBase) -> Iterable[Item]:
         if self.route.signal == "events":
@@ -74,18 +98,27 @@ class Pipeline:
 
         return Mender(self.route.shaping).mend
 
-    def _load_processors(self) -> None:
-        from relay_compat._sender.events import EventBuffer, Sink
+    @property
+    def _stages(self) -> _Stages:
+        if not self._loaded:
+            with importing:
+                self._loaded = self._loaded or self._load()
+        return self._loaded
+
+    def _load(self) -> _Stages:
+        from relay_compat._sender.events import Sink
         from relay_compat._spans.processing import processing_for
 
         sink = Sink(self.route.destination.table, self.stats.drop)
-        processing = processing_for(self.route, sink)
-        self._processors = [*processing.for_native, *processing.for_all]
-        self.wants_every_event = bool(processing.event_takers)
-        if processing.event_takers or processing.llm_event_takers:
-            self.events = EventBuffer(processing.take, sink, lambda made: self._pass_on(made, processing.for_all))
+        return _Stages(processing_for(self.route, sink), sink)
 
-    def _pass_on(self, items: list[Item], processors: Sequence["Processor"], is_relays: bool = False) -> None:
+    def _processors(self, is_relays: bool) -> list["Processor"]:
+        if self.route.signal == "trajectories" or not (self.route.shaping or _has_marks_as_spans(self.route)):
+            return []
+        processing = self._stages.processing
+        return [*(processing.for_native if is_relays else ()), *processing.for_all]
+
+    def _pass_on(self, items: list[Item], *, is_relays: bool) -> None:
         """Processes items and queues them. If that fails they aren't sent, unless they will do as Relay made them."""
         try:
             if self.route.signal == "traces":
@@ -94,7 +127,7 @@ class Pipeline:
                 self.stats.drop_span_events(_PAST_THE_LIMIT, span_events.past_the_limit(items))
             elif self.route.signal == "logs":
                 items = links.move_logs(items)
-            if processors and items:
+            if items and (processors := self._processors(is_relays)):
                 request = _parsed(self.route.signal, wire.pack(items))
                 for process in processors:
                     process(request)

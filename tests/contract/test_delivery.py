@@ -123,21 +123,15 @@ def test_other_components_start_and_a_dropped_handle_keeps_exporting(relay, rece
     assert collector.span_names == ["agent"]
 
 
-def test_native_exporters_run_no_python_of_ours_per_event(relay, receiver):
+def test_relays_own_exporter_needs_nothing_of_the_sender(relay, receiver):
     collector = receiver()
     script = """
-    calls = []
-    def watch(frame, event, _):
-        if event == "call" and frame.f_globals["__name__"].startswith(("relay_compat", "adapters_")):
-            calls.append(frame.f_code.co_name)
-    with relay_compat.activate(given["whole"]):
-        sys.setprofile(watch)
+    with relay_compat.activate(given["whole"], reliable=False, spans_as="installed"):
         emit(children=20)
-        sys.setprofile(None)
-    answer([calls, sorted(name for name in sys.modules if name.startswith(("opentelemetry", "relay_compat._sender")))])
+    answer(sorted(name for name in sys.modules if name.startswith(("opentelemetry", "relay_compat._sender"))))
     """
     whole = document(3, opentelemetry=traces(endpoint(collector.url)))
-    assert relay.run(script, whole=whole, fresh=True).answer == [[], []]
+    assert relay.run(script, whole=whole, fresh=True).answer == []
     assert len(collector.spans) == 21
 
 

@@ -18,6 +18,6 @@ def test_activate_loads_no_client_and_the_exit_still_delivers(relay, receiver):
     spans = traces(endpoint(http.url), endpoint(grpc.url, "openinference", transport="grpc"))
     done = relay.python(PROGRAM, save("plugins.toml", document(4, opentelemetry=spans, atof=stream)))
 
-    assert {*done.answer} <= (set() if relay.since("0.11.2") else {"google.protobuf"})  # for rewriting spans
+    assert done.answer == []
     assert (http.span_names, grpc.span_names) == (["last"], ["last"])
     assert wait_until(lambda: len(websocket.events) == 2, 30)

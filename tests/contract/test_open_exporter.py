@@ -69,7 +69,7 @@ def test_every_kind_delivers_its_window(relay, receiver):
         stream={"type": "stream", "url": stream.url, **headers},
     )
     flushed, written, same_name, closed = done.answers
-    assert flushed == ["ok"] * 6  # for their header_file, the sender serves the remote ones
+    assert flushed == ["ok"] * 6
     assert [delivery for delivery, _ in closed] == flushed
     assert closed[0][1] == ["environment-hidden"]
     assert written == [True, True]
@@ -108,7 +108,7 @@ def test_settings_are_honoured_or_named(relay, receiver):
         answer(codes(exporter.report))
         answer([refusal(each) for each in given["refused"]])
         answer([refusal(given["plain_http"] | more) for more in ({}, {"insecure_http_hosts": ["collector.localhost"]})])
-        answer(open_exporter(given["labelled"]).close().findings[0].to_dict())
+        answer(codes(open_exporter(given["labelled"]).close()))
         try:
             with open_exporter({"include_llm_requests": False, "include_observed_events": False}) as exporter:
                 chat("lean")
@@ -152,7 +152,7 @@ def test_settings_are_honoured_or_named(relay, receiver):
     ]
     no_tls = [["plain-http", "endpoint"]] if relay.since("0.9") else None
     assert plain_http == [no_tls, None]
-    assert (label["code"], label["field"]) == ("setting-dropped", "name")
+    assert label == []
     assert lean == [True, False, False] if relay.since("0.11") else "unsupported-by-release" in lean
     assert grpc.span_names == ["agent"]
 
@@ -192,7 +192,7 @@ def test_faults_are_reported_and_nothing_hangs(relay, receiver):
 
         exporter = open_exporter(given["hung"])
         emit()
-        seen["hung"] = [codes(exporter.flush(0.1)), exporter.close(0.1).ok]
+        seen["hung"] = [codes(exporter.flush(0.1)), exporter.close(0.1).delivery == "ok"]
         exporter.close(10)
 
         exporter = open_exporter(given["at_exit"])

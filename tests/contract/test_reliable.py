@@ -1,4 +1,4 @@
-"""`reliable=True`: the same data as Relay's own, through an outage, and a truthful account of it."""
+"""Reliable delivery: the same data as Relay's own, through an outage, and a truthful account of it."""
 
 import signal
 import time
@@ -19,7 +19,7 @@ def status(activation):
 WORKLOAD = """
 from nemo_relay import ScopeType, scope
 for whole, reliable in given["runs"]:
-    with relay_compat.activate(whole, reliable=reliable, allow_loss=True) as activation:
+    with relay_compat.activate(whole, reliable=reliable, spans_as="installed", allow_loss=True) as activation:
         with scope.scope("agent", ScopeType.Agent, metadata={"app.team": "red", "a.b": 1, "a_b": 2}):
             scope.event("note", data={"text": "é"})
             if given["has_signals"]:
@@ -86,7 +86,7 @@ def test_every_signal_arrives_as_relay_itself_sends_it(relay, receiver, transpor
 def test_an_outage_loses_nothing_holds_up_no_other_and_shows_meanwhile(relay, receiver):
     away, healthy = receiver("scripted http_binary", reply=lambda request: Reply(503)), receiver()
     script = """
-with relay_compat.activate(given["whole"], reliable=True) as activation:
+with relay_compat.activate(given["whole"], spool=False) as activation:
     answer(status(activation))
     emit(children=2499)
     while (seen := status(activation))[1][1] < 2500 or not seen[0][4]:
@@ -117,7 +117,7 @@ def test_a_minute_of_outage_at_100_spans_a_second_loses_and_doubles_nothing(rela
     back_at = time.monotonic() + 62
     collector = receiver("scripted http_binary", reply=lambda _: Reply(200 if time.monotonic() > back_at else 503))
     script = """
-    with relay_compat.activate(given["whole"], reliable=True) as activation:
+    with relay_compat.activate(given["whole"]) as activation:
         for turn in range(6500):
             emit(str(turn))
             time.sleep(0.01)
@@ -132,7 +132,7 @@ def test_large_spans_arrive_though_a_c_call_keeps_the_gil(relay, receiver):
     collector = receiver()
     script = """
     import ctypes
-    with relay_compat.activate(given["whole"], reliable=True) as activation:
+    with relay_compat.activate(given["whole"]) as activation:
         for _ in range(100):
             nemo_relay.scope.pop(nemo_relay.scope.push("agent", nemo_relay.ScopeType.Agent, input="x" * 50_000))
         ctypes.PyDLL(None).sleep(8)
@@ -150,7 +150,7 @@ def test_a_dead_destination_costs_a_close_its_deadline_and_no_more(relay, receiv
     script = """
 from relay_compat._sender import queue
 queue.MEMORY_CAP = 50_000
-with relay_compat.activate(given["whole"], reliable=True, close_timeout=1.5) as activation:
+with relay_compat.activate(given["whole"], spool=False, close_timeout=1.5) as activation:
     nemo_relay.scope.event("first")
     with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent):
         for _ in range(50):
@@ -168,7 +168,7 @@ answer([status(activation), sorted(set(codes(activation.report))), len(python_th
 def test_exit_and_sigterm_deliver_and_a_forked_child_sends_nothing(relay, receiver):
     collector, proxy = receiver(), receiver()
     script = """
-    activation = relay_compat.activate(given["whole"], reliable=True, handle_sigterm=True)
+    activation = relay_compat.activate(given["whole"])
     emit(given["end"])
     if not os.fork():
         assert [each.state for each in activation.status()] == ["failing"]

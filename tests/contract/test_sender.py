@@ -1,4 +1,4 @@
-"""The sender steps in wherever the installed release wouldn't do as the document asks."""
+"""Even without `reliable`, the sender steps in wherever the installed release wouldn't do as the document asks."""
 
 import json
 import struct
@@ -26,7 +26,7 @@ def test_what_only_later_releases_do_works_on_each(relay, receiver):
     files = [{"output_directory": "out"}, {"output_directory": "out", "filename": "a.pb", "format": "proto"}]
     whole = document(4, opentelemetry=traces(*endpoints, file_sinks=files), insecure_http_hosts=["collector.localhost"])
     script = """
-    with relay_compat.activate(given["whole"]) as activation:
+    with relay_compat.activate(given["whole"], reliable=False, spans_as="installed") as activation:
         os.chdir("private")
         emit(children=1)
     answer([codes(activation.report), [each.sent is None for each in activation.status()]])
@@ -84,6 +84,32 @@ def test_a_ratio_keeps_that_share_of_whole_traces(relay, receiver):
     assert 50 < collector.span_names.count("agent") == collector.span_names.count("step") < 160
 
 
+def test_a_parent_based_ratio_keeps_every_trace_that_another_process_began(relay, receiver):
+    if not relay.since("0.7"):
+        pytest.skip("there is no propagation")
+    collector = receiver()
+    upstream = """
+    for _ in range(50):
+        with nemo_relay.scope.scope("caller", nemo_relay.ScopeType.Agent) as caller:
+            answer(nemo_relay.capture_propagation_context_with_root(caller.uuid).to_json())
+    """
+    script = """
+    def emit_under(context, name):
+        with nemo_relay.use_scope_stack(nemo_relay.create_scope_stack_from_propagation(context)):
+            emit(name, children=1)
+    with relay_compat.activate(given["whole"]):
+        for parent in given["parents"]:
+            emit_under(nemo_relay.PropagationContext.from_json(parent), "callee")
+            with nemo_relay.scope.scope("own", nemo_relay.ScopeType.Agent) as own:
+                emit_under(nemo_relay.capture_propagation_context_with_root(own.uuid), "forked")
+    """
+    env = {"OTEL_TRACES_SAMPLER": "parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.0000001"}
+    whole = document(4, opentelemetry=traces(endpoint(collector.url)))
+    relay.run(script, whole=whole, parents=relay.run(upstream).answers, env=env)
+
+    assert collector.span_names == ["callee"] * 50 + ["step"] * 50
+
+
 def test_an_endpoint_in_a_file_that_relay_always_merges_is_sent_to_once(relay, receiver):
     if relay.since("0.8"):
         pytest.skip("the project's file is no longer read")
@@ -92,7 +118,14 @@ def test_an_endpoint_in_a_file_that_relay_always_merges_is_sent_to_once(relay, r
     Path("token").write_text("one")
     sinks = atof(file_sink(), {"type": "stream", "url": stream.url})
     save(".nemo-relay/plugins.toml", document(3, opentelemetry=endpoints, atof=sinks))
-    relay.run("for reliable in (False, True):\n    with relay_compat.activate(reliable=reliable): emit()")
+    script = """
+    for reliable in (False, True):
+        with relay_compat.activate(reliable=reliable) as activation:
+            emit()
+    answer([each.code for each in activation.report.findings if each.severity == "warning"])
+    """
+    # The stream shares its section with a file, which only Relay writes.
+    assert relay.run(script).answer == ["discovered-file-conflict"] * relay.since("0.7")
 
     assert first.span_names == second.span_names == ["agent"] * 2
     assert len(stream.events) == len(events()) == 4

@@ -1,4 +1,4 @@
-"""Closing keeps its deadline, never raises for a delivery fault, and says what it knows."""
+"""Closing keeps its deadline, never raises for a delivery fault, and says what it knows, of Relay's exporters too."""
 
 from support.documents import atof, document, endpoint, events, traces
 
@@ -13,7 +13,7 @@ def test_a_failing_collector_is_reported_and_blocks_nothing(relay, receiver):
     script = """
     for whole in given["documents"]:
         try:
-            with relay_compat.activate(whole) as activation:
+            with relay_compat.activate(whole, reliable=False, spans_as="installed") as activation:
                 emit()
                 raise KeyError("the application's own")
         except KeyError:
@@ -29,7 +29,7 @@ def test_a_failing_collector_is_reported_and_blocks_nothing(relay, receiver):
 def test_a_hung_collector_holds_neither_the_loop_nor_the_exit(relay, receiver):
     script = """
     async def main():
-        activation = relay_compat.activate(given["whole"], close_timeout=0.2)
+        activation = relay_compat.activate(given["whole"], close_timeout=0.2, reliable=False, spans_as="installed")
         emit()
         closing = asyncio.ensure_future(activation.aclose())
         await asyncio.sleep(0)
@@ -42,7 +42,7 @@ def test_a_hung_collector_holds_neither_the_loop_nor_the_exit(relay, receiver):
 
 def test_a_close_that_locks_relay_is_explained_by_the_next_activation(relay, receiver):
     script = """
-    with relay_compat.activate(given["whole"]) as activation:
+    with relay_compat.activate(given["whole"], reliable=False, spans_as="installed") as activation:
         emit()
     try:
         relay_compat.activate(given["next"]).close()
@@ -95,7 +95,7 @@ def test_a_burst_fits_a_large_queue_and_counted_drops_are_reported(relay, receiv
     roomy, tight = receiver(delay=0.05), receiver(delay=0.05)
     script = """
     for whole, children in given["runs"]:
-        with relay_compat.activate(whole, close_timeout=60) as activation:
+        with relay_compat.activate(whole, close_timeout=60, reliable=False, spans_as="installed") as activation:
             emit(children=children)
         answer(codes(activation.report))
     """
@@ -107,7 +107,7 @@ def test_a_burst_fits_a_large_queue_and_counted_drops_are_reported(relay, receiv
 def test_an_earlier_activations_stream_is_not_held_against_the_next(relay, receiver):
     stream = {"type": "stream", "transport": "websocket", "url": receiver("down").url.replace("http", "ws")}
     script = """
-    with relay_compat.activate(given["broken"]):
+    with relay_compat.activate(given["broken"], reliable=False):
         emit()
     with relay_compat.activate(given["healthy"]) as activation:
         time.sleep(0.3)  # the old stream tries again meanwhile

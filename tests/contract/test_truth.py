@@ -14,7 +14,7 @@ def test_a_login_page_is_never_ok(relay, receiver):
     login = receiver("scripted http_binary", reply=lambda request: Reply(200, b"<html>Sign in</html>"))
     script = """
     for reliable in (False, True):
-        with relay_compat.activate(given["whole"], reliable=reliable) as activation:
+        with relay_compat.activate(given["whole"], reliable=reliable, spans_as="installed") as activation:
             emit()
             flushed = activation.flush()
         [status] = activation.status()
@@ -54,8 +54,8 @@ def test_a_scope_that_is_open_at_the_close_is_a_finding(relay, receiver):
                 emit()
     with scope.scope("from before", ScopeType.Agent):
         time.sleep(0.002)  # ids tell the time in milliseconds
-        closed(out_of_order), closed(out_of_order, reliable=True)
-    closed(in_a_thread, reliable=True)
+        closed(out_of_order, reliable=False, spans_as="installed"), closed(out_of_order)
+    closed(in_a_thread)
     closed(lambda: scope.push("stuck", ScopeType.Agent))
     """
     native, reliable, elsewhere, stuck = relay.run(
@@ -64,7 +64,87 @@ def test_a_scope_that_is_open_at_the_close_is_a_finding(relay, receiver):
 
     assert (native, reliable) == (["unknown", []], ["ok", []])
     assert elsewhere[0] == stuck[0] == "failed"
-    assert "1 scope with finished children" in elsewhere[1][0] and "'stuck'" in stuck[1][0]
+    assert "1 scope had not ended" in elsewhere[1][0] and "'stuck'" in stuck[1][0]
+
+
+def test_healthy_runs_with_parents_that_have_no_span_here_are_ok(relay, receiver):
+    script = """
+    with nemo_relay.scope.scope("the host's", nemo_relay.ScopeType.Agent):
+        time.sleep(0.002)  # ids tell the time in milliseconds
+        with relay_compat.activate(given["whole"]) as activation:
+            emit()
+            time.sleep(0.01)  # the finished scope's context expires
+            emit()
+            flushed = activation.flush()
+    answer([activation.report.delivery, codes(flushed), codes(activation.report)])
+    """
+    settings = {"completed_span_context_ttl_millis": 1} if relay.since("0.8") else {}
+    assert relay.run(script, whole=to(receiver().url, **settings)).answer == ["ok", [], []]
+
+
+@pytest.mark.parametrize("projection", ["full", "openinference", "gen_ai"])
+def test_every_kind_of_call_has_the_span_that_is_counted_on(relay, receiver, projection):
+    if relay.since("0.8"):
+        pytest.skip("Relay tells what it loses")
+    script = """
+    from nemo_relay import LLMRequest, ScopeType, llm, scope
+    async def managed():
+        await relay_compat.tools.execute("tool", {}, lambda arguments: {})
+        await llm.execute("model", LLMRequest({}, {}), lambda request: {})
+    with relay_compat.activate(given["whole"], spans_as="installed") as activation:
+        for kind in ("Agent", "Function", "Retriever", "Guardrail", "Custom", "Unknown"):
+            scope.pop(scope.push(kind, getattr(ScopeType, kind)))
+        relay_compat.tools.call_end(nemo_relay.tools.call("manual", {}), {})
+        llm.call_end(llm.call("manual", LLMRequest({}, {})), {})
+        asyncio.run(managed())
+    answer([activation.report.delivery, activation.status()[0].sent])
+    """
+    assert relay.run(script, whole=to(receiver().url, type=projection)).answer == ["ok", 10]
+
+
+def test_spans_that_relay_could_not_hand_over_are_counted(relay, receiver):
+    collector = receiver()
+    script = """
+    import contextlib, resource
+    with relay_compat.activate(given["whole"], spans_as="installed") as activation:
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        nemo_relay.subscribers.flush()
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        emit(children=6)
+        activation.flush(30)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        emit("later")
+    [status] = activation.status()
+    answer({"delivery": activation.report.delivery, "sent": status.sent, "lost": status.lost})
+    answer([each.message for each in activation.report.findings if "127.0.0.1" in each.message])
+    """
+    counts, messages = relay.run(script, whole=to(collector.url)).answers
+
+    assert counts == {"delivery": "failed", "sent": 1, "lost": 7}
+    assert all(collector.url in message for message in messages)
+
+
+@pytest.mark.on_every_line_alike
+def test_a_websocket_that_relay_serves_is_never_ok(relay, receiver):
+    whole = document(4, atof=atof({"type": "stream", "transport": "websocket", "url": receiver("websocket").url}))
+    script = """
+    with relay_compat.activate(given["whole"], reliable=False) as activation:
+        emit()
+    answer(activation.report.delivery)
+    """
+    assert relay.run(script, whole=whole).answer == "unknown"
+
+
+@pytest.mark.on_every_line_alike
+def test_a_target_from_a_variable_has_that_variables_name(relay, receiver):
+    script = """
+    with relay_compat.activate(given["whole"], expand_variables=True) as activation:
+        answer([each.target for each in activation.status()])
+    """
+    whole = document(4, opentelemetry=traces(endpoint("${FIRST}"), endpoint("${SECOND}/v1/traces?key=k")))
+    done = relay.run(script, whole=whole, env={"FIRST": receiver().url, "SECOND": receiver().url})
+
+    assert done.answer == ["${FIRST}/v1/traces", "${SECOND}/v1/traces?***"]
 
 
 def test_relays_own_failure_is_logged_once_while_running(relay, receiver):
@@ -74,7 +154,7 @@ def test_relays_own_failure_is_logged_once_while_running(relay, receiver):
     import logging.handlers, queue
     records = queue.Queue()
     logging.getLogger("relay_compat").addHandler(logging.handlers.QueueHandler(records))
-    with relay_compat.activate(given["whole"]) as activation:
+    with relay_compat.activate(given["whole"], reliable=False, spans_as="installed") as activation:
         emit()
         answer("delivery-failed" in records.get(timeout=30).getMessage())
         emit()
@@ -95,7 +175,7 @@ def test_a_sync_close_gives_up_soon_on_the_loop_that_it_blocks(relay, receiver):
     collector = receiver()
     script = """
     async def main():
-        activation = relay_compat.activate(given["whole"], reliable=True, close_timeout=3600)
+        activation = relay_compat.activate(given["whole"], close_timeout=3600)
         began, may_end = asyncio.Event(), asyncio.Event()
         async def tool(arguments):
             began.set()
@@ -117,7 +197,7 @@ def test_nothing_more_is_sent_once_other_code_has_replaced_the_configuration(rel
         pytest.skip("Relay has one owner")
     collector = receiver()
     script = """
-    with relay_compat.activate(given["whole"], reliable=True) as activation:
+    with relay_compat.activate(given["whole"]) as activation:
         emit("before")
         activation.flush()
         nemo_relay.plugin.clear()
