@@ -6,7 +6,6 @@ event sanitizer of ours finish the job.
 """
 
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
@@ -17,7 +16,7 @@ from typing import Any
 
 from adapters_v06.call_uuids import identify_call
 from relay_compat._registry import bind
-from relay_compat._runtime import forks, hooks, threads
+from relay_compat._runtime import hooks
 from relay_compat._runtime.callbacks import as_json, checked_sanitizer
 from relay_compat._runtime.calls import Callback, Calls, SanitizerContext
 
@@ -204,13 +203,3 @@ CALLS = Calls(
     strip_credentials=strip_credentials,
     identify_call=identify_call,
 )
-
-
-def _notice_dispatcher() -> None:
-    """The first event starts the thread that calls subscribers. Later lines restart it in a child; 0.6 doesn't."""
-    if not forks.in_child() and threads.exist(threads.DISPATCHER):
-        forks.note_started()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_notice_dispatcher)

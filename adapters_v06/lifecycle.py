@@ -52,6 +52,8 @@ def _spans(relay: Any, settings: Settings) -> Any:
 
 def _on_runtime_thread(relay: Any, job: Callable[[], Any]) -> Any:
     """Any awaitable of Relay's wakes its loop from such a thread, and this one does nothing else."""
+    if forks.in_child():  # it has no such thread, but only the sender's receiver has to answer
+        return job()
     outcome: Future[Any] = Future()
 
     class Loop(asyncio.SelectorEventLoop):

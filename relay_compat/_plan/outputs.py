@@ -177,6 +177,8 @@ def _drop_senders_settings(draft: Draft, files: AmbientFiles, surroundings: Surr
     """Takes out the settings that only the sender knew. Headers come first, since narrowing would drop them."""
     if surroundings.environ is not None:
         paths.make_absolute(draft.config.tables(), untouchable=files.forced_paths)
+    if surroundings.is_host:
+        paths.append_only(draft.config.tables(), untouchable=files.forced_paths)
     carry_headers(draft, surroundings.environ)
     for table in draft.config.tables():
         if isinstance(table, Endpoint):

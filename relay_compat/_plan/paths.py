@@ -104,6 +104,13 @@ def make_absolute(tables: Iterable[Table], untouchable: Collection[str] = (), fo
                     setattr(table, key, _absolute(folder, path))
 
 
+def append_only(tables: Iterable[Table], untouchable: Collection[str]) -> None:
+    """Keeps Relay from emptying a file. The session does that, unless another process is writing it."""
+    for table in tables:
+        if isinstance(table, AtofFile | SpanFile) and table.mode != "append" and table.origin.path not in untouchable:
+            table.mode = "append"
+
+
 def _absolute(folder: Path, path: str) -> str:
     """A link stays a link: mounted secrets are rotated by repointing one."""
     return str((folder / path).absolute())

@@ -14,7 +14,7 @@ from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, Report, error, has_errors
 from relay_compat._plan.options import Options
 from relay_compat._plan.preparing import Prepared
-from relay_compat._runtime import draining, exits, forks, status, termination, turns, variables
+from relay_compat._runtime import draining, exits, forks, shared_files, status, termination, turns, variables
 from relay_compat._runtime.session import Session
 from relay_compat._runtime.status import DestinationStatus, Watch
 from relay_compat._runtime.threads import Worker, block_for, finished, is_on_a_loop, wait_for
@@ -33,7 +33,7 @@ def check(prepared: Prepared) -> None:
 def _start_session(session: Session, worker: Worker) -> None:
     prepared = session.prepared
     check(prepared)
-    forks.note_started()
+    session.claim_runtime()
     variables.apply(prepared.outputs.lasting)
     variables.apply(prepared.outputs.variables)
     starting = worker.submit(lambda: _start(session))
@@ -160,6 +160,29 @@ class Activation:
         return f"<Activation on Relay {self.release}>"
 
 
+class _Inherited(Activation):
+    """A parent's activation, in a forked child that has emitted nothing."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        super().__init__((*prepared.findings, error("forked-process", forks.REMEDY)))
+        self._destinations = prepared.destinations
+
+    @property
+    def report(self) -> Report:
+        return Report(self._findings, "failed")
+
+    def status(self) -> list[DestinationStatus]:
+        return [
+            DestinationStatus(each.kind, each.target, "failing", last_error=forks.REMEDY) for each in self._destinations
+        ]
+
+    def flush(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        raise RelayCompatError(forks.REMEDY)
+
+    async def flush_async(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        return self.flush(timeout)
+
+
 _GRACE_SECONDS = 1.0  # at exit, for a close that has missed its deadline once already
 _PATIENCE_SECONDS = 10.0  # of the next activation, with such a close
 _UNUSABLE = "a failed close has locked Relay's plugin host for good; only a new process can activate again"
@@ -183,6 +206,8 @@ class Running(Activation):
         self._missed: Finding | None = None
         self._close_by: Deadline | None = None
         self._logged: set[Finding] = set()
+        self._process = os.getpid()
+        self._heir: Activation = _Inherited(session.prepared)  # what stands for this one in a forked child
         exits.guard()
         self._worker = Worker("relay-compat")
         try:
@@ -192,61 +217,70 @@ class Running(Activation):
             raise
         self._watch = Watch(session)
         exits.at_exit(self._close_at_exit)
+        forks.resume_in_children(self._resume)
         if options.handle_sigterm:
             termination.protect(self._save)
         self._log(self.report)
 
     @property
     def report(self) -> Report:
-        if forks.in_child():
-            return Report((*self._findings, error("forked-process", forks.REMEDY)), "failed")
+        if self._is_inherited:
+            return self._heir.report
         if self._stopping and self._stopping.done():
             return self._stopping.result()
         findings = (*self._so_far(), *filter(None, [self._missed]))
         return Report(findings, "failed" if status.has_failed(findings) else "unknown")
 
     def status(self) -> list[DestinationStatus]:
-        if forks.in_child():
-            destinations = self._session.prepared.destinations
-            return [
-                DestinationStatus(each.kind, each.target, "failing", last_error=forks.REMEDY) for each in destinations
-            ]
+        if self._is_inherited:
+            return self._heir.status()
         return self._watch.statuses(self._stopping.result() if self._stopping and self._stopping.done() else None)
 
     def flush(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        if self._is_inherited:
+            return self._heir.flush(timeout)
         seconds = checked_timeout(timeout)
         flushing = self._begin_flushing(seconds)
         _wait_unless_in_the_way(flushing, seconds)
         return self._flushed(flushing)
 
     async def flush_async(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
+        if self._is_inherited:
+            return await self._heir.flush_async(timeout)
         seconds = checked_timeout(timeout)
         flushing = self._begin_flushing(seconds)
         await finished(flushing, seconds)
         return self._flushed(flushing)
 
     def close(self, timeout: float | None = None) -> Report:
-        if not forks.in_child():
-            stopping, seconds = self._begin_stopping(timeout)
-            deadline = Deadline(seconds)
-            try:
-                _wait_unless_in_the_way(stopping, seconds)
-            except KeyboardInterrupt:
-                self._stop_waiting(stopping)
-                raise
-            self._end_waiting(stopping.done(), round(seconds - deadline.left(), 1))
+        if self._is_inherited:
+            return self._heir.close(timeout)
+        stopping, seconds = self._begin_stopping(timeout)
+        deadline = Deadline(seconds)
+        try:
+            _wait_unless_in_the_way(stopping, seconds)
+        except KeyboardInterrupt:
+            self._stop_waiting(stopping)
+            raise
+        self._end_waiting(stopping.done(), round(seconds - deadline.left(), 1))
         return self._log(self.report)
 
     async def aclose(self, timeout: float | None = None) -> Report:
-        if not forks.in_child():
-            stopping, seconds = self._begin_stopping(timeout)
-            self._end_waiting(await finished(stopping, seconds), seconds)
+        if self._is_inherited:
+            return await self._heir.aclose(timeout)
+        stopping, seconds = self._begin_stopping(timeout)
+        self._end_waiting(await finished(stopping, seconds), seconds)
         return self._log(self.report)
 
     @property
     def is_open(self) -> bool:
         """False from when a close begins."""
         return self._stopping is None
+
+    @property
+    def _files(self) -> set[str]:
+        """The real paths of its ATOF files and span files."""
+        return shared_files.paths_of(self._session.prepared.destinations)
 
     def make_way(self) -> None:
         """Raises unless another activation can start."""
@@ -256,6 +290,19 @@ class Running(Activation):
             raise RelayCompatError(f"the last activation is still closing: {_LATE_HINT}")
         if self._session.is_unusable:
             raise RelayCompatError(_UNUSABLE)
+
+    @property
+    def _is_inherited(self) -> bool:
+        return self._process != os.getpid()
+
+    def _resume(self) -> None:
+        """Goes on exporting in a forked child. This interrupts the program's first event, and so must not raise."""
+        from relay_compat._runtime.forked_session import ForkedSession
+
+        try:
+            self._heir = Running(ForkedSession(self._session), self._session.prepared.options)
+        except Exception as problem:
+            status.log.warning("nothing is exported: %s: %s", forks.CAUSE, problem)
 
     def _begin_stopping(self, timeout: float | None) -> tuple[Future[Report], float]:
         seconds = self._usual_wait() if timeout is None else checked_timeout(timeout)
@@ -274,7 +321,6 @@ class Running(Activation):
         return self._close_by.left() if self._missed and self._close_by else self._timeout
 
     def _begin_flushing(self, seconds: float) -> Future[Any]:
-        forks.refuse_in_child()
         deadline = Deadline(seconds)
         with self._lock:
             return self._stopping or self._worker.submit(lambda: self._flush(deadline))
@@ -345,6 +391,7 @@ class Running(Activation):
         report = Report(tuple(findings), status.delivery(findings, session))
         exits.cancel(self._close_at_exit)
         termination.cancel(self._save)
+        forks.cancel(self._resume)
         if self._on_stop:
             self._on_stop(self)
         return self._log(report) if self._missed else report  # otherwise the caller is still there to log it

@@ -38,8 +38,8 @@ class SanitizerContext:
 
 
 def calls() -> Calls:
-    """The way to Relay for every call of ours: it refuses in a forked child, and makes exit safe."""
-    forks.refuse_in_child()
+    """The way to Relay for every call of ours: it may refuse in a forked child, and makes exit safe."""
+    forks.refuse_unless_exporting()
     exits.guard()
     return _installed_calls()
 

@@ -47,7 +47,7 @@ def worth_blocking(timeout: float) -> float:
         return timeout
     deadline = Deadline(timeout)
     while wait(deadline.left()):
-        if deadline.has_passed() or exits.relay_goes_idle(min(deadline.left(), _GLANCE)):  # rather than being only busy
+        if deadline.has_passed() or threads.relay_goes_idle(min(deadline.left(), _GLANCE)):  # not merely busy
             return 0
     return round(deadline.left(), 2)
 

@@ -4,13 +4,10 @@ import atexit
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable
 from functools import cache
 
-from relay_compat._deadline import Deadline
 from relay_compat._runtime import threads
-from relay_compat._threads import unlisted
 
 _SETTLE_SECONDS = 0.5
 _closers: list[Callable[[], object]] = []
@@ -44,7 +41,7 @@ def _finish() -> None:
     while _closers:
         _closers.pop()()
     # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
-    relay_goes_idle(_SETTLE_SECONDS)
+    threads.relay_goes_idle(_SETTLE_SECONDS)
 
 
 def _finish_in_worker() -> None:
@@ -53,22 +50,3 @@ def _finish_in_worker() -> None:
 
     if not termination.is_protecting() or sum(not thread.daemon for thread in threading.enumerate()) <= 1:
         _finish()
-
-
-def relay_goes_idle(timeout: float) -> bool:
-    """A thread that is waiting for the GIL looks idle, but not twice in a row, since looking lets go of the GIL."""
-    deadline, quiet_looks = Deadline(timeout), 0
-    while quiet_looks < 2 and not deadline.has_passed():
-        if threads.are_running() or _a_thread_is_calling_back():
-            quiet_looks = 0
-            time.sleep(0.001)
-        else:
-            quiet_looks += 1
-    return quiet_looks == 2
-
-
-def _a_thread_is_calling_back() -> bool:
-    """A native thread has a Python frame only while it calls back."""
-    python_threads = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
-    others = {ident for ident, frame in sys._current_frames().items() if frame.f_globals is not globals()}
-    return bool(others - python_threads - unlisted)

@@ -32,6 +32,7 @@ from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.shaping import INSTALLED, Shaping
 from relay_compat._plan.single import Described, prepare_destination, prepare_sdk_exporter
 from relay_compat._registry import installed, installed_adapter
+from relay_compat._runtime import forks
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
@@ -179,8 +180,7 @@ class AtofSession(_NativeSession):
         settings["sink_type"] = settings.pop("type")
         if settings.pop("name", None):
             self.note(warning("setting-dropped", "has effect only under activate; left out", field="name"))
-        if "mode" in settings:
-            settings["mode"] = getattr(relay.AtofExporterMode, settings["mode"].title())
+        settings.pop("mode", None)  # Relay appends; the session empties the file if no other process is writing it
         exporter = relay.AtofExporter(configured(relay.AtofExporterConfig(), settings))
         self.path = exporter.path and Path(exporter.path).absolute()
         return exporter
@@ -309,7 +309,7 @@ def open_with(
 
 def _name_for(name: str | None) -> str:
     """Returns the name of an exporter that is about to be opened, or raises if none can be."""
-    calls()  # refuses in a forked child
+    forks.refuse_in_child()
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise RelayCompatError("an exporter's name is text that isn't blank")
     return name or f"relay_compat.exporter.{uuid4().hex}"

@@ -9,14 +9,15 @@ say in it. The planning code is imported late, since `written_for` loads this mo
 """
 
 import logging
-import threading
-from collections.abc import Sequence
+import os
+from _thread import RLock
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from relay_compat._errors import RelayCompatError
 from relay_compat._plan.options import Options
-from relay_compat._runtime import exits, hooks
+from relay_compat._runtime import exits, forks, hooks, threads
 
 if TYPE_CHECKING:
     from relay_compat._document.models import Config
@@ -39,9 +40,11 @@ class _Current(NamedTuple):
 
 class Owner:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = RLock()
+        self._is_starting = False
         self._keywords: dict[str, Any] = {}
         self._served: Request | None = None
+        self._kept: set[str] = set()  # the files of the served document, which outlasts each activation
         self._current: _Current | None = None
         self._closing: Running | None = None  # the last one that was closed; Relay may not have made room yet
         self._stop_awaiting_event: hooks.Remove | None = None
@@ -76,8 +79,7 @@ class Owner:
         from relay_compat._runtime.starting import request_for
 
         request = request_for(path or None, self.chosen_options, folder)
-        request.check()
-        self._served = request if is_first else request.continued()
+        self._kept, self._served = request.reserve_files(may_empty=is_first), request
         exits.guard()  # now, so that the close comes after the program's own exit handlers
         self._await_event()
 
@@ -100,6 +102,7 @@ class Owner:
         """Starts a program's own documents in place of its last ones. If that fails, what ran goes on."""
         from relay_compat._runtime.starting import Request, working_directory
 
+        forks.refuse_in_child()
         request = Request(layers, options, working_directory())
         with self._lock:
             current = self._current
@@ -125,26 +128,35 @@ class Owner:
             return self._start(asker, request)
         except Exception:
             if replaced and replaced.asker == "initialize":
-                self._start_or_log("initialize", replaced.request.continued())
+                self._start_or_log("initialize", replaced.request, replaced.running._files)
             if self._served and not self._current:
                 self._await_event()
             raise
 
-    def _start(self, asker: _Asker, request: "Request") -> "Running":
+    def _start(self, asker: _Asker, request: "Request", kept: Iterable[str] = ()) -> "Running":
+        forks.refuse_in_child()
         if last := self._current.running if self._current else self._closing:
             last.make_way()
         _guard_scopes()
-        running = (request if asker == "run" else self._with_served(request)).start(self._on_stop)
+        whole = request if asker == "run" else self._with_served(request)
+        self._is_starting = True
+        try:
+            running = whole.start(self._on_stop, {*self._kept, *kept})
+        finally:
+            self._is_starting = False
         self._current = _Current(running, asker, request)
-        self._served = self._served and self._served.continued()
+        if self._served:
+            self._kept |= running._files  # a name with {pid} is new in each process
         self._stop_awaiting()
         return running
 
-    def _start_or_log(self, asker: _Asker, request: "Request") -> None:
+    def _start_or_log(self, asker: _Asker, request: "Request", kept: Iterable[str] = ()) -> None:
         """Starts on nobody's request, and so has nobody to raise to."""
         try:
-            self._start(asker, request)
-        except RelayCompatError as problem:
+            self._start(asker, request, kept)
+        except Exception as problem:
+            if asker == "run":
+                self._stop_awaiting()  # first, since a logging handler may emit
             _log.warning("nothing is exported: %s", problem)
 
     def _with_served(self, request: "Request") -> "Request":
@@ -169,10 +181,17 @@ class Owner:
             stop()
 
     def _start_served(self, operation: str) -> None:
+        """Other threads' events wait for the start. Those of the start itself, as from a plugin or a log, don't."""
+        if threads.is_on_a_worker():
+            return
         with self._lock:
-            if self._stop_awaiting_event and self._served:  # else another thread has been here
+            if self._stop_awaiting_event and self._served and not self._is_starting:
                 self._start_or_log("run", self._served._replace(options=self.chosen_options))
                 self._stop_awaiting()
+
+    def _renew_lock(self) -> None:
+        """A forked child lacks the thread that may have been starting Relay."""
+        self._lock, self._is_starting = RLock(), False
 
 
 def _guard_scopes() -> None:
@@ -183,3 +202,5 @@ def _guard_scopes() -> None:
 
 
 OWNER = Owner()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=OWNER._renew_lock)

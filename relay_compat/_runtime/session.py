@@ -3,9 +3,10 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid4
 
@@ -14,7 +15,7 @@ from relay_compat._document.models import Spans
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, error, warning
 from relay_compat._plan.preparing import Prepared
-from relay_compat._runtime import draining
+from relay_compat._runtime import draining, forks, shared_files
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._text import counted
 
@@ -81,11 +82,22 @@ class Session(ABC):
         self.prepared = prepared
         self.strip_credentials = strip_credentials
         self.is_unusable = False
+        self.kept: Collection[str] = ()  # the files that hold this program's earlier data, and so aren't emptied
+        self.files: list[shared_files.SharedFile] = []
         self._noted: list[Finding] = []
+        self.folder = Path()  # where relative paths start from, should the program leave it
+        with suppress(OSError):
+            self.folder = Path.cwd()
+
+    def claim_runtime(self) -> None:
+        """Raises in a forked child that has lost the threads which `begin` needs."""
+        forks.note_started()
 
     def begin(self) -> None:
         """Starts Relay and the sender, or leaves nothing running."""
         self.refuse_if_taken()
+        destinations = self.prepared.destinations
+        opened_before = shared_files.opened_for(destinations)
         with ExitStack() as undo:
             if self.prepared.outputs.routes:
                 from relay_compat._runtime.sending import Sending
@@ -98,7 +110,10 @@ class Session(ABC):
                 self.prepared = replace(self.prepared, document=files.redirect(self.prepared.document))
             self._began = time.time()
             self.start()
+            undo.callback(self._close_files)
             undo.callback(self.stop, _UNDO_SECONDS)
+            shared_files.empty(destinations, self.kept)
+            self.files += shared_files.share(destinations, opened_before)
             if self.sending:
                 self.sending.subscribe()  # only now are the document's sanitizers in place
             undo.pop_all()
@@ -131,6 +146,7 @@ class Session(ABC):
     def end(self, timeout: float) -> None:
         """The sender's threads deliver while Relay closes, so a hung collector of one doesn't cost the other's time."""
         with ExitStack() as steps:
+            steps.callback(self._close_files)
             if sending := self.sending:
                 steps.callback(sending.close)
                 steps.callback(sending.finish)
@@ -142,6 +158,14 @@ class Session(ABC):
                 self.relay.subscribers.flush()  # from 0.7 this waits for calls in flight, whose ends we must still get
                 sending.stop_feeding()
                 self.expect_end(max(timeout, _LEAST_SECONDS) if waited.has_passed() else 0)
+            elif self.files:
+                self.relay.subscribers.flush()
+            for file in self.files:
+                file.let_relay_close()
+
+    def _close_files(self) -> None:
+        for file in self.files:
+            file.close()
 
     def refuse_if_taken(self) -> None:  # noqa: B027 - most find that out by starting
         """Raises if other code owns Relay."""
@@ -167,6 +191,7 @@ class Session(ABC):
         """Ours, beside Relay's diagnostics."""
         findings = [*self._noted, *(self.sending.findings() if self.sending else ())]
         findings += self.trajectory_files.findings() if self.trajectory_files else ()
+        findings += [file.failure for file in self.files if file.failure]
         is_said = any(finding.code == "unfinished-scope" for finding in findings)
         if self.sending and not is_said and (number := self.sending.open_scopes()):
             findings.append(unfinished_scope(counted(number, "scope")))

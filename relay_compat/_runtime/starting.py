@@ -1,13 +1,13 @@
 """What a start of Relay is asked to run, and how that becomes an activation in this process."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from relay_compat import _registry
 from relay_compat._document import envelope
-from relay_compat._document.models import AtofFile, Config, SpanFile
+from relay_compat._document.models import Config
 from relay_compat._document.reading import Source
 from relay_compat._errors import RelayCompatError
 from relay_compat._plan.options import Options, Surroundings
@@ -15,7 +15,7 @@ from relay_compat._plan.paths import as_meant_in
 from relay_compat._plan.placeholders import load_source
 from relay_compat._plan.preparing import Prepared, prepare
 from relay_compat._releases import MODELS_VERSION
-from relay_compat._runtime import activation, announcing
+from relay_compat._runtime import activation, announcing, shared_files
 from relay_compat._runtime.activation import Running
 
 
@@ -26,22 +26,29 @@ class Request(NamedTuple):
     options: Options
     folder: Path
 
-    def continued(self) -> "Request":
-        """Returns the request for a second start, which must keep what the first one wrote."""
-        return self._replace(layers=[_appending(layer) for layer in self.layers])
-
     def under(self, stronger: "Request") -> "Request":
         """Returns this request with the destinations of a stronger one added."""
         layers = [*self._layers_here(), *map(_adding, stronger._layers_here())]
         return Request(layers, self.options._replace(served_layers=len(stronger.layers)), working_directory())
 
-    def check(self) -> None:
+    def check(self) -> Prepared:
         """Raises what a start would refuse, and starts nothing."""
-        activation.check(prepare_here(self._layers_here(), self.options))
+        prepared = prepare_here(self._layers_here(), self.options)
+        activation.check(prepared)
+        return prepared
 
-    def start(self, on_stop: Callable[[Running], None]) -> Running:
+    def reserve_files(self, *, may_empty: bool) -> set[str]:
+        """Checks the request, and returns its files. They are emptied now or never: any process may start first."""
+        destinations = self.check().destinations
+        if may_empty:  # but not through a link, which the start may yet refuse
+            shared_files.empty(each for each in destinations if each.file and not Path(each.file).is_symlink())
+        return shared_files.paths_of(destinations)
+
+    def start(self, on_stop: Callable[[Running], None], kept: Collection[str]) -> Running:
+        """Starts Relay, and empties none of the `kept` files."""
         prepared = prepare_here(self._layers_here(), self.options)
         session = _registry.installed_adapter().session()(prepared, strip_credentials=self.options.strip_credentials)
+        session.kept = kept
         running = Running(session, self.options, on_stop)
         announcing.announce(prepared.destinations)
         return running
@@ -70,14 +77,6 @@ def working_directory() -> Path:
         return Path.cwd()
     except OSError:
         raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
-
-
-def _appending(config: Config) -> Config:
-    again = config.model_copy(deep=True)
-    for table in again.tables():
-        if isinstance(table, AtofFile | SpanFile):
-            table.mode = "append"
-    return again
 
 
 def _adding(config: Config) -> Config:

@@ -22,7 +22,14 @@ if TYPE_CHECKING:
     from relay_compat._sender.stats import DeliveryStats
 
 log = logging.getLogger("relay_compat")
-_FAILURES = ("delivery-failed", "telemetry-dropped", "activation-replaced", "relay-unusable", "unfinished-scope")
+_FAILURES = (
+    "forked-process",
+    "delivery-failed",
+    "telemetry-dropped",
+    "activation-replaced",
+    "relay-unusable",
+    "unfinished-scope",
+)
 _DOUBTS = ("delivery-unconfirmed", "otel-sdk-disabled", "spooled")
 # By a word in the code of a diagnostic from the run.
 _RUNTIME_CODES = {"dropped": "telemetry-dropped", "failed": "delivery-failed", "disabled": "delivery-failed"}

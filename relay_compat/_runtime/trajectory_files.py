@@ -10,7 +10,6 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -53,6 +52,7 @@ class TrajectoryFiles:
         _diversion.exempt(str(self._staging))
         self._mend_until, self._unmended = Deadline(math.inf), 0
         self._is_closed = self._is_shared = False
+        self._mender: Mender | None = None
         self._start()
         self._unhook = hooks.wrap(hooks.Layer.ADAPTER, {"flush_subscribers": self._flush})
         _open.add(self)
@@ -130,7 +130,7 @@ class TrajectoryFiles:
         if self._mend_until.has_passed():
             self._unmended += 1
         else:
-            trajectory = self._mender.mend(trajectory, indent=2)
+            trajectory = self._mend(trajectory)
         try:
             write_whole(self._directory / str(name).removesuffix(_STAGED), trajectory, facts.st_mode & 0o666)
             self.stats.deliver(1, 0, has_caught_up=True)
@@ -141,13 +141,14 @@ class TrajectoryFiles:
             for folder in name.parents:
                 (own_folder / folder).rmdir()
 
-    @cached_property
-    def _mender(self) -> "Mender":
-        with importing:
-            from relay_compat._spans.atif import Mender
+    def _mend(self, trajectory: bytes) -> bytes:
+        if self._mender is None:  # not a `cached_property`, whose lock a forked child could inherit held
+            with importing:
+                from relay_compat._spans.atif import Mender
 
-            assert self.route.shaping
-            return Mender(self.route.shaping)
+                assert self.route.shaping
+                self._mender = Mender(self.route.shaping)
+        return self._mender.mend(trajectory, indent=2)
 
     def _share(self) -> None:
         self._is_shared = True

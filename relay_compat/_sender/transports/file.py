@@ -24,8 +24,6 @@ class File(Transport):
         folder = Path(table.output_directory)
         folder.mkdir(0o700, parents=True, exist_ok=True)
         self._file = open(folder / name, "ab", buffering=0, opener=_open_privately)  # noqa: SIM115
-        if table.mode == "overwrite":
-            self._file.truncate(0)
 
     def send(self, body: bytes, headers: Mapping[str, str] = {}) -> int:
         record, written = self._encode(body), 0
