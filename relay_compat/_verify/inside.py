@@ -156,8 +156,9 @@ def _end_start(held: ExitStack, starting: Any) -> None:
 
 
 def _open(real: type, kind: str, config: Any) -> Any:
-    settings = {name: getattr(config, name) for name in dir(config) if not name.startswith("_")}
-    settings = {name: value for name, value in settings.items() if not callable(value)}
+    # Under `written_for`, the class also lists attributes that only code of another line can read.
+    names = (name for name in dir(config) if not name.startswith("_") and hasattr(config, name))
+    settings = {name: getattr(config, name) for name in names if not callable(getattr(config, name))}
     plan = ask("exporter", kind=kind, settings=settings, environ=_environ())
     with ExitStack() as held, _telling_of_refusal():
         held.enter_context(_SURROUNDINGS.changed(plan["variables"], None))

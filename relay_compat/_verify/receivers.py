@@ -138,7 +138,7 @@ class GrpcReceiver(Receiver):
         super().__init__()
         take = self.take
 
-        class AnyMethod(grpc.GenericRpcHandler):  # type: ignore[name-defined, misc]
+        class AnyMethod(grpc.GenericRpcHandler):  # type: ignore[misc]
             def service(self, call: Any) -> Any:
                 def answer(body: bytes, context: Any) -> bytes:
                     if take(Request(call.method, dict(call.invocation_metadata), body)) != 200:

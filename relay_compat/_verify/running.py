@@ -172,7 +172,10 @@ def _failure(program: Program, run: Run, errors: IO[bytes]) -> Finding:
     printed = errors.read().decode(errors="replace")
     # An exception's text may be a payload, so only its type and place are told. Our own refusals have none.
     frames, refusals = _LAST_FRAME.findall(printed), re.findall(r"(?m)^relay-compat run(: .*)", printed)
-    cause = refusals[-1] if refusals else ": {2} at {0}:{1}".format(*frames[-1]) if frames else ""
+    cause = refusals[-1] if refusals else ""
+    if frames and not refusals:
+        file, line, exception = frames[-1]
+        cause = f": {exception} at {os.path.realpath(file) if os.path.isabs(file) else file}:{line}"  # noqa: PTH117
     hint = None if program.shows_output else "--show-output shows what it printed"
     return error("run-failed", f"the program {ending} on Relay {run.release}{cause}", hint=hint)
 

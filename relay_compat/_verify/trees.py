@@ -61,7 +61,8 @@ class Tree:
 
     @property
     def content(self) -> Content:
-        return reduce(or_, (kind for each in self.contents.values() for kind in each.content), Content.NONE)
+        kinds: list[Content] = [kind for each in self.contents.values() for kind in each.content]
+        return reduce(or_, kinds, Content.NONE)
 
 
 class Changes(NamedTuple):
@@ -79,7 +80,8 @@ def steady(name: str) -> str:
 
 
 def tree_of(kind: str, records: Sequence[Any], causes: Causes) -> Tree:
-    nodes = sorted(_NODES.get(kind, _of_spans)(kind, records, causes), key=lambda node: node.start)
+    nodes_of = _NODES.get(kind) or _of_spans
+    nodes = sorted(nodes_of(kind, records, causes), key=lambda node: node.start)
     by_id = {node.id: node for node in nodes if node.id is not None}
     tree = Tree()
     for node in nodes:
@@ -121,6 +123,13 @@ def compare(before: Tree, after: Tree, old: Release, new: Release) -> tuple[Chan
             cause = tree.causes.get(branch)
             if cause and _LACKS[cause](lacking) and (cause == _CANCELLED or not is_status):
                 known.setdefault(cause, Counter())[branch] += branches.pop(branch)
+    # What was below a scope that one release lacks has moved up for the same cause.
+    parents = {branch for branches in known.values() for branch in branches}
+    moved = (*changes.moved_from, *changes.moved_to)
+    lifted = {branch[-1] for branch in moved if any(branch[:end] in parents for end in range(1, len(branch)))}
+    for branch in moved:
+        if branch[-1] in lifted:
+            del changes.moved_from[branch], changes.moved_to[branch]
     return changes, known
 
 
