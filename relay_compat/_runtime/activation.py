@@ -206,7 +206,7 @@ class Running(Activation):
         self._missed: Finding | None = None
         self._close_by: Deadline | None = None
         self._logged: set[Finding] = set()
-        self._process = os.getpid()
+        self._process, self._saver = os.getpid(), termination.Saver(self._catch_up, self._save)
         self._heir: Activation = _Inherited(session.prepared)  # what stands for this one in a forked child
         exits.guard()
         self._worker = Worker("relay-compat")
@@ -219,7 +219,7 @@ class Running(Activation):
         exits.at_exit(self._close_at_exit)
         forks.resume_in_children(self._resume)
         if options.handle_sigterm:
-            termination.protect(self._save)
+            termination.protect(self._saver)
         self._log(self.report)
 
     @property
@@ -354,14 +354,19 @@ class Running(Activation):
         self._end_waiting(wait_for(stopping, _GRACE_SECONDS), _GRACE_SECONDS)
         self._log(self.report)
 
+    def _catch_up(self, deadline: Deadline) -> None:
+        if self._session.sending and self.is_open:
+            self._session.sending.await_hand_over(deadline)
+
     def _save(self, deadline: Deadline, is_ending: bool) -> None:
         """Delivers or spools what is finished, without waiting for the program. Only a close empties Relay's queues."""
         session, sending = self._session, self._session.sending
         must_close = is_ending and bool(session.prepared.outputs.natives or session.trajectory_files)
         if is_ending:
             turns.end_waiting_scopes()
+        has_all = True
         if sending and self.is_open:
-            sending.deliver_or_spool(deadline.share(0.7) if must_close else deadline)
+            has_all = sending.deliver_or_spool(deadline.share(0.8) if must_close else deadline)
         if must_close or not self.is_open:
             block_for(self._begin_stopping(deadline.left())[0], deadline.left() * 0.9)
         if sending and is_ending:
@@ -369,6 +374,8 @@ class Running(Activation):
                 if not pipeline.delivery.spill():
                     pipeline.stats.is_quiet = False
                     pipeline.stats.drop("the process was ended", pipeline.delivery.queued)
+        if is_ending and not has_all:
+            status.log.warning("the process is ending before Relay has handed over all its events; the rest are lost")
 
     def _close_at_exit(self) -> None:
         self.close(max(self._usual_wait(), min(self._timeout, _GRACE_SECONDS)))
@@ -390,7 +397,7 @@ class Running(Activation):
             findings.append(error("relay-unusable", _UNUSABLE))
         report = Report(tuple(findings), status.delivery(findings, session))
         exits.cancel(self._close_at_exit)
-        termination.cancel(self._save)
+        termination.cancel(self._saver)
         forks.cancel(self._resume)
         if self._on_stop:
             self._on_stop(self)

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 from relay_compat._runtime import threads
@@ -42,6 +43,10 @@ def _finish() -> None:
         _closers.pop()()
     # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
     threads.relay_goes_idle(_SETTLE_SECONDS)
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        # Python is to die of SIGINT now. It goes by how the last source text ended, and any late import has run some.
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _finish_in_worker() -> None:

@@ -14,7 +14,7 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.routing import Route, stand_in_url
-from relay_compat._runtime import hooks
+from relay_compat._runtime import hooks, threads
 from relay_compat._runtime.counting import Tally
 from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed, is_relay_silent
 from relay_compat._sender import sampling
@@ -24,7 +24,7 @@ from relay_compat._sender.receiver import Receiver
 from relay_compat._sender.spool import Spool, open_spool
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._sender.trajectories import LocalCopies
-from relay_compat._threads import Thread, wait_until
+from relay_compat._threads import start_unlisted, wait_until
 
 _THREAD_EXIT_SECONDS = 0.1
 _STALL_SECONDS = 0.5
@@ -99,15 +99,44 @@ class Sending:
         wait_until(lambda: is_done() or self._is_closing, deadline.left())
         return all(test() for test in settled)
 
-    def deliver_or_spool(self, deadline: Deadline) -> None:
+    def deliver_or_spool(self, deadline: Deadline) -> bool:
         """Saves every finished span by the deadline, for a process that may be about to end. Sending goes on.
 
-        Any thread may call this at any time. It doesn't wait for managed calls in flight.
+        Any thread may call this at any time. It doesn't wait for managed calls in flight. It returns false if
+        Relay was still handing over when the time for that ran out.
         """
-        self._await_hand_over(deadline.share(0.6))
+        has_all = self.await_hand_over(deadline.share(0.75))
         sending = deadline.share(0.8)
         for delivery, is_settled in zip(self._deliveries, self._hurry(sending), strict=True):
             delivery.await_or_spool(is_settled, sending)
+        return has_all
+
+    def await_hand_over(self, deadline: Deadline) -> bool:
+        """Flushes the feeds, and says whether all that has finished came in time.
+
+        While a managed call holds up Relay's flush, the feeds' timers still hand over what has finished.
+        """
+        steps_done = 0
+
+        def flush() -> None:
+            nonlocal steps_done
+            self._relay.subscribers.flush()
+            steps_done = 1
+            self._flush_feeds(self._feeds)
+            steps_done = 2
+
+        def progress() -> int:
+            return self._events_seen + sum(pipeline.taken for pipeline in self.pipelines)
+
+        with suppress(RuntimeError):  # early patches of Python 3.12 start no thread during exit
+            start_unlisted(flush)
+        while not deadline.has_passed():
+            before = progress()
+            if wait_until(lambda: steps_done == 2, min(_HAND_OVER_PATIENCE, deadline.left())):
+                return True
+            if not steps_done and progress() == before and not threads.is_dispatching():
+                return True
+        return False
 
     def begin_closing(self, deadline: Deadline) -> None:
         """From now on nothing waits for a full batch, even if Relay is slow to close. A later deadline counts."""
@@ -232,18 +261,6 @@ class Sending:
         self._relay.subscribers.flush()
         for feed in feeds:
             feed.flush(spans_due)
-
-    def _await_hand_over(self, deadline: Deadline) -> None:
-        """Flushes the feeds. While a managed call holds that up, their timers still hand over what has finished."""
-        flushing = None
-        with suppress(RuntimeError):  # early patches of Python 3.12 start no thread during exit
-            flushing = Thread(lambda: self._flush_feeds(self._feeds), "relay-compat-flush")
-        is_coming = True
-        while is_coming and not deadline.has_passed():
-            taken = sum(pipeline.taken for pipeline in self.pipelines)
-            if wait_until(lambda: flushing and flushing.has_ended(), min(_HAND_OVER_PATIENCE, deadline.left())):
-                return
-            is_coming = taken < sum(pipeline.taken for pipeline in self.pipelines)
 
     def _hurry(self, deadline: Deadline) -> list[Callable[[], bool]]:
         """Returns a test for each destination of whether all that is queued now has been dealt with."""

@@ -20,16 +20,23 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from relay_compat._deadline import Deadline
 from relay_compat._threads import Bell, RLock, start_unlisted
 
-Save = Callable[[Deadline, bool], object]  # the flag says whether the process is about to end
 
-_SAVING_SECONDS = 2.0
+class Saver(NamedTuple):
+    """What an activation does for a process that is ending. Each function is to return by its deadline."""
+
+    catch_up: Callable[[Deadline], object]  # takes in Relay's backlog, which may take longer than a signal can wait
+    save: Callable[[Deadline, bool], object]  # the flag is false if the process goes on after all
+
+
+_CATCHING_UP_SECONDS = 10
+_SAVING_SECONDS = 2.2
 _OVERTIME_SECONDS = 0.2
-_LAST_SECOND = 2.5  # by then the process is ended, saved or not
+_LAST_SECOND = 2.6  # by then the process is ended, saved or not
 _IS_POSSIBLE = hasattr(faulthandler, "register")  # Windows has no SIGTERM to catch
 
 # These two see and set what the kernel calls, from any thread. The default action is None.
@@ -38,17 +45,17 @@ _set_c_handler = ctypes.PYFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(("PyOS_s
 _set_python_handler, _python_handler = _signal.signal, _signal.getsignal
 
 _lock = RLock()
-_saves: list[Save] = []
+_savers: list[Saver] = []
 _socket_ends: tuple[_socket.socket, int] | None = None  # made once in a process
 _our_c_handler: int | None = None  # while we stand in
 _our_exit: Any = None  # while it replaces `os._exit`, or another library's replacement calls it
 _is_terminating = False
 
 
-def protect(save: Save) -> None:
-    """Has `save` called, on a thread of its own, when the process gets SIGTERM or calls `os._exit`."""
+def protect(saver: Saver) -> None:
+    """Has a saver called, on a thread of its own, when the process gets SIGTERM or calls `os._exit`."""
     with _lock:
-        _saves.append(save)
+        _savers.append(saver)
         _replace_exit()
         if _IS_POSSIBLE:
             _hide_python_handler()
@@ -56,16 +63,16 @@ def protect(save: Save) -> None:
                 ctypes.pythonapi.Py_AddPendingCall(_stand_in_on_main_thread, None)
 
 
-def cancel(save: Save) -> None:
+def cancel(saver: Saver) -> None:
     with _lock:
-        if save in _saves:
-            _saves.remove(save)
-        if not _saves:
+        if saver in _savers:
+            _savers.remove(saver)
+        if not _savers:
             _step_back()
 
 
 def is_protecting() -> bool:
-    return bool(_saves)
+    return bool(_savers)
 
 
 def _hold_if_terminating() -> None:
@@ -75,16 +82,20 @@ def _hold_if_terminating() -> None:
 
 
 def _save_all(*, is_ending: bool) -> None:
-    """Returns in time whatever happens: the interrupted code may hold any lock, such as a logging handler's."""
-    deadline, limit = Deadline(_SAVING_SECONDS), Deadline(_SAVING_SECONDS + _OVERTIME_SECONDS)
+    _for_each_saver(lambda saver, deadline: saver.save(deadline, is_ending), _SAVING_SECONDS)
 
-    def run(save: Save, done: Bell) -> None:
+
+def _for_each_saver(step: Callable[[Saver, Deadline], object], seconds: float) -> None:
+    """Returns in time whatever happens: the interrupted code may hold any lock, such as a logging handler's."""
+    deadline, limit = Deadline(seconds), Deadline(seconds + _OVERTIME_SECONDS)
+
+    def run(saver: Saver, done: Bell) -> None:
         try:
-            save(deadline, is_ending)
+            step(saver, deadline)
         finally:
             done.ring()
 
-    jobs = [(save, Bell()) for save in _saves.copy()]
+    jobs = [(saver, Bell()) for saver in _savers.copy()]
     for job in jobs:
         try:
             start_unlisted(partial(run, *job))
@@ -102,6 +113,7 @@ def _replace_exit() -> None:
     def save_and_exit(status: int) -> NoReturn:
         status = operator.index(status)
         try:
+            _for_each_saver(lambda saver, deadline: saver.catch_up(deadline), _CATCHING_UP_SECONDS)
             _save_all(is_ending=True)
             _hold_if_terminating()
         finally:
@@ -126,7 +138,7 @@ def _stand_in() -> bool:
     """Takes SIGTERM if nobody has it. Returns false if part of that is left for the main thread to do."""
     global _our_c_handler
     _stand_down()
-    if not _saves or _c_handler(signal.SIGTERM):
+    if not _savers or _c_handler(signal.SIGTERM):
         return True
     writer, is_held = _listen(), False
     if not _is_spared():
@@ -284,7 +296,7 @@ def _after_fork() -> None:
 
 def _after_fork_in_child() -> None:
     global _socket_ends, _is_terminating
-    _saves.clear()
+    _savers.clear()
     _step_back()
     if _socket_ends:
         with suppress(OSError):

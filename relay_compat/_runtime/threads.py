@@ -31,6 +31,11 @@ def is_dispatcher() -> bool:
         return False
 
 
+def is_dispatching() -> bool:
+    """Whether the dispatcher is at work, or waiting for a processor."""
+    return any(state == b"R" and name.startswith(DISPATCHER) for name, state in _names_and_states())
+
+
 def relay_goes_idle(timeout: float) -> bool:
     """A thread that is waiting for the GIL looks idle, but not twice in a row, since looking lets go of the GIL."""
     deadline, quiet_looks = Deadline(timeout), 0

@@ -20,7 +20,7 @@ def fork(relay, how, parent="emitted"):
     refusals = json.loads(done.out)
     assert [*refusals] == ["managed_call", "initialize"]
     assert all("forked" in said and "spawn" in said for said in refusals.values())
-    return [line for line in done.err.splitlines() if not line.startswith("  hint: ")]
+    return [line for line in done.err.splitlines() if not line.startswith(("  hint: ", "the program's start"))]
 
 
 @pytest.mark.on_every_line_alike

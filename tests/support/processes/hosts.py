@@ -155,6 +155,14 @@ def exits_in_its_handler():
     idle()
 
 
+def exits_with_a_backlog():
+    start()
+    nemo_relay.subscribers.register("slow", lambda event: time.sleep(0.01))
+    for _ in range(150):
+        emit()
+    os._exit(9)
+
+
 def has_a_call_in_flight():
     async def model(request):
         say("ready")
