@@ -39,9 +39,14 @@ _HOUSEKEEPING = "completed_span_context_expired"  # Relay has forgotten a span t
 
 
 def so_far(session: Session) -> list[Finding]:
-    diagnostics = [*session.diagnostics(), *(session.sending.diagnostics() if session.sending else ())]
+    diagnostics = [*_of_the_plugin(session), *(session.sending.diagnostics() if session.sending else ())]
     findings = [*from_diagnostics(diagnostics, session.prepared), *session.findings()]
     return [*findings, error("activation-replaced", _REPLACED)] if session.is_replaced() else findings
+
+
+def _of_the_plugin(session: Session) -> list[Diagnostic]:
+    sending = session.sending
+    return [each for each in session.diagnostics() if not (sending and sending.is_about_a_feed(each["message"]))]
 
 
 def from_diagnostics(diagnostics: Iterable[Diagnostic], prepared: Prepared) -> Iterator[Finding]:
@@ -162,7 +167,7 @@ class Watch:
 
     def look(self) -> None:
         """Logs each failure that Relay hasn't told of lately."""
-        for diagnostic in self._session.diagnostics():
+        for diagnostic in _of_the_plugin(self._session):
             key = diagnostic["code"], diagnostic.get("field") or ""
             findings = list(from_diagnostics([diagnostic], self._session.prepared))
             if not has_failed(findings) or self._counts.get(key) == diagnostic.get("count"):
