@@ -55,7 +55,6 @@ _visit: ContextVar[_Visit | None] = ContextVar("relay_compat.visit", default=Non
 _lock = threading.RLock()  # makes looking at a stack and changing it one step
 _waiting: dict[Scope, Function] = {}  # scopes that have ended below another, and how to tell Relay
 _cut_short: set[str] = set()  # the uuids of those that we have ended, and that the program has yet to pop
-_ended = 0
 
 
 @cache
@@ -71,16 +70,6 @@ def install() -> None:
     latest_stack.set(NewStack(stack_variable.get(None), None, _runner()))
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_renew_in_child)
-
-
-def unfinished_scopes() -> list[Any]:
-    """The handles of the scopes that the program has pushed and not yet popped, in any thread or task."""
-    return [scope.handle for scope in [*open_scopes.values()] if not scope.has_ended]
-
-
-def ended_count() -> int:
-    """How many scopes Relay has ended since `install`."""
-    return _ended
 
 
 def end_waiting_scopes() -> None:
@@ -201,8 +190,6 @@ def _pop(proceed: Function, handle: Any, *, output: Any, metadata: Any, timestam
 
 def _note_pop(scope: Scope, *, ends_those_below: bool = True) -> None:
     """Forgets a scope that Relay has ended."""
-    global _ended
-    _ended += 1
     scope.has_ended = True
     open_scopes.pop(scope.uuid, None)
     if scope.below:
