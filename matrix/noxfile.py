@@ -14,7 +14,7 @@ RELEASES = tomllib.loads((ROOT / "matrix" / "releases.toml").read_text())
 QUICK = RELEASES["quick"]
 OLDEST, NEWEST = QUICK[0], QUICK[-1]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
-BACKENDS = ["phoenix", "collector", "mlflow", "moto", "ray", "langgraph", "hermes", "fabric"]
+BACKENDS = ["phoenix", "collector", "mlflow", "moto", "ray", "celery", "langgraph", "hermes", "fabric"]
 WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most tests wait on a child or a timeout
 
 nox.options.default_venv_backend = "uv"

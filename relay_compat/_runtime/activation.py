@@ -259,7 +259,7 @@ class Running(Activation):
         deadline = Deadline(seconds)
         try:
             _wait_unless_in_the_way(stopping, seconds)
-        except KeyboardInterrupt:
+        except BaseException:  # from a signal's handler
             self._stop_waiting(stopping)
             raise
         self._end_waiting(stopping.done(), round(seconds - deadline.left(), 1))
@@ -347,7 +347,7 @@ class Running(Activation):
             self._missed = error("close-timeout", message, hint=_LATE_HINT)
 
     def _stop_waiting(self, stopping: Future[Report]) -> None:
-        """Spools what the destinations haven't taken, for a user who has pressed Ctrl-C."""
+        """Spools what the destinations haven't taken, when Ctrl-C or the like has ended the wait."""
         if self._session.sending:
             self._session.sending.stop_waiting()
         self._close_by = Deadline(0)

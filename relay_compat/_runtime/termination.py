@@ -89,20 +89,37 @@ def _for_each_saver(step: Callable[[Saver, Deadline], object], seconds: float) -
     """Returns in time whatever happens: the interrupted code may hold any lock, such as a logging handler's."""
     deadline, limit = Deadline(seconds), Deadline(seconds + _OVERTIME_SECONDS)
 
-    def run(saver: Saver, done: Bell) -> None:
+    for done in [_aside(partial(step, saver, deadline)) for saver in _savers.copy()]:
+        done.wait(limit.left())
+
+
+def _aside(job: Callable[[], object]) -> Bell:
+    """Runs a job on a new thread, and returns the bell that rings when it is over."""
+    done = Bell()
+
+    def run() -> None:
         try:
-            step(saver, deadline)
+            job()
         finally:
             done.ring()
 
-    jobs = [(saver, Bell()) for saver in _savers.copy()]
-    for job in jobs:
-        try:
-            start_unlisted(partial(run, *job))
-        except RuntimeError:  # early patches of Python 3.12 start no thread during exit
-            run(*job)
-    for _, done in jobs:
-        done.wait(limit.left())
+    try:
+        start_unlisted(run)
+    except RuntimeError:  # early patches of Python 3.12 start no thread during exit
+        run()
+    return done
+
+
+def _save_before_exit() -> None:
+    """Waits in one call that no signal interrupts. Without us the process would be gone, and no handler would run."""
+
+    def save() -> None:
+        _for_each_saver(lambda saver, deadline: saver.catch_up(deadline), _CATCHING_UP_SECONDS)
+        _save_all(is_ending=True)
+
+    if _IS_POSSIBLE:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    _aside(save).wait(_CATCHING_UP_SECONDS + _LAST_SECOND)
 
 
 def _replace_exit() -> None:
@@ -113,9 +130,8 @@ def _replace_exit() -> None:
     def save_and_exit(status: int) -> NoReturn:
         status = operator.index(status)
         try:
-            _for_each_saver(lambda saver, deadline: saver.catch_up(deadline), _CATCHING_UP_SECONDS)
-            _save_all(is_ending=True)
             _hold_if_terminating()
+            _save_before_exit()
         finally:
             exit_now(status)
 

@@ -41,6 +41,7 @@ ENDS = QUICK | {
     "dumps_its_stack": End(0, "went on\n"),
     "exits_in_its_handler": End(8),
     "exits_with_a_backlog": End(9, spans=("agent",) * 151),
+    "is_signalled_as_it_exits": End(9),
     "is_closing": End(),
     "terminates_its_children": End(0, "went on\n"),
     "is_green": End(),

@@ -155,6 +155,13 @@ def exits_in_its_handler():
     idle()
 
 
+def is_signalled_as_it_exits():
+    start()
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit("went on"))
+    signal.setitimer(signal.ITIMER_REAL, 0.005)
+    os._exit(9)
+
+
 def exits_with_a_backlog():
     start()
     nemo_relay.subscribers.register("slow", lambda event: time.sleep(0.01))
