@@ -1,16 +1,19 @@
-"""OTLP collectors whose answers a test scripts, over HTTP or gRPC, with or without TLS; and a proxy."""
+"""OTLP collectors whose answers a test scripts, over HTTP or gRPC, with or without TLS; a proxy; and a WebSocket server."""
 
 import gzip
+import logging
 import select
 import socket
 import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
+from relay_compat._threads import wait_until
 from relay_compat._verify import otlp
 from relay_compat._verify.receivers import Request
 
@@ -167,3 +170,39 @@ class ScriptedGrpc(Scripted):
 
     def close(self):
         self._server.stop(0).wait()
+
+
+class ScriptedWebSocket:
+    """Calls `react(connection, event)` after each event. `ended` has the close code of each connection."""
+
+    def __init__(self, react=lambda connection, event: None, greeting=None, tls=None, **options):
+        from websockets.sync.server import serve
+
+        self.events, self.requests, self.ended = [], [], []
+        self._react, self._greeting = react, greeting
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"ws{'s' if tls else ''}://127.0.0.1:{listener.getsockname()[1]}"
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls.server, tls.server_key)
+            listener = context.wrap_socket(listener, server_side=True)
+        self._server = serve(self._listen, sock=listener, logger=logging.Logger("server", logging.CRITICAL), **options)
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def _listen(self, connection):
+        from websockets.exceptions import ConnectionClosed
+
+        self.requests.append(connection.request)
+        with suppress(ConnectionClosed):
+            if self._greeting:
+                connection.send(self._greeting)
+            for event in connection:
+                self.events.append(event)
+                self._react(connection, event)
+        self.ended.append(getattr(connection.protocol.close_rcvd, "code", None))
+
+    def has_ended(self):
+        return wait_until(lambda: self.ended, 30)
+
+    def close(self):
+        self._server.shutdown()

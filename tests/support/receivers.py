@@ -4,7 +4,7 @@ import threading
 
 from relay_compat._verify import otlp
 from relay_compat._verify.receivers import GrpcReceiver, HttpReceiver, WebSocketReceiver
-from support.collectors import Proxy, ScriptedGrpc, ScriptedHttp
+from support.collectors import Proxy, ScriptedGrpc, ScriptedHttp, ScriptedWebSocket
 
 
 class Inspectable:
@@ -73,4 +73,4 @@ class Down:
 
 
 KINDS = {"http": Http, "grpc": Grpc, "websocket": WebSocket, "down": Down, "proxy": Proxy}
-KINDS |= {"scripted http_binary": ScriptedHttp, "scripted grpc": ScriptedGrpc}
+KINDS |= {"scripted http_binary": ScriptedHttp, "scripted grpc": ScriptedGrpc, "scripted websocket": ScriptedWebSocket}

@@ -2,15 +2,13 @@
 
 import logging
 import socket
-import ssl
 import threading
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
-from websockets.exceptions import ConnectionClosed
 from websockets.frames import Opcode
 from websockets.server import ServerProtocol
-from websockets.sync.server import serve
 
 from relay_compat._document.destinations import enabled_destinations
 from relay_compat._document.reading import from_data
@@ -37,43 +35,9 @@ def transport(request):
     return open_to
 
 
-class Server:
-    """Calls `react(connection, event)` after each event. `ended` has the close code of each connection."""
-
-    def __init__(self, react=lambda connection, event: None, greeting=None, tls=None, **options):
-        self.events, self.requests, self.ended = [], [], []
-        self._react, self._greeting = react, greeting
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"ws{'s' if tls else ''}://127.0.0.1:{listener.getsockname()[1]}"
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(tls.server, tls.server_key)
-            listener = context.wrap_socket(listener, server_side=True)
-        self._server = serve(self._listen, sock=listener, logger=logging.Logger("server", logging.CRITICAL), **options)
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
-
-    def _listen(self, connection):
-        self.requests.append(connection.request)
-        with suppress(ConnectionClosed):
-            if self._greeting:
-                connection.send(self._greeting)
-            for event in connection:
-                self.events.append(event)
-                self._react(connection, event)
-        self.ended.append(getattr(connection.protocol.close_rcvd, "code", None))
-
-    def has_ended(self, connections=1):
-        return wait_until(lambda: len(self.ended) == connections, 30)
-
-
 @pytest.fixture
-def server(request):
-    def start(*arguments, **keywords):
-        started = Server(*arguments, **keywords)
-        request.addfinalizer(started._server.shutdown)
-        return started
-
-    return start
+def server(receiver):
+    return partial(receiver, "scripted websocket")
 
 
 def acknowledge_slowly(connection, event):
@@ -116,7 +80,7 @@ def test_tls_and_headers_are_used_and_neither_a_proxy_nor_the_log(server, transp
 
 
 def test_a_connection_that_was_closed_while_idle_is_replaced(server, transport):
-    sink = server(lambda connection, event: event == EVENTS[0] and resume.wait() and connection.close())
+    sink = server(react=lambda connection, event: event == EVENTS[0] and resume.wait() and connection.close())
     sender, resume = transport(sink.url), threading.Event()
     sender.send(body(EVENTS[:1]))
     resume.set()
