@@ -1,6 +1,7 @@
 """Any SpanExporter of opentelemetry-sdk is a destination, which gets what an OTLP endpoint gets."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,13 @@ def test_a_burst_loses_none(relay):
     got = relay.warm_python(PROGRAMS, "burst").answer
 
     assert got == {"delivery": "ok", "counts": [20_000, 0], "said": [], "distinct": 20_000}
+
+
+@pytest.mark.long
+def test_verify_takes_the_place_of_an_exporter_that_may_send_elsewhere(relay, cli):
+    done = cli("verify", "--relay", relay.version, "--", sys.executable, str(PROGRAMS), "under_verify")
+
+    assert (done.code, "1 span" in done.out) == (0, True), done.out
 
 
 @pytest.mark.on_every_line_alike

@@ -1,4 +1,4 @@
-"""OTLP collectors whose answers a test scripts, over HTTP or gRPC, with or without TLS; a proxy; and a WebSocket server."""
+"""Servers whose answers a test scripts, with or without TLS: OTLP collectors, a proxy and a WebSocket server."""
 
 import gzip
 import logging

@@ -113,6 +113,13 @@ def burst():
     return outcome(exporter) | {"distinct": len({*slow.names})}
 
 
+def under_verify():
+    memory, other = InMemorySpanExporter(), Scripted()
+    with open_exporter(memory), open_exporter(other), scope.scope("agent", ScopeType.Agent):
+        pass
+    assert (len(memory.get_finished_spans()), other.names) == (1, [])
+
+
 def refusals():
     attempts = {
         "a class": lambda: open_exporter(InMemorySpanExporter),

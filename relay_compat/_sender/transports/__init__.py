@@ -39,6 +39,7 @@ class _Remote(Transport):
         self._destination, self._compress, self._environ = destination, compress, dict(os.environ)
         self.timeout = min((destination.table.timeout_millis or 1) / 1000, LONGEST_TIMEOUT)
         self._headers = Headers(destination.table, self._environ)
+        self._is_closed = False
         # Relay reads an endpoint's TLS files at the start, and a program may remove them afterwards.
         self._client = self._new_client() if getattr(destination.table, "tls", None) else None
 
@@ -47,9 +48,12 @@ class _Remote(Transport):
             self._client = self._client or self._new_client()
         except (ImportError, OSError) as problem:  # as in a process that is out of descriptors
             raise Undelivered(getattr(problem, "strerror", None) or str(problem), may_retry=True) from None
+        if self._is_closed:  # during the import; the batch may be in the spool by now
+            raise Undelivered("closing ran out of time", may_retry=True)
         return self._client.send(body, {**self._headers.current(), **headers}, self.timeout)
 
     def close(self) -> None:
+        self._is_closed = True
         if self._client:
             self._client.close()
 

@@ -94,4 +94,4 @@ def _hint(status: int, destination: Destination) -> str | None:
     path = f"/v1/{destination.kind if destination.kind in SIGNALS else 'traces'}"
     if status in (404, 405) and not urlsplit(str(destination.url)).path.endswith(path):
         return f"a URL with a path is used as it is; most collectors want it to end in {path}"
-    return 'a collector\'s gRPC port needs `transport = "grpc"`' if status == 415 else None
+    return None

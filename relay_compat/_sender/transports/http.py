@@ -6,12 +6,13 @@ import socket
 from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
+from http.client import BadStatusLine
 from typing import Any
 from urllib.parse import SplitResult, unquote_to_bytes, urljoin
 from weakref import WeakSet
 
 import urllib3
-from urllib3.exceptions import HTTPError, ProtocolError, ProxyError
+from urllib3.exceptions import HTTPError, ProxyError
 from urllib3.util.ssl_match_hostname import CertificateError
 
 from relay_compat._document import urls
@@ -33,8 +34,8 @@ class Http:
     def __init__(self, destination: Destination, compress: bool, environ: Mapping[str, str]) -> None:
         self._destination, self._compress, self._environ = destination, compress, environ
         self._url = _parsed(str(destination.url))
-        self._public = {"user-agent": "relay-compat", "accept": "*/*"}
-        self._public["content-type"] = _CONTENT_TYPES.get(destination.kind, "application/x-protobuf")
+        content_type = _CONTENT_TYPES.get(destination.kind, "application/x-protobuf")
+        self._public = {"user-agent": "relay-compat", "content-type": content_type}  # a redirect may lead anywhere
         if compress:
             self._public["content-encoding"] = "gzip"
         self._login = {} if isinstance(destination.table, Otlp) else _login(self._url, "authorization")  # as in Relay
@@ -147,7 +148,7 @@ def _undelivered(problem: Exception) -> Undelivered:
     undelivered = network.unreachable(problem)
     if isinstance(problem, ProxyError) and not undelivered.may_be_the_request:
         return Undelivered(f"{undelivered} at the proxy", answers.PROXY_HINT, may_retry=True)
-    if isinstance(problem, ProtocolError) and undelivered.cause == "BadStatusLine":
+    if type(problem.__context__) is BadStatusLine:  # its subclass means that the server hung up
         hint = 'the port may want https://, or `transport = "grpc"`'
         return Undelivered("an answer that isn't HTTP", hint, may_retry=True)
     return undelivered

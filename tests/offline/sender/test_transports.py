@@ -139,6 +139,12 @@ def test_a_proxy_that_cannot_be_used_is_named_and_not_passed_by(fed, receiver, m
     assert (first_failure(fed(collector.url)), collector.attempts) == (cause, [])
 
 
+def test_a_port_that_speaks_another_protocol_is_named(fed, receiver):
+    collector = receiver("scripted http_binary", reply=lambda request: Reply("garbled"))
+
+    assert first_failure(fed(collector.url)) == "an answer that isn't HTTP"
+
+
 def test_a_grpc_port_that_is_closed_is_named(fed, receiver):
     assert "connection refused" in first_failure(fed(receiver("down").url, transport="grpc")).lower()
 
