@@ -32,6 +32,7 @@ ONE = START + ENDPOINT.format(0)
 CONFIG_MAP = "---\nkind: ConfigMap\ndata:\n  plugins.toml: |\n" + indent(ONE, "    ")
 SERVICE = "---\nkind: Service\nmetadata: {{name: service{0}}}\nspec:\n  ports: [{{port: 80}}]\n"
 PIN = "nemo-relay==0.7.3\n"
+OPEN = "nemo-relay>=0.6\n"
 
 
 def each(count: int, template: str) -> str:
@@ -74,7 +75,36 @@ PROJECTS: dict[str, Callable[[int], Files]] = {
         "package.json": json.dumps({"dependencies": {"nemo-relay-node": "^0.7"}}),
     },
 }
+
+
+def code(template: str, start: str = "") -> Callable[[int], Files]:
+    return lambda n: {"requirements.txt": OPEN, "a.py": f"import nemo_relay as nr\n{start}{each(25 * n, template)}"}
+
+
+def modules(template: str) -> Callable[[int], Files]:
+    return lambda n: {"requirements.txt": OPEN} | {f"m{index}.py": template.format(index) for index in range(20 * n)}
+
+
+CODE: dict[str, Callable[[int], Files]] = {
+    "uses of one variable": code("    r = await nr.tools.execute('t', {{}}, g)\n    r['a']\n", "async def f():\n"),
+    "functions with one local name": code("def f{0}():\n    p = nr.plugin\n    p.clear()\n"),
+    "classes with one attribute": code(
+        "class A{0}:\n    def __init__(self): self.r = nr\n    def run(self): self.r.plugin.clear()\n"
+    ),
+    "classes with one method": code(
+        "class A{0}:\n    def f(self, a): return 1\n    def g(self): nr.tools.execute('t', 1, self.f)\n"
+    ),
+    "guards": code("    if hasattr(nr.plugin, 'report'): return nr.plugin.clear()\n", "def f():\n"),
+    "uses in one `try`": code("    nr.plugin.clear()\n", "try: nr.plugin.report\nexcept AttributeError:\n"),
+    "callers of one function": code("async def f{0}(): finish()\n", "def finish(): nr.subscribers.flush()\n"),
+    "documents in code": code("h{0} = asyncio.run(nr.plugin.initialize({{'version': 1, 'components': []}}))\n"),
+    "silenced findings": code("nr.plugin.clear()  # relay-compat: ignore[api-removed]\n"),
+    "modules": modules("from nemo_relay import plugin\ndef stop(): plugin.clear()\n"),
+    # Past a few hundred of these, the scan gives up and says `unchecked`.
+    "assignments that reach every read": lambda n: code("if a: r = nr\nr.plugin.clear()\n")(10 * n),
+}
 COMMANDS = {
+    "scan . --to 0.11 --fail-on never": CODE,
     "detect .": PROJECTS,
     "check --relay 0.6 --relay 0.11": DOCUMENTS,
     "check --effective --relay 0.6 --relay 0.11": DOCUMENTS,
@@ -100,12 +130,12 @@ def _seconds(command: str, files: Files) -> float:
     with tempfile.TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, {"HOME": folder}, clear=True):
         for name, text in files.items():
             Path(name).write_text(text)
-        words = command.split() if COMMANDS[command] is PROJECTS else [*command.split(), *files]
+        words = [*command.split(), *files] if COMMANDS[command] is DOCUMENTS else command.split()
         with redirect_stdout(io.TextIOWrapper(io.BytesIO())), redirect_stderr(io.StringIO()) as said:
             start = time.process_time()
-            code = main(words)
+            status = main(words)
             seconds = time.process_time() - start
-    assert code == 0, (command, said.getvalue()[:500])
+    assert status == 0, (command, said.getvalue()[:500])
     return seconds
 
 

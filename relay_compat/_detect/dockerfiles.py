@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from relay_compat._detect.evidence import UNREAD, Clue, Evidence
-from relay_compat._detect.mentions import gateway_download, has_version
+from relay_compat._detect.mentions import gateway_download, has_version, unchecked_mention, versions_named
 from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines
 from relay_compat._detect.requirements import not_read, requirement, requirement_lines
 from relay_compat._detect.workspaces import folders_above
@@ -34,6 +34,7 @@ _MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)"""
 # A file that the build writes, or takes from another stage, is not the project's to have.
 _MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
 
+_VERSION = re.compile(r"(?<![\d.])\d++\.\d++\.\d++")
 _SPECIAL = re.compile(r"""["'\\<>&|;()#]""")
 _INSTALLER = re.compile(r"(?:^|/|^-m)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
 # What follows one of these is a path or a bare name, and is not installed.
@@ -99,6 +100,7 @@ class _Build:
         self.includes: Lines = []  # the requirements files that are installed, as lines that include them
         self._stage = self._preamble = _Stage()
         self._named_stages: dict[str, _Stage] = {}
+        self._arguments: dict[str, tuple[str, ...]] = {}  # each `ARG`, by the version in its default
         self._copies: dict[str, list[str]] = {}  # to each place in the image, from the build's context
         self._here_documents: dict[str, Lines] = {}  # by their place in the image
         written = " ".join(map("".join, _MADE_BY_THE_BUILD.findall(text)))
@@ -106,10 +108,16 @@ class _Build:
 
     def follow(self, instruction: _Instruction) -> Iterator[Clue]:
         number, name, arguments, here_document = instruction
+        if name == "FROM" or "--from=" in arguments:
+            image = _expanded(arguments, (self._preamble if name == "FROM" else self._stage).variables)
+            yield from [unchecked_mention(self._item(number))] if has_version(image) else ()
         if name == "FROM":
             self._begin_stage(number, _expanded(arguments, self._preamble.variables))
         elif name in ("ARG", "ENV"):
             self._stage.declare(instruction, self._preamble.variables)
+            for argument, default in _assignments(instruction) if name == "ARG" else ():
+                for version in _VERSION.findall(default or "")[:1]:
+                    self._arguments[version] = (*self._arguments.get(version, ())[-_MOST_SOURCES:], argument)
         elif name == "WORKDIR":
             self._stage.workdir = self._stage.absolute(_expanded(arguments, self._stage.variables).strip("\"' "))
         elif name in ("COPY", "ADD"):
@@ -151,9 +159,15 @@ class _Build:
             found += self._include(line, flag, word) if flag else requirement(word, item)
         if gateway := gateway_download(command, item, self._stage.variables.get("NEMO_RELAY_VERSION")):
             found.append(gateway)
-        if has_version(command) and not any(isinstance(clue, Evidence) for clue in found):
+        said = " ".join(clue.says for clue in found if isinstance(clue, Evidence))
+        if has_version(command) and not said:
             found.append(item.unversioned(UNREAD))
-        yield from found
+        elif not all(version in said for version in versions_named(command)):
+            found.append(unchecked_mention(item))
+        yield from (self._with_build_arguments(clue) if isinstance(clue, Evidence) else clue for clue in found)
+
+    def _with_build_arguments(self, item: Evidence) -> Evidence:
+        return item._replace(build_arguments=self._arguments.get(str(item.version), ()))
 
     def _include(self, line: int, flag: str, name: str) -> Iterator[Clue]:
         if (lines := self._here_documents.pop(self._stage.absolute(name), None)) is not None:
@@ -299,10 +313,12 @@ def _short(flag: re.Match[str]) -> str:
 
 def _arguments(words: list[str]) -> Iterator[tuple[str, str]]:
     """Yields each argument of an installer, with the word before it."""
-    installer = installing = False
+    installer = installing = is_text = False
     for before, word in pairwise(["", *words]):
         if not word.strip(";&|()"):
-            installer = installing = False
+            installer = installing = is_text = False
+        elif is_text or word == "echo":
+            is_text = True
         elif installing:
             yield before, word
         elif before in ("-c", "-lc", "-ec") and " " in word:

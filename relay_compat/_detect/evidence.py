@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
     overrides: for an override, which of the project's own ranges it takes the place of.
     is_enforced: false where the tool takes the source whatever version that holds.
     replaces: for an override, the project's own requirements that it took the place of.
+    build_arguments: for a Dockerfile, each `ARG` whose default gave the version.
     """
 
     kind: Kind
@@ -47,6 +48,7 @@ class Evidence(NamedTuple):
     overrides: Range | None = None
     is_enforced: bool = True
     replaces: tuple["Evidence", ...] = ()
+    build_arguments: tuple[str, ...] = ()
 
     @property
     def is_gateway(self) -> bool:

@@ -5,34 +5,46 @@ pin which the parsers miss never passes for "no Relay".
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 
 from relay_compat._detect.evidence import GATEWAY, UNREAD, Clue, Evidence
-from relay_compat._detect.parsing import MANIFEST_LIMIT
+from relay_compat._detect.parsing import MANIFEST_LIMIT, text_if_readable
 from relay_compat._errors import UnreadableError
 from relay_compat._files import read_bytes
 from relay_compat._findings import Finding, warning
 
 # These can install or start Relay, so a version in one counts beside the project's own pins.
 _BUILD_FILE = re.compile(
-    r".*\.(sh|bash|zsh|ps1|bat|cmd|mk|ya?ml|toml|cfg|ini|env|service|nix|bzl|bazel|hcl|tf|ipynb|mod)"
+    r".*\.(sh|bash|zsh|ps1|bat|cmd|mk|ya?ml|toml|cfg|ini|env|service|conf|nix|bzl|bazel|hcl|tf|ipynb|mod)"
     r"|(setup|noxfile)\.py|BUILD|[^.]*[a-z][^.]*|(?i:(?!.*\.(dockerignore|md|py)$).*(docker|container)file.*)"
 )
 # These count only where nothing else names Relay.
-_OTHER_FILE = re.compile(r".*\.(py|txt|in|lock|[cm]?[jt]s)|(package|deno|devcontainer)\.json")
+_OTHER_FILE = re.compile(
+    r".*\.(py|txt|in|lock|[cm]?[jt]s|rb|j2|jinja2?|tm?pl|template|example|plist)"
+    r"|\.?(package|deno|devcontainer|app|config|hooks|mcp|settings|tasks)(\.\w+)?\.jsonc?"
+)
+_UNCHECKED = "unchecked"
+_PARTLY_READ = ("pyproject.toml", "setup.py", "setup.cfg")  # other tools have tables in them, or they are programs
+_GATEWAYS_FILE = (".nemo-relay", "config.toml")
 
 _NAME = r"(?<![\w.-])nemo[-_]relay(?:-node|-cli(?:-bin)?)?"
 _ANY_NAME = re.compile(_NAME, re.I)
 _WITH_VERSION = re.compile(
     rf"""{_NAME}(?:\[[\w, -]*\])?(?:\ ?(?:[=~!<>]=|[<>]\ ?\d|@\ ?[\w^~$])  # nemo-relay==0.7
+    |_version["']?\ ?[?:]?[=:]\ ?["']?v?\d                               # NEMO_RELAY_VERSION=0.7.3
     |-[\d*$]|[${{]                                                        # a wheel's name, or a placeholder
     |(?:["']?\ ?[=:]\ ?["']?[=~^<>]*v?|\ v)\d+\.\d)                       # a table's entry, an image's tag, go.mod""",
     re.I | re.X,
 )
-_BARE_NAME = re.compile(r"(?<![\w.-])(?<!\w\[)(?i:nemo-relay(?:-node|-cli(?:-bin)?|\.git)?)(?![\w/.-]| ?= ?\[)")
+_BARE_NAME = re.compile(r"(?<![\w-])(?<!\w\[)(?i:nemo-relay(?:-node|-cli(?:-bin)?|\.git)?)(?![\w/.-]| ?= ?\[)")
+_NUMBER_AFTER_NAME = re.compile(rf"{_NAME}(?:\[[\w, -]*\])? ?[=@:]=? ?v?(\d+(?:\.\d+)+)", re.I)
+_IMPORT = re.compile(r"\s*+(?:import|from) nemo_relay\b")
 _LABEL = re.compile(r"""(?i)(?:name|namespace|scope|group|app|keywords|description|title)["']? ?[=:] ?\[?["']?$""")
+_PASSES_ARGUMENTS = re.compile(r"--build-arg|\bargs:|build[-_]?[aA]rgs")
+_ASSIGNMENT = re.compile(r"(?<![\w${])(\w++)(?=(?:=|: ++)(\S{1,100}))")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//).*")
 
 _GATEWAY_DOWNLOADS = (
@@ -40,6 +52,9 @@ _GATEWAY_DOWNLOADS = (
     re.compile(r"cargo b?install [^;&|]{0,200}?nemo-relay-cli(?:(?:@| --version[ =])[\"'=]*(?P<version>[^\s\"';]+))?"),
 )
 _INSTALL_SCRIPT = re.compile(r"(?i)nemo-relay/[^\s|]{0,200}install\.(?:sh|ps1)")
+_SCRIPT_ARGUMENT = re.compile(
+    r"""\| ?[^;&|]{0,200}?sh -s\b[^;&|]{0,200}?(?<!-dir) ["']?(v?\d[^\s"';]*+|\$[^\s"';]++)"""
+)
 _SCRIPT_VERSION = re.compile(r"""NEMO_RELAY_VERSION=["']?([^\s"';]+)""")
 
 
@@ -47,22 +62,55 @@ def may_name_relay(name: str) -> bool:
     return bool(_BUILD_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name))
 
 
-def with_mentions(clues: Iterable[Clue], paths: Iterable[str]) -> list[Clue]:
-    """Adds what those of `paths` say that have given no evidence yet."""
-    clues = list(clues)
-    evidence = [clue for clue in clues if isinstance(clue, Evidence)]
-    read = {each.path for item in evidence for each in (item, *item.replaces)}
+def with_mentions(clues: Iterable[Clue], paths: Iterable[str], *, counts_imports: bool = False) -> list[Clue]:
+    """Adds what `paths` say of Relay that no parser has read."""
+    clues, paths = list(clues), list(paths)
+    evidence = [each for clue in clues if isinstance(clue, Evidence) for each in (clue, *clue.replaces)]
+    read = {item.path for item in evidence}
     broken = {clue.path for clue in clues if isinstance(clue, Finding) and clue.code != "include-not-read"}
+    clues += map(unchecked_mention, (*_unread_lines(evidence), *_build_arguments(evidence, paths)))
     if any(not item.is_gateway for item in evidence):
         unread = [path for path in paths if path not in read and path not in broken]
-        found = (each for path in unread if _BUILD_FILE.fullmatch(PurePath(path).name) for each in _pins_in(path))
-        return [*clues, *(each if each.is_gateway else _unchecked(each) for each in found)]
+        found = (each for path in _build_files(unread) for each in _pins_in(path))
+        return [*clues, *(each if each.is_gateway else unchecked_mention(each) for each in found)]
     unread = [path for path in dict.fromkeys([*paths, *sorted(filter(None, broken))]) if path not in read]
+    clues = [clue for clue in clues if getattr(clue, "code", None) != _UNCHECKED or clue.path in read]  # found again
     clues += [each for path in unread for each in _pins_in(path)]
     if not any(isinstance(clue, Evidence) for clue in clues):
-        names = (each for path in unread for each in _names_in(path, is_broken=path in broken))
+        names = (each for path in unread for each in _names_in(path, path in broken, counts_imports))
         clues += filter(None, [next(names, None)])
     return clues
+
+
+def _build_files(paths: Iterable[str]) -> Iterator[str]:
+    return (path for path in paths if _BUILD_FILE.fullmatch(PurePath(path).name))
+
+
+def _unread_lines(evidence: Sequence[Evidence]) -> Iterator[Evidence]:
+    """Yields the further lines with a version, in the manifests that have given evidence."""
+    places = {(item.path, item.line) for item in evidence}
+    for path in dict.fromkeys(item.path for item in evidence if item.path.endswith(_PARTLY_READ)):
+        read = {item.says for item in evidence if item.path == path}
+        for number, line in _lines_naming_relay(path):
+            if (path, number) not in places and has_version(line) and not any(each in line for each in read):
+                yield Evidence("mention", path, number)
+
+
+def _build_arguments(evidence: Sequence[Evidence], paths: Iterable[str]) -> Iterator[Evidence]:
+    """Yields where Compose, a script or a CI job gives another value to the `ARG` that a version came from."""
+    defaults = {name: str(item.version) for item in evidence for name in item.build_arguments}
+    read = {item.path for item in evidence}
+    for path in _build_files(paths) if defaults else ():
+        text = "" if path in read else text_if_readable(path)
+        for number, line in enumerate(text.split("\n") if _PASSES_ARGUMENTS.search(text) else (), 1):
+            given = _ASSIGNMENT.findall(_COMMENT.sub("", line))
+            if any(name in defaults and defaults[name] not in value for name, value in given):
+                yield Evidence("mention", path, number)
+
+
+def versions_named(command: str) -> list[str]:
+    """Lists the plain versions that follow Relay's name."""
+    return _NUMBER_AFTER_NAME.findall(command)
 
 
 def has_version(command: str) -> bool:
@@ -77,7 +125,7 @@ def gateway_download(command: str, item: Evidence, script_version: str | None = 
     """
     item = item._replace(package=GATEWAY)
     if _INSTALL_SCRIPT.search(command):
-        given = _SCRIPT_VERSION.search(command)
+        given = _SCRIPT_ARGUMENT.search(command) or _SCRIPT_VERSION.search(command)
         return item.at(given[1] if given else script_version)
     download = next(filter(None, (pattern.search(command) for pattern in _GATEWAY_DOWNLOADS)), None)
     return item.at(download["version"]) if download else None
@@ -93,25 +141,30 @@ def _pins_in(path: str) -> Iterator[Evidence]:
     yield from firsts.values()
 
 
-def _names_in(path: str, is_broken: bool) -> Iterator[Evidence]:
+def _names_in(path: str, is_broken: bool, counts_imports: bool) -> Iterator[Evidence]:
     """Yields the lines that name Relay or its command, other than as a label. In a broken file, every one counts."""
+    if PurePath(path).parts[-2:] == _GATEWAYS_FILE:
+        yield Evidence("mention", path, source=UNREAD)
     if "requirements" in PurePath(path).name and not is_broken:  # each of its lines has been read
         return
     for number, line in _lines_naming_relay(path, with_comments=is_broken):  # a script's header is in comments
         name = (_ANY_NAME if is_broken else _BARE_NAME).search(line)
-        if name and (is_broken or not _LABEL.search(line[: name.start()][-40:])):
+        is_label = name and not is_broken and _LABEL.search(line[: name.start()][-40:])
+        if (name and not is_label) or (counts_imports and _IMPORT.match(line)):
             yield Evidence("mention", path, number, source=UNREAD)
 
 
 def _lines_naming_relay(path: str, with_comments: bool = False) -> Iterator[tuple[int, str]]:
     with suppress(UnreadableError):
         data = read_bytes(path, MANIFEST_LIMIT)
+        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # as PowerShell saves a script
+            data = data.decode("utf-16", "replace").encode()
         lines = data.decode(errors="replace").split("\n") if b"relay" in data.lower() else []
         for number, line in enumerate(lines, 1):
             if "relay" in line.lower():
                 yield number, line if with_comments else _COMMENT.sub("", line)
 
 
-def _unchecked(item: Evidence) -> Finding:
+def unchecked_mention(item: Evidence) -> Finding:
     message = "names a version of Relay in a way that can't be read"
-    return warning("unchecked", message, path=item.path, line=item.line, hint="see that it agrees with the other pins")
+    return warning(_UNCHECKED, message, path=item.path, line=item.line, hint="see that it agrees with the other pins")

@@ -111,7 +111,7 @@ def clues_at(path: Path) -> Iterable[Clue]:
         message = "is not a lockfile, manifest, requirements file, Dockerfile or script"
         raise UnreadableError([error("unreadable-file", message, path=str(path), hint="pass the project's folder")])
     listing = list_folder(path)
-    return with_mentions(_with_scripts(listing), _files_that_may_name_relay(listing))
+    return with_mentions(_with_scripts(listing), _files_that_may_name_relay(listing), counts_imports=True)
 
 
 def clues_of_folder(folder: Path) -> list[Clue] | None:

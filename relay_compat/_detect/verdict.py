@@ -130,10 +130,15 @@ def weigh(clues: Iterable[Clue], searched: str = "this project") -> Detection:
         verdict = _absent(searched, bool(gateway))
     return replace(
         verdict,
-        gateway=(_verdict(gateway).version or gateway[0].says) if gateway else None,
+        gateway=_gateway_version(gateway) if gateway else None,
         evidence=evidence,
         findings=(*(clue for clue in unique if isinstance(clue, Finding)), *verdict.findings),
     )
+
+
+def _gateway_version(evidence: Sequence[Evidence]) -> str:
+    stated = [item for item in evidence if item.version or item.range]
+    return _verdict(evidence).version or (stated[0].says if stated else "unknown")
 
 
 def _absent(searched: str, has_gateway: bool) -> Detection:

@@ -52,7 +52,8 @@ class ProjectContents:
 
     @property
     def uses_relay(self) -> bool:
-        return bool(self.detection.evidence or self._has_documents or self.has_python_code or self.unread_code)
+        is_named = self.detection.evidence or self._has_documents or self.has_python_code
+        return bool(is_named or self.unread_code or self.dependents)
 
     @property
     def has_python_code(self) -> bool:

@@ -21,13 +21,13 @@ PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
 _LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
 _LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
 _MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
-_KIND = re.compile(rb"""^(?![ \t]*#).*kind["']?\s*[=:]\s*["']observability["']""", re.I | re.M)
+_KIND = re.compile(rb"""^(?![ \t]*+#).*kind["']?\s*+[=:]\s*+["']observability["']""", re.I | re.M)
 _NODE = "Node code", rb"""["'`](@[\w-]+/)?nemo-relay-(node|wasm)[\w/.-]*["'`]"""
 _PYTHON = rb"(import|from) nemo_relay\b"
 _OTHER_CODE = {
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), _NODE),
     ".rs": ("Rust code", rb"nemo_relay\w*(::|\s+as\b|;)"),
-    ".go": ("Go code", rb'(?i)"[\w./-]*nemo[-_]relay[\w./-]*"'),
+    ".go": ("Go code", rb'(?i)"(?=[\w./-]*+")[\w./-]*nemo[-_]relay'),
     ".ipynb": ("a notebook", _PYTHON),
     **dict.fromkeys(("", ".pyw", ".pyx"), ("Python with no .py suffix", _PYTHON)),
 }

@@ -14,13 +14,14 @@ from relay_compat._detect.requirements import OURSELVES
 from relay_compat._files import is_yaml
 from relay_compat._findings import Finding, warning
 from relay_compat._installed import versions_in
+from relay_compat._scan.findings import unchecked
 from relay_compat._scan.projects import PROJECT_FILE
 from relay_compat._scan.usage.inline_documents import ANY_DOCUMENT, DEFAULT_DOCUMENT
 from relay_compat._scan.usage.program import Program
 from relay_compat._scan.usage.written_for import WrittenFor
 
 # In YAML, each word of a command may stand on a line of its own.
-_LIST_ITEM = re.compile(r"\n\s*(?:- |args:|(?=[\"']))")
+_LIST_ITEM = re.compile(r"\n[ \t]*+(?:- |args:|(?=[\"']))")
 _LAUNCH = re.compile(r"""relay[-_]compat["',\s\[\]]+run\b(.*)""")
 # As a shell, a Dockerfile, an env file, systemd, Compose or Kubernetes sets it.
 _VARIABLE = re.compile(
@@ -32,6 +33,8 @@ _OUR_NAME = re.compile(r"(?i)(?<![\w-])relay[-_.]compat(?![\w:])")
 _DOCUMENT_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.(?:toml|json|ya?ml)\b")
 _SCRIPT_NAME = re.compile(r"(?<![\w.-])[\w.-]+\.py\b")
 _KEY = re.compile(r"""(?<![\w.-])([\w.-]++)["']?:""")
+_RELAY_OPTION = re.compile(r"--relay\b")
+_OWN_RELEASE = "RELAY_COMPAT_RUN has --relay, so the program runs on that release, whatever the pins say"
 _MOST_PARTS = 8  # of a path, that are compared
 
 
@@ -66,18 +69,21 @@ def find_startup(
     commands = [command for text in joined for command in _LAUNCH.findall(text)]
     settings = [each for path, text in texts.items() for each in _settings_in(text, path)]
     options, configs = ([each for each in settings if each.name == name] for name in ("RUN", "CONFIG"))
-    idle: list[Finding] = []
+    findings: list[Finding] = []
     if options and (program.imports_relay_compat or _is_installed(texts.values(), evidence)):
         commands += (each.value for each in options)
+        findings += (unchecked(_OWN_RELEASE, each.path) for each in options if _RELAY_OPTION.search(each.value))
     else:
-        idle += (_idle(each, "nothing here installs relay-compat", "add it to the dependencies") for each in options)
+        findings += (
+            _idle(each, "nothing here installs relay-compat", "add it to the dependencies") for each in options
+        )
     endings = program.loads.union(*(_DOCUMENT_NAME.findall(command) or [DEFAULT_DOCUMENT] for command in commands))
     if DEFAULT_DOCUMENT in endings:
         endings.remove(DEFAULT_DOCUMENT)
         endings.update([name for each in configs for name in _DOCUMENT_NAME.findall(each.value)[:1]] or [ANY_DOCUMENT])
-    elif not endings and not idle:
+    elif not endings and not options:
         hint = "set RELAY_COMPAT_RUN too, or call relay_compat.activate"
-        idle += (_idle(each, "nothing here starts relay-compat", hint) for each in configs)
+        findings += (_idle(each, "nothing here starts relay-compat", hint) for each in configs)
     by_ending = _DocumentPaths(documents)
     named = frozenset(path for ending in endings - {ANY_DOCUMENT} for path in by_ending.best_matches(ending))
     return Startup(
@@ -87,7 +93,7 @@ def find_startup(
         or any(PROJECT_FILE.as_posix() in each for each in texts.values()),
         is_launched=bool(commands),
         written_for=_written_for(program, commands),
-        findings=idle,
+        findings=findings,
     )
 
 
@@ -96,7 +102,7 @@ def _uncommented(path: str) -> str:
     text = text_if_readable(path)  # these only ever excuse a project, so no fault is missed
     if "compat" not in text.lower() and PROJECT_FILE.parent.name not in text:
         return ""
-    return "\n".join(line.partition(" #")[0] for _, line in logical_lines(text))
+    return "\n".join(line.partition(" #")[0] for _, line in logical_lines(text) if line.strip())
 
 
 def _settings_in(text: str, path: str) -> Iterator[_Setting]:

@@ -30,7 +30,7 @@ _MOST_FOR_ONE_NAME = MIB // 2
 _MOST_FOLLOWED = 3 * MIB  # to the scan, files beyond this are outside the project
 _STEPS_FOR_ANY_CODE = 30_000
 _STEPS_FOR_A_NODE = 10
-_SEARCHES_WORTH_AN_INDEX = 40
+_SEARCHES_WORTH_AN_INDEX = 100  # it costs about as much as that many
 _SEPARATORS = (string.punctuation.replace("_", "") + string.whitespace).encode()
 _WORDS_ONLY = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 

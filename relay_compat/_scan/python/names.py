@@ -9,6 +9,7 @@ from typing import NamedTuple
 from relay_compat._scan.python.codebase import Codebase, Function, Variable, last_name, module_parts, positional
 
 _MOST_PARTS = 6  # of a dotted name
+_IMPORT_LISTS = ((r"\(", "[^)]"), ("", r"(?:\\\r?\n|.)"))  # how each begins, and one of its characters
 
 
 class Names:
@@ -228,8 +229,10 @@ class Readers:
         """Finds `module.name`, `from module import name`, and the bare name after `from module import *`."""
         code, path = self._code, self._code.paths[variable.scope]
         stem, name = "".join(module_parts(path)[-1:]), re.escape(variable.name)
-        takes_it = rf"\s+import\s+(\*|\([^)]*\b{name}\b|(.|\\\r?\n)*\b{name}\b)"
-        uses_it = rf"{re.escape(stem)}(\.{name}\b|\s+as\s(?s:.*)\.{name}\b|{takes_it})"
+        # A list of imported names is searched only so far. A longer one counts as having the name.
+        lists = (rf"{start}(?:{part}{{0,2000}}?\b{name}\b|{part}{{2000}})" for start, part in _IMPORT_LISTS)
+        takes_it = rf"\s++import\s++(?:\*|{'|'.join(lists)})"
+        uses_it = rf"{stem}(?:\.{name}\b|{takes_it})|" + _has_both(rf"{stem}\s++as\s", rf"\.{name}\b")
         are_all = not stem.isidentifier() or code.read_mentions(stem, uses_it)
         if path.endswith("__init__.py"):
             are_all &= code.read_mentions("from .", rf"from \.+{takes_it}")
@@ -258,7 +261,7 @@ class Readers:
     def _reads_of_attribute(self, name: str) -> _AttributeReads:
         if name not in self._attributes:
             names, code, word = self._names, self._code, re.escape(name)
-            are_all = code.read_mentions(name, rf"""\.{word}\b|getattr\(.*["']{word}["']""")
+            are_all = code.read_mentions(name, rf"\.{word}\b|" + _has_both(r"getattr\(", f"[\"']{word}[\"']"))
             self._attributes[name] = found = _AttributeReads(defaultdict(list), defaultdict(list), [], [], are_all)
             for read in list(code.attributes.get(name, ())):
                 for kind in names.classes(read.value):
@@ -277,7 +280,7 @@ class Readers:
         if not (name and isinstance(owner, ast.ClassDef)):
             return []
         if name not in self._overrides:
-            code.read_mentions(name, rf"(?s)\A(?=.*def {name}\()(?=.*class \w+\()")
+            code.read_mentions(name, _has_both(rf"def {name}\(", r"class \w++\("))
             self._overrides[name] = defaultdict(list)
             for member in list(code.members[name]):
                 assert isinstance(member.scope, ast.ClassDef)
@@ -285,3 +288,8 @@ class Readers:
                     self._overrides[name][base] += code.bindings[member]
         code.spend(method, len(self._overrides[name][owner]))
         return self._overrides[name][owner]
+
+
+def _has_both(one: str, other: str) -> str:
+    """Makes the pattern of a text that has both patterns, anywhere."""
+    return rf"\A(?=(?s:.*?){one})(?=(?s:.*?){other})"

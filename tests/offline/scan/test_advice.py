@@ -113,6 +113,10 @@ def test_a_variable_that_is_empty_or_only_named_starts_nothing(scan, line):
     assert scan(files, "--to", "0.11")["."]["upgrade"]["verdict"] == "migrate"
 
 
+def test_a_release_in_the_variable_is_not_the_pinned_one(scan):
+    assert scan(OPEN | under("--relay 0.7"), "--to", "0.11")["."]["upgrade"]["verdict"] == "unchecked"
+
+
 def test_the_config_variable_alone_converts_nothing(scan):
     files = OPEN | WITH_US | {"plugins.toml": plugins(2), "Dockerfile": "ENV RELAY_COMPAT_CONFIG=plugins.toml"}
     project = scan(files, "--to", "0.11")["."]

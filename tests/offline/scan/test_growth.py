@@ -46,5 +46,5 @@ def test_entangled_code_is_unchecked_and_the_rest_is_still_judged(scan, shape):
 
 
 def test_a_name_is_followed_into_the_files_of_a_large_project(scan):
-    files = {f"m{number}.py": HEAD for number in range(60)} | {"last.py": "from m59 import nr\nnr.plugin.clear()"}
+    files = {f"m{number}.py": HEAD for number in range(120)} | {"last.py": "from m99 import nr\nnr.plugin.clear()"}
     assert [each["path"] for each in scan(pinned("0.9.4") | files)["."]["findings"]] == ["last.py"]

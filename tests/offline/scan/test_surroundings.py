@@ -54,7 +54,7 @@ def test_code_is_judged_as_of_the_line_that_it_is_written_for(scan, files, expec
         ("==0.11.2", OLD, "0.11", "0.6"),
         (">=0.6", "from nemo_relay import ToolExecutionResult\nfrom nemo_relay.plugin import clear", "0.11", "0.8"),
         (">=0.6", "from nemo_relay.plugin import activate", "0.6", "0.9"),
-        (">=0.6", "from nemo_relay import use_scope_stack", "0.6", None),
+        (">=0.6", "from nemo_relay import LlmCodecIdentity", "0.6", None),
         (">=0.6", "from nemo_relay.plugin import initialize_with_dynamic_plugins", "0.11", None),
         (">=0.6", "import nemo_relay\nframework.use(nemo_relay)", "0.11", None),
         ("==0.6.0", EMITS, "0.11", None),
