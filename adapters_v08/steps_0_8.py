@@ -17,7 +17,7 @@ from relay_compat._written_for import steps
 from relay_compat._written_for.api import Api
 from relay_compat._written_for.refusals import warn_once
 from relay_compat._written_for.steps import Steps, with_defaults
-from relay_compat._written_for.wrapping import fitting, like, then
+from relay_compat._written_for.wrapping import after, fitting, like, then
 
 T = TypeVar("T")
 LogSeverity = Enum("LogSeverity", ["Trace", "Debug", "Info", "Warn", "Error"])
@@ -73,7 +73,7 @@ def _converting(
     function: Callback, name: str, *, to_relay: Callback, to_program: Callback, fit: Callable[[Callback], Callback]
 ) -> Callback:
     def execute(name: str, args: Any, func: Callback, *codecs: Any, **options: Any) -> Any:
-        return then(function(name, args, lambda given: then(func(given), to_relay), *codecs, **options), to_program)
+        return after(function(name, args, lambda given: then(func(given), to_relay), *codecs, **options), to_program)
 
     def call_end(handle: Any, result: Any, **options: Any) -> None:
         function(handle, to_relay(result), **options)

@@ -3,7 +3,6 @@
 import inspect
 import itertools
 import re
-from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from functools import cache, partial
 from types import SimpleNamespace
@@ -14,7 +13,16 @@ from relay_compat._runtime import hooks
 from relay_compat._runtime.callbacks import is_async
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
-from relay_compat._written_for.wrapping import TranslatedStream, Translation, call_with, fitting, like, settled, then
+from relay_compat._written_for.wrapping import (
+    TranslatedStream,
+    Translation,
+    after,
+    call_with,
+    fitting,
+    like,
+    settled,
+    then,
+)
 
 _RELAYS_OWN = re.compile(
     "internal error|guardrail rejected|invalid argument|not found|already exists|scope stack empty"
@@ -38,7 +46,8 @@ def as_runtime_errors(below: Api, name: str) -> Callback:
     if name.startswith("typed."):
         return like(function, partial(_call_typed, function, inspect.signature(function)))
     if name.endswith("execute"):
-        return like(function, lambda *arguments, **options: _translated(function(*arguments, **options), _wrapped))
+        follow = partial(_follow, _wrapped)
+        return like(function, lambda *arguments, **options: after(function(*arguments, **options), follow, _wrapped))
     return like(function, _translating(function, _wrapped))  # outside a loop, it runs the middleware at once
 
 
@@ -94,21 +103,22 @@ class _Call:
         self._errors.append((_text(error), error))
         return error
 
-    def claim_numbered(self, running: Any) -> None:
-        """Takes over the error that this call's middleware raised on a thread where no call is known."""
-        failure = running.exception() if _numbered and not running.cancelled() else None
-        if failure and (found := _NUMBER.search(str(failure))) and found[0] in _numbered:
-            self._errors.append((found[0], _numbered.pop(found[0])))
-
     def original_of(self, error: BaseException) -> BaseException:
         if type(error) is not RuntimeError or not str(error).startswith("internal error"):
             return error
+        if (number := _NUMBER.search(str(error))) and number[0] in _numbered:
+            return _numbered.pop(number[0])
         for each in reversed(self._errors):
             text, original = each
             if _readable(str(error)).endswith(_readable(text)):
                 self._errors = [other for other in self._errors if other is not each]
                 return original
         return error
+
+    def end_unasked(self, running: Any) -> None:
+        """Ends a call whose caller won't ask for the original of its error."""
+        if _numbered and not running.cancelled() and (failure := running.exception()):
+            self.original_of(failure)
 
 
 _call: ContextVar["ref[_Call] | None"] = ContextVar("relay_compat.call", default=None)
@@ -129,7 +139,13 @@ def as_themselves(below: Api, name: str) -> Callback:
 
     def execute(*arguments: Any, **options: Any) -> Any:
         call = _Call()
-        return _translating(call_with, call.original_of)(_call, ref(call), function, *arguments, **options)
+        try:
+            running = call_with(_call, ref(call), function, *arguments, **options)
+        except RuntimeError as error:  # outside a loop, middleware runs at once
+            original = call.original_of(error)
+        else:
+            return after(running, partial(_follow, call.original_of), call.original_of)
+        raise original  # out here, it gains no context
 
     return like(function, execute)
 
@@ -140,16 +156,17 @@ def _follow_calls() -> None:
     hooks.wrap(hooks.Layer.ADAPTER, dict.fromkeys((*hooks.MANAGED_CALLS, *hooks.MIDDLEWARE_RUNS), _begin))
 
 
-def _begin(proceed: Callback, *arguments: Any, **options: Any) -> Any:
-    call = _current_call()
-    if call is None or call.has_begun:  # that one encloses this
-        call = _Call()
+def _begin(proceed: Callback, name: str, *arguments: Any, **options: Any) -> Any:
+    asked_for = _current_call()
+    call = _Call() if asked_for is None or asked_for.has_begun else asked_for  # one that has begun encloses this one
     call.has_begun = True
     note = partial(_note_in, ref(call))
-    name_and_payload, callbacks = arguments[:2], (_translating(each, note) for each in arguments[2:])
-    running = call_with(_call, ref(call), proceed, *name_and_payload, *callbacks, **options)
+    arguments = (name, *arguments[:1], *[partial(_call_translating, callback, note) for callback in arguments[1:]])
+    if call is asked_for:
+        return proceed(*arguments, **options)
+    running = call_with(_call, ref(call), proceed, *arguments, **options)
     if hasattr(running, "add_done_callback"):
-        running.add_done_callback(call.claim_numbered)  # this also keeps the call alive
+        running.add_done_callback(call.end_unasked)  # this also keeps the call alive
     return running
 
 
@@ -174,7 +191,7 @@ def _note_in_current_call(error: BaseException) -> BaseException:
 def _in_its_call(intercept: Callback) -> Callback:
     async def run(*arguments: Any) -> Any:  # as a coroutine, it runs in the call's context on 0.6 too
         call = _current_call() or _Call()
-        return await settled(_translating(_intercept, call.note)(intercept, call.original_of, *arguments))
+        return await settled(_call_translating(_intercept, call.note, intercept, call.original_of, *arguments))
 
     return run
 
@@ -202,14 +219,10 @@ def _intercept(intercept: Callback, translate: Translation, *arguments: Any) -> 
 
 
 def _translating(callback: Callback, translate: Translation) -> Callback:
-    """Wraps a callback so that its errors are translated whenever they come. It is as async as before."""
+    """Wraps a callback so that its errors are translated. It is as async as before."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            return _translated(callback(*arguments, **keywords), translate)
-        except BaseException as error:
-            translated = translate(error)
-        raise translated
+        return _call_translating(callback, translate, *arguments, **keywords)
 
     async def call_and_await(*arguments: Any, **keywords: Any) -> Any:
         return await call(*arguments, **keywords)
@@ -217,8 +230,18 @@ def _translating(callback: Callback, translate: Translation) -> Callback:
     return call_and_await if is_async(callback) else call
 
 
-def _translated(outcome: Any, translate: Translation) -> Any:
-    def follow(result: Any) -> Any:
-        return TranslatedStream(result, translate) if isinstance(result, AsyncIterator) else result
+def _call_translating(callback: Callback, translate: Translation, /, *arguments: Any, **keywords: Any) -> Any:
+    """Calls a callback, and translates its errors whenever they come: now, when it is awaited, or in its stream."""
+    try:
+        return _translated(callback(*arguments, **keywords), translate)
+    except BaseException as error:
+        translated = translate(error)
+    raise translated
 
-    return then(outcome, follow, translate)
+
+def _translated(outcome: Any, translate: Translation) -> Any:
+    return then(outcome, partial(_follow, translate), translate)
+
+
+def _follow(translate: Translation, result: Any) -> Any:
+    return TranslatedStream(result, translate) if hasattr(type(result), "__anext__") else result

@@ -55,12 +55,12 @@ class Installed:
 
     def requirements_of(self, name: str) -> list[str]:
         """Lists what it requires of one distribution, without parsing the rest of its metadata."""
-        wanted = re.compile(name.replace("-", "[-_.]+") + r"(?![\w.-])", re.I)
-        if metadata := self._text("METADATA"):
-            lines = re.findall(r"(?im)^Requires-Dist:\s*(.+)", metadata.partition("\n\n")[0])
+        word = name.rpartition("-")[2]
+        if headers := self._text("METADATA").partition("\n\n")[0]:
+            lines = re.findall(r"(?im)^Requires-Dist:\s*(.+)", headers) if word in headers.lower() else []
         else:  # an egg-info
-            lines = self.requirements if self.mentions(name.rpartition("-")[2]) else []
-        return [line for line in lines if wanted.match(line)]
+            lines = self.requirements if self.mentions(word) else []
+        return [line for line in lines if re.match(name.replace("-", "[-_.]+") + r"(?![\w.-])", line, re.I)]
 
     @property
     def places(self) -> list[str]:
@@ -126,7 +126,7 @@ def distributions_in(folder: Path, name: str | None = None) -> list[Installed]:
 
     context = DistributionFinder.Context(name=name, path=[os.fspath(folder.absolute())])  # type: ignore[no-untyped-call]
     found = (Installed(each, folder) for each in MetadataPathFinder().find_distributions(context))
-    return sorted(found, key=lambda each: each.metadata_folder)
+    return sorted(found, key=lambda each: each.metadata_folder.name)
 
 
 def versions_in(folders: Iterable[Path], name: str) -> list[InstalledVersion]:

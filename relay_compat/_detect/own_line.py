@@ -26,7 +26,8 @@ if TYPE_CHECKING:  # `packaging` is loaded only once something requires Relay
 
 _SITES = {"site-packages", "dist-packages"}
 _OURS = (DISTRIBUTION, "relay-compat")
-_EXTRA = re.compile(r"""extra *== *["']([^"']+)""")
+_EXTRA = re.compile(r"""extra *== *["']([^"']+)["']""")
+_NAME_AND_URL = re.compile(r"^[\w.-]+\s*(\[.*?\])?\s*(@.*)?")
 
 Need = Sequence["Range"]  # at least one of these holds
 
@@ -94,7 +95,7 @@ class RequiringPackage:
 def requiring_packages(folders: Iterable[Path]) -> list[RequiringPackage]:
     """Lists the distributions that require Relay. One in an earlier folder hides a later one of the same name."""
     visible: dict[str, Installed] = {}
-    for folder in dict.fromkeys(folders):
+    for folder in filter(os.path.exists, dict.fromkeys(folders)):
         for each in distributions_in(folder):
             visible.setdefault(each.key, each)
     found = (_requiring(each) for name, each in visible.items() if name not in _OURS)
@@ -104,21 +105,26 @@ def requiring_packages(folders: Iterable[Path]) -> list[RequiringPackage]:
 def _requiring(distribution: Installed) -> RequiringPackage | None:
     if not (lines := distribution.requirements_of(DISTRIBUTION)):
         return None
-    from packaging.requirements import Requirement
-
     from relay_compat._detect.ranges import pep440
 
     always: list[Range] = []
     by_extras: list[Range] = []
     for line in lines:
+        requirement, _, marker = line.partition(";")
+        extra = _EXTRA.search(marker)
         with suppress(ValueError):  # no installer would have taken it
-            requirement, extras = Requirement(line), _EXTRA.findall(line)
-            marker = requirement.marker
-            if marker is None or marker.evaluate({"extra": ""}):
-                always.append(pep440(str(requirement.specifier)))
-            elif any(marker.evaluate({"extra": extra}) for extra in extras):
-                by_extras.append(pep440(str(requirement.specifier)))
+            allowed = pep440(_NAME_AND_URL.sub("", requirement).strip("() "))
+            if _holds(marker.strip(), extra[1] if extra else ""):
+                (by_extras if extra else always).append(allowed)
     return RequiringPackage(distribution, always, by_extras) if always or by_extras else None
+
+
+def _holds(marker: str, extra: str) -> bool:
+    if not marker or _EXTRA.fullmatch(marker):
+        return True
+    from packaging.markers import Marker  # only now, since it takes a fifth of the time that `auto` may
+
+    return Marker(marker).evaluate({"extra": extra})
 
 
 class _Pins(NamedTuple):

@@ -26,6 +26,7 @@ _SUBMODULES = {
     for name in change.names
     if change.are_modules
 }
+_MAY_DIFFER = {"__dict__", "__all__"}.union(*adaptable().values())
 
 
 def adapt(relay: ModuleType) -> None:
@@ -48,6 +49,8 @@ def _adapt_module(module: ModuleType) -> None:
 
 class _Module(ModuleType):
     def __getattribute__(self, name: str) -> Any:
+        if name not in _MAY_DIFFER:
+            return ModuleType.__getattribute__(self, name)
         namespace = super().__getattribute__("__dict__")
         place = namespace["__name__"].partition(".")[2]
         if name in adaptable().get(place, ()):

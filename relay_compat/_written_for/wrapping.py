@@ -3,8 +3,8 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -83,33 +83,55 @@ def _same(value: Any) -> Any:
 
 def then(outcome: Any, convert: Callback = _same, translate: Translation = _same) -> Any:
     """Gives `convert(outcome)` in the form that `outcome` has: a future, another awaitable, or a plain value."""
-    if asyncio.isfuture(outcome) and outcome.get_loop() is asyncio._get_running_loop():
-        return _following(outcome, convert, translate)
+    if isinstance(outcome, asyncio.Future) and outcome.get_loop() is asyncio._get_running_loop():
+        return _Follower(outcome, convert, translate)
     return _awaited(outcome, convert, translate) if inspect.isawaitable(outcome) else convert(outcome)
 
 
-def _following(running: "asyncio.Future[Any]", convert: Callback, translate: Translation) -> "asyncio.Future[Any]":
-    """Makes a future that follows a call. The call runs whether or not anyone awaits it, and cancelling reaches it."""
-    follower = running.get_loop().create_future()
+def after(call: Any, convert: Callback = _same, translate: Translation = _same) -> Any:
+    """The same as `then`, for what the layer below has just returned. Nobody else has that, so one future will do."""
+    if isinstance(call, _Follower) and not call.done():
+        call.steps.append((convert, translate))
+        return call
+    return then(call, convert, translate)
 
-    def finish(_: object) -> None:
+
+class _Follower(asyncio.Future[Any]):
+    """A future that follows a call. The call runs whether or not anyone awaits it, and cancelling reaches it."""
+
+    def __init__(self, running: "asyncio.Future[Any]", convert: Callback, translate: Translation) -> None:
+        super().__init__(loop=running.get_loop())
+        self._running, self.steps = running, [(convert, translate)]
+        running.add_done_callback(self._finish)
+
+    def cancel(self, msg: Any = None) -> bool:
+        is_cancelled = super().cancel(msg)
+        if is_cancelled:
+            self._running.cancel()
+        return is_cancelled
+
+    def _finish(self, running: "asyncio.Future[Any]") -> None:
         if running.cancelled():
-            follower.cancel()
+            self.cancel()
             return
         error = running.exception()  # in any case, or asyncio logs it as never retrieved
-        if follower.cancelled():
+        if self.done():
             return
-        try:
-            if error is None:
-                follower.set_result(convert(running.result()))
-            else:
-                follower.set_exception(translate(error))
-        except Exception as problem:  # the await must end, even if the error is one that no future can hold
-            follower.set_exception(error or problem)
-
-    running.add_done_callback(finish)
-    follower.add_done_callback(lambda _: running.cancel())
-    return follower
+        result = running.result() if error is None else None
+        for convert, translate in self.steps:
+            try:
+                if error is None:
+                    result = convert(result)
+                else:
+                    error = translate(error)
+            except Exception as problem:
+                error = problem
+        if error is None:
+            self.set_result(result)
+        elif isinstance(error, StopIteration):  # which no future can hold, and the await must end
+            self.set_exception(RuntimeError(f"a callback raised {type(error).__name__}"))
+        else:
+            self.set_exception(error)
 
 
 async def _awaited(pending: Awaitable[Any], convert: Callback, translate: Translation) -> Any:
@@ -159,21 +181,18 @@ async def settled(outcome: Any) -> Any:
 
 def call_with(variable: ContextVar[Any], value: Any, function: Callback, /, *arguments: Any, **keywords: Any) -> Any:
     """Makes a managed call, whose callbacks on the loop will find that value in the variable."""
-
-    async def call_and_await() -> Any:
-        with _set(variable, value):
-            return await function(*arguments, **keywords)
-
-    if inspect.iscoroutinefunction(function):
-        return call_and_await()
-    with _set(variable, value):
-        return function(*arguments, **keywords)
-
-
-@contextmanager
-def _set(variable: ContextVar[Any], value: Any) -> Iterator[None]:
     token = variable.set(value)
     try:
-        yield
+        call = function(*arguments, **keywords)
     finally:
         variable.reset(token)
+    return _awaited_with(variable, value, call) if inspect.iscoroutine(call) else call
+
+
+async def _awaited_with(variable: ContextVar[Any], value: Any, call: Awaitable[Any]) -> Any:
+    token = variable.set(value)
+    try:
+        return await call
+    finally:
+        with suppress(ValueError):  # the garbage collector is closing an abandoned coroutine
+            variable.reset(token)
