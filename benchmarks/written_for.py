@@ -1,71 +1,116 @@
-"""What `written_for` costs: for a managed call as 0.6 on 0.11, and for a child that never imports Relay."""
+"""What `written_for` costs: for a managed call, for `auto`, and for an interpreter that never imports Relay."""
 
-import json
+import os
 import shutil
+import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
 import venv
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 from benchmarks.figures import Figure, typical
 from relay_compat._release_cache import ensure
 from relay_compat._written_for.launch import Launch
 
-CALLS, CALL_ROUNDS, START_ROUNDS = 100, 61, 101
-# The same calls, in a module for each line. Both take turns in one process, so that they share its warmth.
-AS_0_6 = """
+CALLS, CALL_ROUNDS, START_ROUNDS = 100, 41, 101
+PACKAGES, AUTO_ROUNDS = 200, 15
+# The same calls, on any line.
+CALLS_MODULE = """
 import nemo_relay
-async def tool():
-    await nemo_relay.tools.execute("tool", {}, lambda args: {})
-async def llm():
-    await nemo_relay.llm.execute("llm", nemo_relay.LLMRequest({}, {}), lambda request: {})
+from nemo_relay import LLMRequest, llm, tools
+result = getattr(nemo_relay, "ToolExecutionResult", dict)
+async def give_result(_):
+    return result({})
+async def give_response(_):
+    return {}
+KINDS = {
+    "a managed tool call": lambda: tools.execute("tool", {}, give_result),
+    "a managed LLM call": lambda: llm.execute("llm", LLMRequest({}, {}), give_response),
+    "a plain tool's call": lambda: tools.execute("tool", {}, lambda _: result({})),
+}
 """
-RAW = """
-from nemo_relay import LLMRequest, ToolExecutionResult
-from nemo_relay.llm import execute as execute_llm
-from nemo_relay.tools import execute as execute_tool
-async def tool():
-    await execute_tool("tool", {}, lambda args: ToolExecutionResult({}))
-async def llm():
-    await execute_llm("llm", LLMRequest({}, {}), lambda request: {})
-"""
+# `written_for` hooks every call in its process, so the raw side has a process of its own. The two take turns.
 TURNS = f"""
-import asyncio, json, time, raw, relay_compat
-relay_compat.written_for(packages={{"old": "0.6"}})
-import old
-async def timed(call):
-    began = time.process_time()
-    for _ in range({CALLS}):
-        await call()
-    return (time.process_time() - began) / {CALLS} * 1e6
+import asyncio, sys, time
+if sys.argv[1:]:
+    import relay_compat
+    relay_compat.written_for(sys.argv[1])
+from calls import KINDS
 async def main():
-    pairs = {{"tool": (old.tool, raw.tool), "LLM": (old.llm, raw.llm)}}
-    turns = range({CALL_ROUNDS})
-    print(json.dumps({{kind: [[await timed(call) for call in pair] for _ in turns] for kind, pair in pairs.items()}}))
+    for kind in sys.stdin:
+        call, began = KINDS[kind.strip()], time.process_time()
+        for _ in range({CALLS}):
+            await call()
+        print((time.process_time() - began) / {CALLS} * 1e6, flush=True)
 asyncio.run(main())
+"""
+KINDS = {"a managed tool call": 1.15, "a managed LLM call": 1.15, "a plain tool's call": None}
+MOVES = (("0.6", "0.11.2"), ("0.11", "0.6.0"), ("0.11", "0.9.4"))
+# Prints the milliseconds that it takes to find the lines of a script and of a package that it imports.
+FINDING_LINES = """
+import sys, time, nemo_relay, relay_compat._written_for.declaring
+from pathlib import Path
+from relay_compat._detect.own_line import OwnLines
+from relay_compat._registry import installed
+release, began = installed(), time.process_time()
+lines = OwnLines(release, map(Path, sys.path), __file__)
+found = [lines.release_of(file).line.name for file in (__file__, "site-packages/package_0/__init__.py")]
+assert found == ["0.8", "0.7"], found
+print((time.process_time() - began) * 1e3)
 """
 
 
 def measure() -> list[Figure]:
     with tempfile.TemporaryDirectory() as home:
-        environment = {"HOME": home, "PYTHONPATH": str(ensure("0.11.2"))}
-        return [*_calls(Path(home), environment), _child_start(environment), _start_without_the_variable(Path(home))]
+        folder, environment = Path(home), {"HOME": home, "PYTHONPATH": str(ensure("0.11.2"))}
+        calls = [figure for line, release in MOVES for figure in _calls(folder, line, release)]
+        return [*calls, _auto(folder, environment), _child_start(environment), _start_without_the_variable(folder)]
 
 
-def _calls(folder: Path, environment: dict[str, str]) -> list[Figure]:
-    (folder / "old.py").write_text(AS_0_6)
-    (folder / "raw.py").write_text(RAW)
-    done = subprocess.run(
-        [sys.executable, "-c", TURNS], cwd=folder, env=environment, stdout=subprocess.PIPE, check=True
-    )
+def _calls(folder: Path, line: str, release: str) -> list[Figure]:
+    (folder / "calls.py").write_text(CALLS_MODULE)
+    environment = {"HOME": str(folder), "PYTHONPATH": str(ensure(release))}
+    start = partial(subprocess.Popen, cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, text=True)
     figures = []
-    for kind, rounds in json.loads(done.stdout).items():
-        ours, theirs = typical(rounds)
-        figures.append(Figure(f"a managed {kind} call as 0.6 on 0.11.2, CPU", ours, "µs", "raw", theirs, 1.15))
+    with start([sys.executable, "-c", TURNS, line]) as adapted, start([sys.executable, "-c", TURNS]) as raw:
+        for kind, most in KINDS.items():
+            ours, theirs = typical([[_turn(child, kind) for child in (adapted, raw)] for _ in range(CALL_ROUNDS)])
+            figures.append(Figure(f"{kind} as {line} on {release}, CPU", ours, "µs", "raw", theirs, most))
     return figures
+
+
+def _turn(child: "subprocess.Popen[str]", kind: str) -> float:
+    assert child.stdin and child.stdout
+    print(kind, file=child.stdin, flush=True)
+    return float(child.stdout.readline())
+
+
+def _auto(folder: Path, environment: dict[str, str]) -> Figure:
+    """Every package has a long description and many files, and one in fifty requires Relay."""
+    for number in range(PACKAGES):
+        info = folder / f"site-packages/package_{number}-1.0.dist-info"
+        info.mkdir(parents=True)
+        requires = [f"other-{each}>=1" for each in range(20)]
+        requires += ["nemo-relay>=0.7,<0.8; python_version >= '3.11'"] if number % 50 == 0 else []
+        head = f"Metadata-Version: 2.1\nName: package_{number}\nVersion: 1.0\n"
+        (info / "METADATA").write_text(
+            head + "".join(f"Requires-Dist: {each}\n" for each in requires) + "\n" + "x" * 10**4
+        )
+        files = (f"package_{number}/{name}.py,," for name in ("__init__", *range(200)))
+        (info / "RECORD").write_text("\n".join(files))
+    (folder / "pyproject.toml").write_text('[project]\nname = "app"\ndependencies = ["nemo-relay==0.8.*"]\n')
+    (folder / "app.py").write_text(FINDING_LINES)
+    crowded = environment | {"PYTHONPATH": f"{environment['PYTHONPATH']}{os.pathsep}{folder / 'site-packages'}"}
+    runs = (subprocess.check_output([sys.executable, "app.py"], cwd=folder, env=crowded) for _ in range(AUTO_ROUNDS))
+    ours = statistics.median(map(float, runs))
+    plain = statistics.median(_milliseconds(environment) for _ in range(AUTO_ROUNDS))
+    name = f"`auto` among {PACKAGES} packages, with the imports that it needs, CPU"
+    return Figure(name, ours, "ms", "start of plain python", plain, most_value=50)
 
 
 def _child_start(environment: dict[str, str]) -> Figure:

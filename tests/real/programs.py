@@ -1,4 +1,4 @@
-"""Public programs that were written for Relay 0.6, and a scripted model for them to talk to."""
+"""Public programs that were written for one Relay line, and a scripted model for them to talk to."""
 
 import json
 import sys
@@ -11,6 +11,8 @@ from support.receivers import Down
 
 ANSWER = "The scripted model is done."
 USAGE = {"prompt_tokens": 11, "completion_tokens": 5, "total_tokens": 16}
+# More than Relay buffers. Later Hermes finalizes a stream from what its reader has seen, which is a race at home too.
+TRAILING_CHUNKS = 70
 
 
 class Model(BaseHTTPRequestHandler):
@@ -29,7 +31,10 @@ class Model(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if asked.get("stream") else "application/json")
         self.end_headers()
-        return self.wfile.write((f"data: {reply}\n\ndata: [DONE]\n\n" if asked.get("stream") else reply).encode())
+        if asked.get("stream"):
+            empty = json.dumps({"id": "reply", "created": 1, "model": asked["model"], "choices": []})
+            reply = "".join(f"data: {each}\n\n" for each in (reply, *[empty] * TRAILING_CHUNKS, "[DONE]"))
+        return self.wfile.write(reply.encode())
 
     def do_GET(self):
         self.send_error(404)
@@ -49,12 +54,12 @@ def scripted_model(tool, arguments):
 
 
 @contextmanager
-def hermes(document_path):
+def hermes(document_path, **more_settings):
     """Gives the words and the variables with which hermes-agent makes two model calls and one tool call."""
     proxy = Down()  # for its look-ups of updates and prices
     with scripted_model("todo", {}) as url:
         model = {"provider": "custom", "default": "scripted-model", "base_url": url, "context_length": 128_000}
-        settings = {"model": model, "plugins": {"enabled": ["observability/nemo_relay"]}}
+        settings = {"model": model, "plugins": {"enabled": ["observability/nemo_relay"]}, **more_settings}
         (Path.home() / ".hermes").mkdir(exist_ok=True)
         (Path.home() / ".hermes" / "config.yaml").write_text(json.dumps(settings))
         yield (
@@ -67,6 +72,15 @@ def hermes(document_path):
             },
         )
     proxy.close()
+
+
+def lines_that_ran(folder="trajectories"):
+    """Relay's native code writes a version of its own line into each trajectory."""
+    return {line_of(json.loads(path.read_text())["agent"]["version"]) for path in Path(folder).rglob("*atif*.json")}
+
+
+def line_of(version):
+    return version.rpartition(".")[0]
 
 
 def model_and_tool_spans(collector):

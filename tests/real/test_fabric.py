@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from real.on_loopback import RELEASES
-from real.programs import ANSWER, model_and_tool_spans, scripted_model
+from real.programs import ANSWER, line_of, lines_that_ran, model_and_tool_spans, scripted_model
 
 PROGRAM = """
 import asyncio, sys
@@ -17,6 +17,7 @@ config = FabricConfig(
     harness={"adapter_id": "nvidia.fabric.langchain.deepagents"}, models={"default": model}
 )
 observability = {"version": 2, "openinference": {"enabled": True, "endpoint": sys.argv[2]}}
+observability["atif"] = {"enabled": True, "filename_template": "atif-{session_id}.json"}
 config.enable_relay(output_dir="relay", observability=observability)
 result = asyncio.run(Fabric().run(config, input="hi"))
 print(result.status, result.output.get("response"))
@@ -38,6 +39,7 @@ def test_it_delivers_what_it_does_on_its_own_line(version, release, receiver):
     assert said.startswith("succeeded")
     assert ANSWER in said
     assert model_and_tool_spans(collector) == EXPECTED
+    assert lines_that_ran(".") == {line_of(version)}
 
 
 @pytest.mark.parametrize(
@@ -47,3 +49,23 @@ def test_by_itself_it_runs_only_on_its_own_line(version, status, expected, relea
     collector = receiver()
     assert run_fabric(release(version), collector).startswith(status)
     assert model_and_tool_spans(collector) == expected
+    assert lines_that_ran(".") == ({line_of(version)} if expected else set())
+
+
+POSITIONS = """
+relay_compat.written_for("0.11")
+from nemo_relay.integrations.deepagents import add_nemo_relay_integration
+def order(agent):
+    return [each if isinstance(each, str) else "relay" for each in agent["middleware"]]
+for position in ("inner", "outer"):
+    settings = add_nemo_relay_integration(middleware=["a"], subagents=[{"middleware": ["b"]}], position=position)
+    answer([order(settings), order(settings["subagents"][0]), "position" in settings])
+"""
+
+
+@pytest.mark.parametrize("version", RELEASES[:2])  # the integration of 0.11 needs a later Deep Agents than Fabric's
+def test_a_program_for_0_11_can_place_the_deep_agents_middleware(version, release):
+    assert release(version).run(POSITIONS, fresh=True).answers == [
+        [["a", "relay"], ["b", "relay"], False],
+        [["relay", "a"], ["relay", "b"], False],
+    ]

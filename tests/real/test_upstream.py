@@ -29,10 +29,11 @@ def passing(relay, *start):
     """A failed test leaves its intercepts behind, so a fresh process follows each."""
     log = Path.home() / f"{relay.version}.log"
     log.write_text("")
+    env = {"UPSTREAM_LOG": str(log), "UPSTREAM_RELAY": str(relay.folder)}
     for file in sorted(Path("python/tests").rglob("test_*.py")):
         before = None
         while before != (before := log.read_text()):
-            done = relay.python(*start, *OPTIONS, file, env={"UPSTREAM_LOG": str(log)}, check=False, timeout=600)
+            done = relay.python(*start, *OPTIONS, file, env=env, check=False, timeout=600)
             if done.code == pytest.ExitCode.OK:
                 break
             with log.with_suffix(".failures").open("a") as failures:

@@ -1,6 +1,7 @@
 """A pytest plugin for one turn at Relay's own tests: it leaves out those that earlier turns tried, and keeps a log."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,10 @@ LOG = Path(os.environ["UPSTREAM_LOG"])
 def note(outcome, test):
     with LOG.open("a") as log:
         log.write(f"{outcome} {test}\n")
+
+
+def pytest_sessionstart():
+    assert Path(find_spec("nemo_relay").origin).is_relative_to(os.environ["UPSTREAM_RELAY"]), "another Relay would run"
 
 
 def pytest_collection_modifyitems(items):
