@@ -14,7 +14,7 @@ from relay_compat._errors import ConfigError, RelayCompatError
 from relay_compat._findings import Finding, Report, error, has_errors
 from relay_compat._plan.options import Options
 from relay_compat._plan.preparing import Prepared
-from relay_compat._runtime import draining, exits, forks, shared_files, status, termination, turns, variables
+from relay_compat._runtime import draining, exits, forks, shared_files, status, termination, variables
 from relay_compat._runtime.session import Session
 from relay_compat._runtime.status import DestinationStatus, Watch
 from relay_compat._runtime.threads import Worker, block_for, finished, is_on_a_loop, wait_for
@@ -310,7 +310,7 @@ class Running(Activation):
             self._close_by = self._close_by or Deadline(seconds)
             self._session.expect_end(seconds)
             if self._stopping is None:
-                turns.end_waiting_scopes()
+                _end_waiting_scopes()
                 self._session.note_unfinished()
                 self._stopping = self._worker.submit(lambda: self._stop(seconds))
                 self._worker.retire()
@@ -363,7 +363,7 @@ class Running(Activation):
         session, sending = self._session, self._session.sending
         must_close = is_ending and bool(session.prepared.outputs.natives or session.trajectory_files)
         if is_ending:
-            turns.end_waiting_scopes()
+            _end_waiting_scopes()
         has_all = True
         if sending and self.is_open:
             has_all = sending.deliver_or_spool(deadline.share(0.8) if must_close else deadline)
@@ -412,6 +412,12 @@ class Running(Activation):
                 self._logged.add(finding)
                 status.log.warning("%s", finding)
         return report
+
+
+def _end_waiting_scopes() -> None:
+    from relay_compat._runtime import turns  # it imports Relay, which `Activation` by itself doesn't need
+
+    turns.end_waiting_scopes()
 
 
 def _wait_unless_in_the_way(job: Future[Any], seconds: float) -> None:
