@@ -1,23 +1,21 @@
-"""The CPU of an agent turn whose spans are rewritten, filtered or made from events, beside Relay's own exporter.
+"""The CPU of an agent turn with every default, beside that of Relay alone with its own exporter.
 
-The time is that of all threads, from the first event until the last span is delivered to another process.
+The time is that of all threads, from the first event until the last span is delivered to another process. Our hooks
+stay for the life of a process, so each side has its own, and the two take turns.
 """
 
 import asyncio
 import json
-import logging
 import sys
 import time
-from contextlib import closing
-from typing import NamedTuple
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing
+from typing import Any, NamedTuple
 
-import relay_compat
 from benchmarks.figures import Figure, typical
-from benchmarks.on_release import measured
-from benchmarks.sender import Collector
+from benchmarks.on_release import started
 
-TURNS, ROUNDS = 500, 15
-SPANS_A_TURN = {"an agent turn": 2, "LLM calls without a codec": 1}
+TURNS, ROUNDS, SPANS_A_TURN = 400, 15, 2
 REQUEST = {
     "model": "gpt-4o-mini",
     "temperature": 0.2,
@@ -36,67 +34,103 @@ RESPONSE = {
 
 class Case(NamedTuple):
     release: str
-    projection: str
-    treatment: str  # "spans_as", "no content", or "native" for neither
-    work: str = "an agent turn"
-    is_made: bool = False  # from events, and so set beside native `full`
+    output: str  # a projection, or "atif"
+    most_ratio: float | None
+    has_content: bool = True
 
     @property
-    def native(self) -> "Case":
-        return Case(self.release, "full" if self.is_made else self.projection, "native", self.work)
+    def raw(self) -> "Case":
+        """0.6 has no `gen_ai`, so ours is set beside its `full`."""
+        output = "full" if (self.release, self.output) == ("0.6.0", "gen_ai") else self.output
+        return self._replace(output=output, has_content=True)
 
 
 CASES = (
-    Case("0.6.0", "full", "spans_as"),
-    Case("0.6.0", "openinference", "spans_as"),
-    Case("0.8.4", "openinference", "spans_as"),
-    Case("0.10.4", "gen_ai", "spans_as"),
-    Case("0.6.0", "full", "no content"),
-    Case("0.11.2", "openinference", "no content"),
-    Case("0.6.0", "gen_ai", "native", is_made=True),
-    Case("0.6.0", "gen_ai", "spans_as", is_made=True),
-    Case("0.8.4", "gen_ai", "spans_as", is_made=True),
-    Case("0.6.0", "gen_ai", "spans_as", "LLM calls without a codec", is_made=True),
+    Case("0.6.0", "openinference", 1.55),
+    Case("0.7.3", "openinference", 1.55),
+    Case("0.8.4", "openinference", 1.25),
+    Case("0.10.4", "openinference", 1.25),
+    Case("0.11.2", "openinference", 1.15),
+    Case("0.6.0", "full", 1.55),
+    Case("0.6.0", "gen_ai", 1.55),
+    Case("0.7.3", "gen_ai", 1.55),
+    Case("0.8.4", "gen_ai", 1.25),
+    Case("0.10.4", "gen_ai", 1.25),
+    Case("0.11.2", "gen_ai", 1.15),
+    Case("0.11.2", "openinference", 1.15, has_content=False),
+    Case("0.6.0", "atif", None),
+    Case("0.10.4", "atif", None),
 )
 
 
 def measure() -> list[Figure]:
-    return [*map(_figure, CASES)]
+    return [*map(figure, CASES)]
 
 
-def _figure(case: Case) -> Figure:
-    with closing(Collector(200)) as collector:
-        ours, theirs = typical(measured(case.release, __name__, str(CASES.index(case)), collector.url))
-    if collector.spans != (wanted := (ROUNDS + 1) * 2 * TURNS * SPANS_A_TURN[case.work]):
+def figure(case: Case) -> Figure:
+    from benchmarks.sender import Collector
+    from relay_compat import convert
+
+    with closing(Collector(200)) as collector, ExitStack() as stack:
+        documents = {
+            "ours": _document(case, collector.url),
+            "raw": convert(_document(case.raw, collector.url), case.release).document,
+        }
+        children = [
+            stack.enter_context(started(case.release, __name__, side, json.dumps(document)))
+            for side, document in documents.items()
+        ]
+        ours, theirs = typical([[*map(_one_round, children)] for _ in range(ROUNDS + 1)][1:])  # the first one imports
+    wanted = 0 if case.output == "atif" else (ROUNDS + 1) * 2 * TURNS * SPANS_A_TURN
+    if collector.spans != wanted:
         raise RuntimeError(f"{case} delivered {collector.spans} of {wanted} spans")
-    treatment = "as supplied" if case.treatment == "native" else case.treatment
-    name = f"{case.projection} on {case.release}, {treatment}: CPU of {case.work}"
-    return Figure(name, ours, "µs", f"native {case.native.projection}", theirs, most_ratio=2 if case.is_made else 1.15)
+    name = f"{case.output} on {case.release}{'' if case.has_content else ', without content'}: CPU of an agent turn"
+    return Figure(name, ours, "µs", f"raw {case.raw.output}", theirs, case.most_ratio)
 
 
-async def _microseconds(case: Case, url: str) -> float:
+def _document(case: Case, url: str) -> dict[str, Any]:
+    if case.output == "atif":
+        return {"version": 4, "atif": {"enabled": True, "output_directory": "trajectories"}}
+    endpoint = {"type": case.output, "endpoint": url} | ({} if case.has_content else {"capture_content": False})
+    return {"version": 4, "opentelemetry": {"enabled": True, "endpoints": [endpoint]}}
+
+
+def _one_round(child: Any) -> float:
+    print(file=child.stdin, flush=True)
+    return float(child.stdout.readline())
+
+
+@asynccontextmanager
+async def _relay_alone(document: dict[str, Any]) -> AsyncIterator[None]:
+    from nemo_relay import plugin, subscribers
+
+    activation = await plugin.initialize(document)
+    yield
+    await asyncio.to_thread(subscribers.flush)
+    await (activation.close() if hasattr(activation, "close") else asyncio.to_thread(plugin.clear))
+
+
+def _activated(document: dict[str, Any]) -> Any:
+    import relay_compat
+
+    return relay_compat.activate(document)
+
+
+async def _microseconds(side: str, document: dict[str, Any]) -> float:
     from nemo_relay import LLMRequest, ScopeType, codecs, llm, scope
 
-    endpoint = {"type": case.projection, "endpoint": url, "capture_content": case.treatment != "no content"}
-    document = {"version": 4, "opentelemetry": {"enabled": True, "endpoints": [endpoint]}}
-    spans_as, codec = "0.11" if case.treatment == "spans_as" else None, codecs.OpenAIChatCodec()
-    async with relay_compat.activate(document, spans_as=spans_as, strip_credentials=False):
-        started = time.process_time()
+    async def model(_: object) -> dict[str, Any]:
+        return RESPONSE
+
+    codec = codecs.OpenAIChatCodec()
+    async with (_activated if side == "ours" else _relay_alone)(document):
+        began = time.process_time()
         for _ in range(TURNS):
-            request = LLMRequest({}, REQUEST)
-            if case.work == "an agent turn":
-                with scope.scope("agent", ScopeType.Agent):
-                    await llm.execute("openai", request, lambda _: RESPONSE, codec=codec, response_codec=codec)
-            else:
-                await llm.execute("openai", request, lambda _: RESPONSE)
-    return (time.process_time() - started) / TURNS * 1e6
-
-
-def _pairs(case: Case, url: str) -> list[list[float]]:
-    """In alternating turns. The first pair pays for imports."""
-    return [[asyncio.run(_microseconds(each, url)) for each in (case, case.native)] for _ in range(ROUNDS + 1)][1:]
+            with scope.scope("agent", ScopeType.Agent):
+                await llm.execute("openai", LLMRequest({}, REQUEST), model, codec=codec, response_codec=codec)
+    return (time.process_time() - began) / TURNS * 1e6
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)  # each activation would say what content it adds
-    print(json.dumps(_pairs(CASES[int(sys.argv[1])], sys.argv[2])))
+    for _ in sys.stdin:
+        print(asyncio.run(_microseconds(sys.argv[1], json.loads(sys.argv[2]))), flush=True)

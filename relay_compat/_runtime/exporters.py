@@ -224,7 +224,7 @@ class AtifSession(ManualSession):
             del trajectory["extra"]
         if not self.table.include_llm_requests:
             _remove_llm_requests(trajectory)
-        write_whole(self.path, json.dumps(trajectory, indent=2).encode(), 0o600)
+        write_whole(str(self.path), json.dumps(trajectory, indent=2).encode(), 0o600)
 
 
 def _mender(shaping: Shaping) -> "Mender":

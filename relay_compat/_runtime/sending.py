@@ -42,7 +42,7 @@ class Sending:
         self._storage_receivers: list[Receiver] = []  # Relay's plugin posts to these, also while it closes
         self._subscriptions = ExitStack()
         self._tally = Tally()
-        self._events_seen = 0
+        self._reading = ExitStack()  # of events
         self._closing_by = Deadline(0)
         self._is_closing = self._is_abandoned = self._is_closed = False
         try:
@@ -56,13 +56,19 @@ class Sending:
     def _deliveries(self) -> list[Delivery]:
         return [pipeline.delivery for pipeline in self.pipelines]
 
+    @property
+    def _events_seen(self) -> int:
+        return sum(pipeline.events_taken for pipeline in self.pipelines)
+
     def subscribe(self) -> None:
         subscribers = self._relay.subscribers
-        if any(pipeline.wants_every_event or pipeline.wants_llm_events for pipeline in self.pipelines):
-            from relay_compat._runtime.subscriber import Subscriber
+        for pipeline in self.pipelines:
+            if pipeline.wants_every_event or pipeline.wants_llm_events:
+                from relay_compat._runtime.subscriber import Subscriber
 
-            can_wait = not any(pipeline.wants_every_event for pipeline in self.pipelines)
-            self._subscriptions.callback(Subscriber(self._relay, self._take, from_first_llm_call=can_wait).close)
+                subscriber = Subscriber(self._relay, pipeline)
+                self._subscriptions.callback(subscriber.unsubscribe)
+                self._reading.callback(subscriber.close)
         for feed in self._feeds:
             feed.exporter.register(feed.name)
             self._subscriptions.callback(subscribers.deregister, feed.name)
@@ -173,6 +179,7 @@ class Sending:
     def close(self) -> None:
         """Spools what is left, or else counts it as lost."""
         self.unsubscribe()
+        self._reading.close()
         for feed in self._feeds:
             feed.close(_THREAD_EXIT_SECONDS)
         for receiver in self._storage_receivers:
@@ -194,6 +201,9 @@ class Sending:
         while seen != self._events_seen and not stopping.done():
             seen = self._events_seen
             wait([stopping], _STALL_SECONDS)
+        for pipeline in self.pipelines:
+            if pipeline.wants_every_event:
+                pipeline.stats.drop("at most: the process ended before their events were read", len(pipeline.events))
         if not self._is_closed:
             self.stop_waiting()
 
@@ -247,14 +257,6 @@ class Sending:
         if context.root_uuid and self._tally.open_scopes.isdisjoint([context.root_uuid, context.parent_uuid]):
             sampling.note_remote(UUID(context.root_uuid).bytes)
         return proceed(context)
-
-    def _take(self, event: Any) -> None:
-        self._events_seen += 1
-        for pipeline in self.pipelines:
-            if pipeline.wants_every_event and self._is_abandoned:
-                pipeline.stats.drop("at most: the process ended before their events were read")
-            elif (pipeline.wants_every_event or pipeline.wants_llm_events) and not self._is_abandoned:
-                pipeline.take_event(event)
 
     def _flush_feeds(self, feeds: list[Feed]) -> None:
         spans_due = self._tally.ended

@@ -1,42 +1,46 @@
-"""Hands Relay's events to the pipelines that make or mend spans with them.
+"""Hands Relay's events to a pipeline that makes or mends spans with them.
 
 Relay's one dispatcher needs the GIL for each event that it gives to Python, and every output waits meanwhile. So we
-subscribe only once there is a use for events, and hurry the dispatcher along whenever it falls behind.
+subscribe only once there is a use for events, do no more there than queue them, and hurry it if it falls behind.
 """
 
-import time
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
 from relay_compat._runtime import gil, hooks
+from relay_compat._sender.pipeline import Pipeline
 from relay_compat._spans.values import nanoseconds
-from relay_compat._threads import RLock
+from relay_compat._threads import Bell, RLock, Thread
 
 _LLM_CALLS = ("llm_call", "llm_call_execute", "llm_stream_call_execute")
-_LOOK_SECONDS = 0.05  # between looks at how old the events are
+_READING_SECONDS = 0.1  # between the batches of events
 
 
 class Subscriber:
-    """Calls `take` with each event until the close: from now on, or from the program's first LLM call."""
+    """Subscribes at once, or at the program's first LLM call if the pipeline wants no other events."""
 
-    def __init__(self, relay: Any, take: Callable[[Any], None], *, from_first_llm_call: bool) -> None:
-        self._subscribers, self._take = relay.subscribers, take
-        self._name, self._lock = f"relay_compat.events.{uuid4().hex}", RLock()
-        self._next_look = 0.0
-        self._is_registered = self._is_closed = False
-        awaited = dict.fromkeys(_LLM_CALLS if from_first_llm_call else (), self._register_and_call)
+    def __init__(self, relay: Any, pipeline: Pipeline) -> None:
+        self._subscribers, self._pipeline = relay.subscribers, pipeline
+        self._name, self._lock, self._bell = f"relay_compat.events.{uuid4().hex}", RLock(), Bell()
+        self._is_registered = self._is_unsubscribed = self._is_closed = False
+        awaited = dict.fromkeys(() if pipeline.wants_every_event else _LLM_CALLS, self._register_and_call)
         with self._lock:
             self._unhook = hooks.wrap(hooks.Layer.ADAPTER, awaited)
-        if not from_first_llm_call:
+        if not awaited:
             self._register()
 
-    def close(self) -> None:
+    def unsubscribe(self) -> None:
+        """The events that Relay has queued so far still come, and are read until the close."""
         with self._lock:
             self._unhook()
-            if self._is_registered and not self._is_closed:
+            if self._is_registered and not self._is_unsubscribed:
                 self._subscribers.deregister(self._name)
-            self._is_closed = True
+            self._is_unsubscribed = True
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._bell.ring()
 
     def _register_and_call(self, proceed: hooks.Function, *arguments: Any, **options: Any) -> Any:
         self._register()
@@ -44,13 +48,18 @@ class Subscriber:
 
     def _register(self) -> None:
         with self._lock:
-            if not (self._is_registered or self._is_closed):
-                self._subscribers.register(self._name, self._on_event)
+            if not (self._is_registered or self._is_unsubscribed):
+                self._subscribers.register(self._name, self._pipeline.events.append)
                 self._is_registered = True
+                with suppress(RuntimeError):  # early patches of Python 3.12 start no thread during exit
+                    Thread(self._read, "relay-compat-events")
             self._unhook()
 
-    def _on_event(self, event: Any) -> None:
-        if (now := time.monotonic()) >= self._next_look:
-            self._next_look = now + _LOOK_SECONDS
-            gil.hurry_if_behind(nanoseconds(event.timestamp) / 1e9)
-        self._take(event)
+    def _read(self) -> None:
+        seen = None
+        while not self._is_closed:
+            self._pipeline.catch_up()
+            if (latest := self._pipeline.latest_event) is not seen:
+                gil.hurry_if_behind(nanoseconds(latest.timestamp) / 1e9)
+                seen = latest
+            self._bell.wait(_READING_SECONDS)

@@ -3,20 +3,21 @@
 Relay writes each trajectory to a private staging folder, as fast as ever and without the GIL. A thread of ours mends it
 and gives it its real name in one step. Whoever flushes Relay's subscribers finds it there afterwards, as without us.
 """
+# ruff: noqa: PTH103, PTH105, PTH108, PTH112, PTH118, PTH120, PTH123 - pathlib took a third of the time here
 
 import math
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
 from relay_compat import _diversion
 from relay_compat._deadline import Deadline
 from relay_compat._document import envelope
+from relay_compat._document.models import METADATA
 from relay_compat._findings import Finding, warning
 from relay_compat._plan.routing import Route
 from relay_compat._runtime import gil, hooks
@@ -43,11 +44,12 @@ class TrajectoryFiles:
         table = route.destination.table.model_copy(deep=True)
         _diversion.divert("atif", table)
         # On 0.6, the folders at the front of a template may lead anywhere.
-        fixed = os.path.dirname(table.filename_template.partition("{")[0])  # noqa: PTH120 - keeps the spelling
+        fixed = os.path.dirname(table.filename_template.partition("{")[0])
         self._directory = Path(table.output_directory or ".", fixed).absolute()
         self._template = table.filename_template.removeprefix(fixed).lstrip("/")
         if ".." in PurePath(self._template).parts:
             raise OSError("filename_template has '..' after a placeholder")
+        self._has_folders = "/" in self._template or METADATA in self._template
         self._staging = Path(tempfile.mkdtemp(prefix="relay-compat-atif-")).resolve()  # later releases refuse a link
         _diversion.exempt(str(self._staging))
         self._mend_until, self._unmended = Deadline(math.inf), 0
@@ -60,13 +62,11 @@ class TrajectoryFiles:
     def redirect(self, document: envelope.Document) -> envelope.Document:
         """Gives the document that has Relay write to the staging folder.
 
-        Each trajectory gets a folder of its own there, which can be removed without getting in Relay's way.
+        A name with folders in it gets one more of its own, which can be removed without getting in Relay's way.
         """
         settings = envelope.settings(document)
-        place = {
-            "output_directory": str(self._staging),
-            "filename_template": f"{{session_id}}/{self._template}{_STAGED}",
-        }
+        template = f"{{session_id}}/{self._template}" if self._has_folders else self._template
+        place = {"output_directory": str(self._staging), "filename_template": template + _STAGED}
         return envelope.with_component(document, config=settings | {"atif": settings["atif"] | place})
 
     def begin_closing(self, timeout: float) -> None:
@@ -81,7 +81,7 @@ class TrajectoryFiles:
         self._move_all()
         _open.discard(self)
         if not self._is_shared:  # a forked child may write on
-            self.stats.fail(Undelivered("Relay could not write them whole"), len([*self._staged()]))
+            self.stats.fail(Undelivered("Relay could not write them whole"), len(self._staged()))
             shutil.rmtree(self._staging, ignore_errors=True)
 
     def findings(self) -> list[Finding]:
@@ -107,20 +107,17 @@ class TrajectoryFiles:
 
     def _move_all(self) -> None:
         with self._lock:
-            for own_folder, name in self._staged():
-                self._move(own_folder, name)
+            for path in self._staged():
+                self._move(path)
 
-    def _staged(self) -> Iterator[tuple[Path, Path]]:
-        """Yields each trajectory's own folder and its path within that, oldest first."""
-        with suppress(OSError):
-            for own_folder in sorted(self._staging.iterdir()):
-                for folder, _, names in os.walk(own_folder):
-                    paths = (Path(folder, name) for name in names if name.endswith(_STAGED))
-                    yield from ((own_folder, path.relative_to(own_folder)) for path in paths)
+    def _staged(self) -> list[str]:
+        """Lists the trajectories' paths, oldest first."""
+        paths = (f"{folder}{os.sep}{name}" for folder, _, names in os.walk(self._staging) for name in names)
+        return sorted(path for path in paths if path.endswith(_STAGED))
 
-    def _move(self, own_folder: Path, name: Path) -> None:
+    def _move(self, path: str) -> None:
         try:
-            with (own_folder / name).open("rb", buffering=0) as file:
+            with open(path, "rb", buffering=0) as file:
                 trajectory, facts = file.read(), os.fstat(file.fileno())
         except OSError:  # a process that shares the folder has moved it, or we are out of descriptors for now
             return
@@ -131,15 +128,18 @@ class TrajectoryFiles:
             self._unmended += 1
         else:
             trajectory = self._mend(trajectory)
+        name = path.removeprefix(f"{self._staging}{os.sep}").removesuffix(_STAGED)
+        own_folder, _, name = name.partition(os.sep) if self._has_folders else ("", "", name)
         try:
-            write_whole(self._directory / str(name).removesuffix(_STAGED), trajectory, facts.st_mode & 0o666)
+            write_whole(os.path.join(self._directory, name), trajectory, facts.st_mode & 0o666)
             self.stats.deliver(1, 0, has_caught_up=True)
         except OSError as problem:
             self.stats.fail(Undelivered(problem.strerror or "the file can't be written"), 1)
         with suppress(OSError):
-            (own_folder / name).unlink()
-            for folder in name.parents:
-                (own_folder / folder).rmdir()
+            if own_folder:
+                shutil.rmtree(self._staging / own_folder)
+            else:
+                os.unlink(path)
 
     def _mend(self, trajectory: bytes) -> bytes:
         if self._mender is None:  # not a `cached_property`, whose lock a forked child could inherit held
@@ -164,16 +164,19 @@ class TrajectoryFiles:
         unhook = hooks.before(start, ["pop_scope"])
 
 
-def write_whole(path: Path, content: bytes, mode: int) -> None:
+def write_whole(path: str, content: bytes, mode: int) -> None:
     """Writes a file under a temporary name first, so that a reader never sees half of it."""
-    path.parent.mkdir(0o777 if mode & 0o077 else 0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}.tmp")
+    folder = os.path.dirname(path)
+    draft = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
+    if not os.path.isdir(folder):
+        os.makedirs(folder, 0o777 if mode & 0o077 else 0o700, exist_ok=True)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
-        draft.replace(path)
+        os.replace(draft, path)
     except OSError:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.unlink(draft)
         raise
 
 

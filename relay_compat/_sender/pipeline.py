@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from relay_compat._spans.processing import Processing, Processor
 
 _PAST_THE_LIMIT = f"a span keeps {MOST_SPAN_EVENTS:,}, unless OTEL_SPAN_EVENT_COUNT_LIMIT says otherwise"
-_BUFFERED_EVENTS = 256
 
 
 class _Stages(NamedTuple):
@@ -43,7 +42,9 @@ class Pipeline:
     ) -> None:
         self.route, self.stats, self._is_cut_off = route, stats, is_cut_off
         self.taken = 0  # items that Relay has handed over
-        self._events: deque[Any] = deque()
+        self.events: deque[Any] = deque()  # Relay's, until `catch_up` reads them
+        self.latest_event: Any = None
+        self._events_read = 0
         self._projecting = RLock()
         self._loaded: _Stages | None = None
         shaping = route.shaping if route.signal == "traces" else None
@@ -63,17 +64,16 @@ class Pipeline:
         except ValueError:
             self.stats.drop("and more, in a batch of Relay's that could not be read")
 
-    def take_event(self, event: Any) -> None:
-        """Events are projected in batches, since Relay lets go of the GIL after each one, which wakes the program."""
-        self._events.append(event)
-        if len(self._events) >= _BUFFERED_EVENTS:
-            self.catch_up()
+    @property
+    def events_taken(self) -> int:
+        return self._events_read + len(self.events)
 
     def catch_up(self) -> None:
         """Makes spans of the events that have been taken, or notes what mending Relay's spans will need."""
         with self._projecting:
-            for _ in range(len(self._events)):
-                event = self._events.popleft()
+            for _ in range(len(self.events)):
+                self._events_read += 1
+                event = self.latest_event = self.events.popleft()
                 try:
                     self._stages.processing.take(event)
                 except Exception as problem:  # its text may quote the event
