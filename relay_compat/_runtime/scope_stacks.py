@@ -17,6 +17,7 @@ from relay_compat._runtime import hooks
 from relay_compat._runtime.hooks import Function
 
 _STAND_INS = ("propagated-root", "propagated-parent")  # Relay's names for the entries of a propagation context
+_MOST_NEW_STACKS = 8  # of one context, besides its first and its current one
 
 
 class Scope:
@@ -113,9 +114,9 @@ class NewStack(NamedTuple):
 stack_variable: ContextVar[Any] = installed_relay()._scope_stack_var
 # Keeps a floor alive while a context uses it, and tells apart the stacks whose stand-ins have the same uuid.
 floor_variable: ContextVar[Scope | None] = ContextVar("relay_compat.floor", default=None)
-latest_stack: ContextVar[NewStack | None] = ContextVar("relay_compat.latest_stack", default=None)
 open_scopes: dict[str, Scope] = {}  # by uuid, of all threads and tasks
 
+_new_stacks: ContextVar[tuple[NewStack, ...]] = ContextVar("relay_compat.new_stacks", default=())
 _loaded_at = time.time_ns() // 1_000_000
 _native_top = hooks.unhooked("get_handle")
 _bind_thread = hooks.unhooked("sync_thread_scope_stack")
@@ -133,6 +134,22 @@ def top() -> Scope:
     if floor and floor.uuid == uuid and (floor.is_on_fork or floor.stack is stack):
         return floor
     return _floors.get(uuid) or _new_floor(handle)
+
+
+def note_new_stack(made: NewStack) -> None:
+    """Records a stack for this context, and for those that will be copied from it."""
+    earlier, current = _new_stacks.get(), stack_variable.get(None)
+    older, latest = earlier[:-_MOST_NEW_STACKS], earlier[-_MOST_NEW_STACKS:]
+    _new_stacks.set((*(each for each in older if each is older[0] or each.stack is current), *latest, made))
+
+
+def own_stack() -> NewStack | None:
+    """Returns how the current stack was made, if that was in this context or in one that it was copied from."""
+    current = stack_variable.get(None)
+    for made in _new_stacks.get():
+        if made.stack is current:
+            return made
+    return None
 
 
 def note_unknown_pop(uuid: str) -> None:
@@ -249,8 +266,8 @@ def _find(uuid: str, here: Scope) -> Scope | None:
 
 
 def _new_floor(handle: Any) -> Floor:
-    stack, made = stack_variable.get(None), latest_stack.get()
-    floor = Floor(handle, stack, made.context if made and made.stack is stack else None)
+    made = own_stack()
+    floor = Floor(handle, stack_variable.get(None), made and made.context)
     _keep(floor)
     return floor
 

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from enum import IntEnum
 from functools import cache, partial
 from typing import Any
 from weakref import ref
@@ -21,7 +22,7 @@ from weakref import ref
 from relay_compat._registry import installed_relay
 from relay_compat._runtime import hooks, scope_stacks
 from relay_compat._runtime.hooks import Function
-from relay_compat._runtime.scope_stacks import Binding, Fork, NewStack, Scope, latest_stack, open_scopes, stack_variable
+from relay_compat._runtime.scope_stacks import Binding, Fork, NewStack, Scope, open_scopes, stack_variable
 
 _MOST_OPEN_SCOPES = 65_536  # a program may leave any number open
 _LOCK_SECONDS = 0.2  # Relay 0.6 runs the program's sanitizers under our lock, and they may wait for anything
@@ -40,13 +41,21 @@ class _Turn(Scope):
     visit: "ref[_Visit]"
 
 
+class _Tie(IntEnum):
+    """How a context came by its stack. It belongs under whatever a context with a closer tie has opened."""
+
+    MADE = 0  # or inherited
+    HANDED_TO_CONTEXT = 1  # as by `use_scope_stack`
+    HANDED_TO_THREAD = 2  # by `set_thread_scope_stack`
+
+
 class _Visit:
     """A context's stay in a scope. Only contexts hold it, so it is gone once none of them is inside the scope."""
 
-    __slots__ = ("__weakref__", "is_guest", "outer", "runner", "scope", "way_back")
+    __slots__ = ("__weakref__", "outer", "runner", "scope", "tie", "way_back")
 
-    def __init__(self, scope: _Turn, outer: "_Visit | None", is_guest: bool) -> None:
-        self.scope, self.outer, self.is_guest = scope, outer, is_guest
+    def __init__(self, scope: _Turn, outer: "_Visit | None", tie: _Tie) -> None:
+        self.scope, self.outer, self.tie = scope, outer, tie
         self.runner = _runner()
         self.way_back: tuple[Fork, Binding] | None = None  # from the fork that the context entered for this scope
 
@@ -67,7 +76,8 @@ def install() -> None:
         wrappers[operation] = partial(scope_stacks.register, operation)
         wrappers[undoing] = partial(scope_stacks.deregister, operation)
     hooks.wrap(hooks.Layer.TURNS, wrappers)
-    latest_stack.set(NewStack(stack_variable.get(None), None, _runner()))
+    if (stack := stack_variable.get(None)) is not None:
+        scope_stacks.note_new_stack(NewStack(stack, None, _runner()))
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_renew_in_child)
 
@@ -156,7 +166,7 @@ def _note_push(handle: Any, below: Scope, parent: Scope, outer: _Visit | None) -
     open_scopes[scope.uuid] = scope
     if len(open_scopes) > _MOST_OPEN_SCOPES:
         del open_scopes[next(iter(open_scopes))]
-    visit = _Visit(scope, outer, _is_guest(below, outer))
+    visit = _Visit(scope, outer, _tie(below, outer))
     scope.visit = ref(visit)
     _visit.set(visit)
     return visit
@@ -248,7 +258,7 @@ def _perform(operation: str, proceed: Function, *arguments: Any, **options: Any)
 
 def _create_stack(proceed: Function, context: Any = None) -> Any:
     stack = proceed() if context is None else proceed(context)
-    latest_stack.set(NewStack(stack, context, _runner()))
+    scope_stacks.note_new_stack(NewStack(stack, context, _runner()))
     return stack
 
 
@@ -282,14 +292,15 @@ def _current(top: Scope, visit: _Visit | None, handle: Any, *, is_push: bool) ->
     own = {each.scope for each in visits} | {*(named.lineage() if named else ())}
     related = {_runner()}
     if not is_push:  # a worker's calls stay under the scope that the task which started it has opened since
-        related |= {each.runner for each in visits} | ({made.maker} if (made := latest_stack.get()) else set())
-    is_guest = _is_guest(top, visit)
+        related |= {each.runner for each in visits} | ({made.maker} if (made := scope_stacks.own_stack()) else set())
+    is_inside = any(each.scope.home is top.home for each in visits)
+    tie = _Tie.MADE if is_inside else _tie(top, None)
 
     def is_passed_over(scope: _Turn) -> bool:
         inside = _who_is_inside(scope)
         if scope.has_ended or inside is None or scope in own or inside.runner in related:
             return scope.has_ended
-        return inside.is_guest or not is_guest
+        return inside.tie >= tie
 
     current = top
     while isinstance(current, _Turn) and current.below and is_passed_over(current):
@@ -297,17 +308,14 @@ def _current(top: Scope, visit: _Visit | None, handle: Any, *, is_push: bool) ->
     return named if named and named not in current.lineage() else current
 
 
-def _is_guest(top: Scope, visit: _Visit | None) -> bool:
-    """Whether this context was handed the stack, as by `set_thread_scope_stack`, and didn't inherit it.
-
-    A guest belongs under whatever its hosts have opened, and is only kept apart from other guests.
-    """
+def _tie(top: Scope, visit: _Visit | None) -> _Tie:
     while visit:
         if visit.scope.home is top.home:
-            return False
+            return visit.tie
         visit = visit.outer
-    made = latest_stack.get()
-    return made is None or made.stack is None or made.stack is not stack_variable.get(None)
+    if scope_stacks.own_stack():
+        return _Tie.MADE
+    return _Tie.HANDED_TO_THREAD if stack_variable.get(None) is None else _Tie.HANDED_TO_CONTEXT
 
 
 def _is_overlapped(scope: Scope) -> bool:

@@ -118,7 +118,10 @@ def _checked(fields: _Fields) -> _Fields:
 def _checked_uuid(name: str, text: str) -> str:
     if not isinstance(text, str):
         raise TypeError(f"{name} must be a str, not {type(text).__name__}")
-    uuid = UUID(text)
+    try:
+        uuid = UUID(text)
+    except ValueError:
+        raise ValueError(f"invalid character or length: {name} is not a UUID") from None
     if not any(uuid.bytes[8:]):
         raise ValueError(f"invalid argument: propagation context {name} is not a usable Relay identifier")
     return str(uuid)

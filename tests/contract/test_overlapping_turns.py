@@ -63,6 +63,11 @@ def test_each_turn_is_a_child_of_the_agent(relay, play):
             {"agent": None, "background": "agent", "tool": "background", "forbidden": "background", "next": None},
             True,
         ),
+        (
+            "a_handed_stack_on_which_a_sibling_is_deep",
+            {"agent": None, "first": "agent", "deep": "first", "second": "agent"},
+            None,
+        ),
         ("siblings_that_name_their_parent", {"agent": None, "turn0": "agent", "turn1": "agent"}, None),
     ],
 )
@@ -101,6 +106,8 @@ def test_a_request_names_its_agents_and_its_trace(relay):
         "pushed_on_a_pool_thread",
         "copies_of_one_context",
         "a_worker_that_was_started_earlier",
+        "handed_over_after_other_stacks_were_made",
+        "handed_on_by_a_context_that_was_handed_it",
         "a_scope_that_was_never_popped",
     ],
 )

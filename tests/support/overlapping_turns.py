@@ -140,6 +140,28 @@ def threads_that_are_handed_the_stack():
         scope.event("after")
 
 
+@play
+def a_handed_stack_on_which_a_sibling_is_deep():
+    is_deep, is_done = threading.Event(), threading.Event()
+
+    def first():
+        nemo_relay.set_thread_scope_stack(stack)
+        with step("first"), step("deep"):
+            is_deep.set()
+            is_done.wait(30)
+
+    def second():
+        nemo_relay.set_thread_scope_stack(stack)
+        is_deep.wait(30)
+        with step("second"):
+            pass
+        is_done.set()
+
+    with agent(), ThreadPoolExecutor(2) as pool:
+        stack = nemo_relay.propagate_scope_to_thread()
+        list(pool.map(lambda turn: turn(), [first, second]))
+
+
 def turns_for_threads():
     together = threading.Barrier(3, timeout=30)
 
@@ -353,6 +375,34 @@ async def a_worker_that_was_started_earlier():
             forbid(handle, "forbidden")
             job.set()
             return await working
+
+
+@play
+def handed_over_after_other_stacks_were_made():
+    def worker():
+        nemo_relay.set_thread_scope_stack(stack)
+        with step("worker"):
+            pass
+
+    nemo_relay.get_scope_stack()
+    for _ in range(40):
+        nemo_relay.create_scope_stack()
+    with agent():
+        stack = nemo_relay.propagate_scope_to_thread()
+        in_a_thread(worker)
+
+
+@play
+def handed_on_by_a_context_that_was_handed_it():
+    def worker():
+        nemo_relay.set_thread_scope_stack(stack)
+        with step("worker"):
+            pass
+
+    stack = in_a_thread(nemo_relay.create_scope_stack)
+    nemo_relay._scope_stack_var.set(stack)  # as `use_scope_stack` does, which 0.6 lacks
+    with agent():
+        in_a_thread(worker)
 
 
 @play
