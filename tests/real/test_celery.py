@@ -1,4 +1,7 @@
-"""A Celery prefork worker under `run`. It ends each recycled child by `os._exit`, and the last ones at its shutdown."""
+"""A Celery prefork worker under `run`, whose children all leave by `os._exit`.
+
+With this broker, Celery's shutdown sends SIGKILL to a child that replaced another, so none of those is left with spans.
+"""
 
 from pathlib import Path
 
@@ -9,13 +12,14 @@ from real.servers import eventually
 from support.documents import atof, document, endpoint, events, save, traces
 
 PROGRAMS = Path(__file__).parents[1] / "support" / "processes"
-TURNS = 7
-WORKER = "celery --app=tasks worker --pool=prefork --concurrency=2 --max-tasks-per-child=2"
+TURNS = 6
+WORKER = "celery --app=tasks worker --pool=prefork"
 ALONE = "--without-gossip --without-mingle --without-heartbeat"
 
 
 @pytest.mark.parametrize("version", RELEASES)
-def test_every_span_of_every_child_arrives(release, receiver, version):
+@pytest.mark.parametrize("is_recycled", [True, False], ids=["recycled", "shut down"])
+def test_every_span_of_every_child_arrives(release, receiver, version, is_recycled):
     relay, collector = release(version), receiver()
     otlp = traces(endpoint(collector.url, scheduled_delay_millis=600_000))  # so that only a child's end sends them
     save("plugins.toml", document(3, atof=atof(), opentelemetry=otlp))
@@ -27,14 +31,16 @@ def test_every_span_of_every_child_arrives(release, receiver, version):
     def reports():
         return [line.split() for path in Path("done").iterdir() for line in path.read_text().splitlines()]
 
-    run = ("-m", "relay_compat", "run", "--config", "plugins.toml", "-m", *WORKER.split(), *ALONE.split())
+    pool = ["--concurrency=1", "--max-tasks-per-child=2"] if is_recycled else ["--concurrency=2"]
+    run = ("-m", "relay_compat", "run", "--config", "plugins.toml", "-m", *WORKER.split(), *ALONE.split(), *pool)
     with relay.start(*run, env={"C_FORCE_ROOT": "1"}) as worker:
         eventually(lambda: worker.poll() is not None or len(reports()) == TURNS, 100)
+        eventually(lambda: not is_recycled or len(collector.spans) == 2 * TURNS, 20)
         worker.terminate()
         log = worker.communicate(timeout=60)[1]
 
     assert worker.returncode == 0, log
     assert all(Path(module).is_relative_to(relay.folder) for _, module in reports())
-    assert len({process for process, _ in reports()}) > 2
+    assert not is_recycled or len({process for process, _ in reports()}) == 3
     assert collector.span_names == ["model"] * TURNS + [f"turn-{number}" for number in range(TURNS)]
     assert len(events()) == 4 * TURNS
