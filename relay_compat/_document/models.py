@@ -170,7 +170,13 @@ class Atof(Table):
     sinks: list[Annotated[AtofFile | AtofStream, Field(discriminator="type")]] = []
 
 
-class HttpStorage(Tagged, Remote):
+class Storage(Tagged):
+    """A place for ATIF trajectories."""
+
+    _section: "Atif | None" = PrivateAttr(None)  # its own, where the places of two sections share one list
+
+
+class HttpStorage(Storage, Remote):
     """ATIF trajectories posted to a URL."""
 
     type: Literal["http"] = "http"
@@ -178,7 +184,7 @@ class HttpStorage(Tagged, Remote):
     timeout_millis: Positive = 3000
 
 
-class S3Storage(Tagged):
+class S3Storage(Storage):
     """ATIF trajectories put in a bucket."""
 
     type: Literal["s3"] = "s3"

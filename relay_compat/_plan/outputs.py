@@ -63,7 +63,7 @@ def fit_outputs(merged: Draft, files: AmbientFiles, surroundings: Surroundings, 
 
 
 def _local_atif(draft: Draft, destinations: list[Destination], options: Options) -> Route | None:
-    local = next((each for each in destinations if each.kind == "atif" and each.file), None)
+    local = next((each for each in destinations if each.kind == "atif" and not each.has_entry), None)
     if local and (shaping := shape(draft, local, options, {})):
         return routing.route_to(local, {}, shaping)
     return None

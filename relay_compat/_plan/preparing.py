@@ -10,7 +10,7 @@ from relay_compat._document.envelope import Document
 from relay_compat._document.models import Config
 from relay_compat._document.reading import to_plain_data
 from relay_compat._findings import Finding, error
-from relay_compat._plan import components, env_exporters
+from relay_compat._plan import components, env_exporters, shared_atif
 from relay_compat._plan.components import Reach, judge
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.discovered import AmbientFiles, policy_of, with_merged_policy
@@ -78,6 +78,10 @@ def _merged(files: AmbientFiles, release: Release, options: Options) -> Draft:
         # Exporters from the environment need an observability component to live in.
         layers = [Layer(envelope.around({}), None, "system"), *layers]
     config, overridden = combine(layers, release, dialect_of(release))
+    if options.served_layers and config.atif:
+        parts = layers[: -options.served_layers], layers[-options.served_layers :]
+        if shared_atif.keep_both(config, *(combine(part, release, dialect_of(release))[0] for part in parts)):
+            overridden = [finding for finding in overridden if finding.field != "atif"]
     config._document = with_merged_policy(config._document, files.component_layers, dialect_of(release))
     draft = Draft(config, release, options.allow_loss, overridden)
     files.report(draft)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from relay_compat._document import envelope
 from relay_compat._document.destinations import LISTS, SIGNALS, Destination, enabled_destinations
 from relay_compat._document.models import (
+    Atif,
     AtofStream,
-    HttpStorage,
     Remote,
     Resource,
-    S3Storage,
     SignalEndpoint,
     SpanFile,
     Spans,
+    Storage,
 )
 from relay_compat._plan import environment
 from relay_compat._plan.credentials import can_relay_read_header_files
@@ -70,7 +70,12 @@ _LOOPBACK_SECONDS = 2
 
 
 def can_route(destination: Destination) -> bool:
-    return isinstance(destination.table, Resource | AtofStream | HttpStorage | S3Storage)
+    return isinstance(destination.table, Resource | AtofStream | Storage) or _is_listed_folder(destination)
+
+
+def _is_listed_folder(destination: Destination) -> bool:
+    """Whether it is an ATIF folder that stands among storages, where Relay can't write to one."""
+    return isinstance(destination.table, Atif) and destination.has_entry
 
 
 def stand_in_url(storage: Destination) -> str:
@@ -146,6 +151,8 @@ def _needs(draft: Draft, route: Route, environ: Mapping[str, str] | None) -> Ite
     destination, table = route.destination, route.destination.table
     if route.shaping and route.shaping.is_essential:
         yield _Need("making or changing its spans", is_essential=True)
+    if _is_listed_folder(destination) or getattr(table, "_section", None):
+        yield _Need("ATIF beside another document's", is_essential=True)
     if isinstance(table, SpanFile) and lacks(draft, destination.sections[0], "file_sinks"):
         yield _Need(f"a span file on Relay {draft.release}", is_essential=True)
     if lacks_grpc_tls(draft, table) or (lacks(draft, table, "tls") and table.tls and table.tls.written()):

@@ -37,12 +37,12 @@ from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
 from relay_compat._runtime.session import Diagnostic, Session
-from relay_compat._runtime.trajectory_files import write_whole
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
 
     from relay_compat._spans.atif import Mender
+from relay_compat._sender.trajectories import remove_llm_requests, write_whole
 
 
 class ManualSession(Session):
@@ -223,7 +223,7 @@ class AtifSession(ManualSession):
         if not trajectory["extra"]:
             del trajectory["extra"]
         if not self.table.include_llm_requests:
-            _remove_llm_requests(trajectory)
+            remove_llm_requests(trajectory)
         write_whole(str(self.path), json.dumps(trajectory, indent=2).encode(), 0o600)
 
 
@@ -231,13 +231,6 @@ def _mender(shaping: Shaping) -> "Mender":
     from relay_compat._spans.atif import Mender
 
     return Mender(shaping)
-
-
-def _remove_llm_requests(trajectory: dict[str, Any]) -> None:
-    for step in trajectory["steps"]:
-        (step.get("extra") or {}).pop("llm_request", None)
-    for subagent in trajectory.get("subagent_trajectories") or ():
-        _remove_llm_requests(subagent)
 
 
 class Exporter(Running):

@@ -3,7 +3,7 @@
 Relay writes each trajectory to a private staging folder, as fast as ever and without the GIL. A thread of ours mends it
 and gives it its real name in one step. Whoever flushes Relay's subscribers finds it there afterwards, as without us.
 """
-# ruff: noqa: PTH103, PTH105, PTH108, PTH112, PTH118, PTH120, PTH123 - pathlib took a third of the time here
+# ruff: noqa: PTH108, PTH118, PTH120, PTH123 - pathlib took a third of the time here
 
 import math
 import os
@@ -22,6 +22,7 @@ from relay_compat._findings import Finding, warning
 from relay_compat._plan.routing import Route
 from relay_compat._runtime import gil, hooks
 from relay_compat._sender.stats import DeliveryStats
+from relay_compat._sender.trajectories import write_whole
 from relay_compat._sender.transports import Undelivered
 from relay_compat._text import counted
 from relay_compat._threads import Bell, RLock, Thread, importing
@@ -162,22 +163,6 @@ class TrajectoryFiles:
 
         self._lock = RLock()
         unhook = hooks.before(start, ["pop_scope"])
-
-
-def write_whole(path: str, content: bytes, mode: int) -> None:
-    """Writes a file under a temporary name first, so that a reader never sees half of it."""
-    folder = os.path.dirname(path)
-    draft = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
-    if not os.path.isdir(folder):
-        os.makedirs(folder, 0o777 if mode & 0o077 else 0o700, exist_ok=True)
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content)
-        os.replace(draft, path)
-    except OSError:
-        with suppress(OSError):
-            os.unlink(draft)
-        raise
 
 
 def _for_each_open(action: Callable[[TrajectoryFiles], None]) -> None:

@@ -86,7 +86,7 @@ class Pipeline:
         if self.route.signal == "events":
             return (Item(line.rstrip(b"\n")) for line in body)
         if self.route.signal == "trajectories":
-            return [trajectories.as_item(self._mend(body.read()), headers)]
+            return [trajectories.as_item(self._mend(body.read()), headers, self.route.destination)]
         return wire.read_items(body)
 
     @cached_property

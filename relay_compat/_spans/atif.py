@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 from relay_compat._spans.decoding import UNDECODABLE, Decoder, Reply
 from relay_compat._spans.edits import edits_of
 from relay_compat._spans.pricing import Prices
-from relay_compat._spans.values import Json, nanoseconds, table
+from relay_compat._spans.values import Json, nanoseconds, table, with_subagents
 
 if TYPE_CHECKING:
     from relay_compat._plan.shaping import Shaping
@@ -107,14 +107,14 @@ class Trajectory:
         return ((call, call.agent_step) for call in self.calls if call.agent_step is not None)
 
     def steps(self) -> Iterator[Json]:
-        return (step for part in _with_subagents(self.root) for step in part["steps"])
+        return (step for part in with_subagents(self.root) for step in part["steps"])
 
     def call(self, uuid: str) -> Call:
         return self._calls[uuid]
 
     def agents(self) -> Iterable[Agent]:
         """Shares the events out. A subagent's own start and end are its parent's."""
-        parts = [*_with_subagents(self.root)]
+        parts = [*with_subagents(self.root)]
         agents = {part.get("trajectory_id"): Agent(part["steps"], []) for part in parts}
         top, within = agents[self.root.get("trajectory_id")], dict(agents)
         for event in self.events:
@@ -145,7 +145,7 @@ class Trajectory:
 
     def finish(self) -> Json:
         """Numbers the steps and sums their metrics afresh."""
-        for part in _with_subagents(self.root):
+        for part in with_subagents(self.root):
             steps = part["steps"] = [step for step in part["steps"] if id(step) not in self._removed]
             for number, step in enumerate(steps, 1):
                 step["step_id"] = number
@@ -198,9 +198,3 @@ def assign(holder: Json, key: str, value: Any) -> None:
         holder.pop(key, None)
     else:
         holder[key] = value
-
-
-def _with_subagents(trajectory: Json) -> Iterator[Json]:
-    yield trajectory
-    for subagent in trajectory.get("subagent_trajectories") or ():
-        yield from _with_subagents(subagent)

@@ -141,3 +141,10 @@ def spans_in(request: Any) -> Iterator[Any]:
     for sender in request.resource_spans:
         for scope in sender.scope_spans:
             yield from scope.spans
+
+
+def with_subagents(trajectory: Json) -> Iterator[Json]:
+    """Yields an ATIF trajectory, and then those of its subagents at any depth."""
+    yield trajectory
+    for subagent in trajectory.get("subagent_trajectories") or ():
+        yield from with_subagents(subagent)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 
 from relay_compat._document.destinations import Destination
-from relay_compat._document.models import S3Storage, SdkExporter, SpanFile
+from relay_compat._document.models import Atif, S3Storage, SdkExporter, SpanFile
 from relay_compat._sender.transports.base import LONGEST_TIMEOUT, Client, Headers, Transport, Undelivered
 from relay_compat._threads import importing
 
@@ -21,6 +21,10 @@ def open_transport(destination: Destination, *, compress: bool = False) -> Trans
         from relay_compat._sender.transports.file import File
 
         return File(destination.table)
+    if isinstance(destination.table, Atif):
+        from relay_compat._sender.transports.file import Folder
+
+        return Folder(destination.table)
     if isinstance(destination.table, S3Storage):
         from relay_compat._sender.transports.s3 import S3
 

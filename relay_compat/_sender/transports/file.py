@@ -1,4 +1,7 @@
-"""Writes span files as Relay 0.10 does: OTLP's JSON form, a request a line; or protobuf, each after its length."""
+"""Writes to the local disk.
+
+Span files are as Relay 0.10 writes them: OTLP's JSON form, a request a line; or protobuf, each after its length.
+"""
 
 import json
 import os
@@ -9,7 +12,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from relay_compat._document.models import SpanFile
+from relay_compat._document.models import Atif, SpanFile
+from relay_compat._registry import installed
+from relay_compat._sender.trajectories import FILENAME_HEADER, write_whole
 from relay_compat._sender.transports.base import Transport, Undelivered
 from relay_compat._threads import importing
 
@@ -39,6 +44,24 @@ class File(Transport):
 
     def close(self) -> None:
         self._file.close()
+
+
+class Folder(Transport):
+    """Writes each ATIF trajectory to a file of its own."""
+
+    def __init__(self, section: Atif) -> None:
+        self._folder = Path(section.output_directory or ".").absolute()
+        self._mode = 0o600 if installed().since("0.8.1") else 0o666  # as Relay's own
+
+    def send(self, body: bytes, headers: Mapping[str, str] = {}) -> int:
+        try:
+            write_whole(str(self._folder / headers[FILENAME_HEADER]), body, self._mode)
+        except OSError as problem:
+            raise Undelivered(problem.strerror or "the file can't be written") from None
+        return 0
+
+    def close(self) -> None:
+        pass  # no file stays open
 
 
 def _open_privately(path: str, flags: int) -> int:
