@@ -71,7 +71,7 @@ class Feed(ABC):
             return
         is_whole, missing = self._hand_over(), 0
         # A release that tells of its losses may also leave spans out on purpose, such as unsampled ones.
-        if self.pipeline.route.signal == "traces" and (is_relay_silent() or not is_whole or self._has_told_of_a_loss()):
+        if self._has_span_for_each_scope() and (is_relay_silent() or not is_whole or self._has_told_of_a_loss()):
             missing = max(spans_due - self.pipeline.taken - self._missing, 0)
         self._missing += missing
         self.pipeline.stats.drop("at least: they were lost between Relay and the sender", missing)
@@ -104,6 +104,10 @@ class Feed(ABC):
             else:
                 return True
         return False
+
+    def _has_span_for_each_scope(self) -> bool:
+        route = self.pipeline.route
+        return route.signal == "traces" and route.destination.kind not in manual().without_plain_scopes
 
     def _has_told_of_a_loss(self) -> bool:
         return any(each["code"].endswith(("_dropped", "_export_failed")) for each in self.diagnostics())

@@ -15,6 +15,7 @@ class Manual(NamedTuple):
     diagnoses: frozenset[str] = frozenset()
     takes_allow_insecure: bool = False
     sends_spans: bool = True  # to a real collector, without holding up every other output
+    without_plain_scopes: frozenset[str] = frozenset()  # the projections that make no span of one
     # Where a subscriber can't be freed just anywhere: takes a new one, and gives the way to let go of it.
     hold: Callable[[Any, Any], Callable[[], None]] = lambda relay, subscriber: lambda: None
 
