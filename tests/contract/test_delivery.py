@@ -208,3 +208,14 @@ def test_files_as_people_write_them(relay, receiver):
     relay.run(EACH_IN_TURN, documents=[save("a.toml", whole)])
     assert (collector.header("x-key"), len(events("out/below/a.jsonl"))) == ({"secret"}, 4)
     assert trajectories()[0]["agent"]["extra"] == {"since": "2026-01-02"}
+
+
+def test_changing_the_working_directory_moves_no_output(relay):
+    script = """
+    os.mkdir("elsewhere")
+    with relay_compat.activate(given["whole"]):
+        os.chdir("elsewhere")
+        emit()
+    """
+    relay.run(script, whole=document(3, atof=atof(), atif=atif()))
+    assert (len(events()), len(trajectories()), [*Path("elsewhere").iterdir()]) == (2, 1, [])

@@ -1,9 +1,11 @@
 import re
+import socket
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
-from support.documents import atof, document, events, save, trajectories
+from support.documents import atof, document, endpoint, events, save, traces, trajectories
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -27,3 +29,16 @@ def test_the_manuals_python(relay):
     assert len(events()) == len(events("events.jsonl")) == 2
     assert f"{relay.version} ok" in done.out
     assert '"checkpoint"' in done.out
+
+
+@pytest.mark.on_every_line_alike
+def test_an_asgi_lifespan(relay, receiver):
+    collector = receiver()
+    env = {"RELAY_COMPAT_CONFIG": str(save("plugins.toml", document(3, opentelemetry=traces(endpoint(collector.url)))))}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        words = ["-B", "-m", "uvicorn", "--fd", listener.fileno(), "--app-dir", EXAMPLES, "asgi_app:app"]
+        with relay.start(*words, env=env, pass_fds=[listener.fileno()]) as server:
+            answer = urlopen(f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=60).read()
+            server.terminate()
+            server.communicate(timeout=60)
+    assert (answer, collector.span_names) == (b"4", ["add", "request"])

@@ -11,6 +11,18 @@ from support.documents import atif, atof, document, endpoint, events, file_sink,
 FORKING = Path(__file__).parents[1] / "support" / "processes" / "forking.py"
 NATIVE = json.dumps({"reliable": False, "spans_as": "installed"})
 long = pytest.mark.long
+FORK = """
+def in_child(*calls):
+    sys.stdout.flush()
+    if pid := os.fork():
+        return answer(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+    for call in calls:
+        try:
+            answer(call())
+        except relay_compat.RelayCompatError as problem:
+            answer("post_fork" in str(problem))
+    sys.exit(0)
+"""
 
 
 def fork(relay, how, parent="emitted"):
@@ -71,3 +83,72 @@ def test_trajectories_that_a_child_cannot_upload_are_logged_and_hold_up_nothing(
     log = fork(relay, "{}", "silent")
     assert {"child", "manual"} < {*collector.span_names}
     assert (len(storage.requests), [storage.url in line for line in log]) == (1, [True, True])
+
+
+def test_a_forked_child_fails_at_once_and_leaves_the_parent_alone(relay, receiver):
+    collector = receiver()
+    script = """
+with relay_compat.activate(given["whole"]) as activation:
+    emit("before")
+    handle = nemo_relay.scope.push("open", nemo_relay.ScopeType.Agent)
+    nemo_relay.subscribers.flush()
+    in_child(lambda: relay_compat.activate(given["whole"]), lambda: codes(activation.close()))
+    answer(len(os.listdir("trajectories")))
+    nemo_relay.scope.pop(handle)
+    emit("after")
+"""
+    done = relay.run(
+        FORK + script, whole=document(3, atof=atof(), atif=atif(), opentelemetry=traces(endpoint(collector.url)))
+    )
+    assert done.answers == [True, ["forked-process"], 0, 1]
+    assert (collector.span_names, len(events()), len(trajectories())) == (["after", "before", "open"], 6, 3)
+
+
+def test_a_fork_is_refused_only_once_relay_has_started_even_without_us(relay):
+    script = """
+def works():
+    with relay_compat.activate(given["whole"]) as activation:
+        emit()
+    return activation.report.delivery
+in_child(works)
+async def raw():
+    await nemo_relay.llm.execute("model", nemo_relay.LLMRequest({}, {}), lambda request: {})
+asyncio.run(raw())
+in_child(works)
+sys.stdout.flush()
+os._exit(0)
+"""
+    assert relay.run(FORK + script, whole=document(3, atof=atof())).answers == ["ok", 0, True, 0]
+
+
+def test_another_extensions_threads_are_no_reason_to_refuse_a_fork(relay):
+    script = """
+import threading
+named = threading.Event()
+def like_another_rust_extension():
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write("tokio-runtime-w")
+    named.set()
+    time.sleep(600)
+threading.Thread(target=like_another_rust_extension, daemon=True).start()
+named.wait()
+def works():
+    with relay_compat.activate(given["whole"]) as activation:
+        emit()
+    return activation.report.delivery
+in_child(works)
+"""
+    assert relay.run(FORK + script, whole=document(3, atof=atof())).answers == ["ok", 0]
+
+
+@long
+def test_a_child_writes_to_its_parents_files_from_another_working_directory(relay):
+    script = """
+relay_compat.activate(given["whole"])
+os.mkdir("elsewhere")
+os.chdir("elsewhere")
+in_child(emit)
+"""
+    spans = traces(file_sinks=[{"type": "full", "output_directory": "out", "filename": "spans.jsonl"}])
+    relay.run(FORK + script, whole=document(4, atof=atof(), opentelemetry=spans))
+    assert (len(events()), len(events("out/spans.jsonl")), [*Path("elsewhere").iterdir()]) == (2, 1, [])

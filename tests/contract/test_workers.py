@@ -47,6 +47,13 @@ def test_a_pool(relay, collector, pool, method):
     assert len(events()) == 16
 
 
+@long
+def test_a_name_with_the_process_id_gives_each_worker_a_file(relay):
+    save("plugins.toml", document(3, atof=atof(file_sink("{pid}.jsonl"))))
+    relay.python(*RUN, PROGRAMS / "workers.py", "recycling_pool", "fork")
+    assert [(path.stem.isdigit(), len(events(path))) for path in Path("out").iterdir()] == [(True, 4)] * 4
+
+
 GUNICORN = ["gunicorn", "--workers=2", "--bind=fd://{fd}", f"--pythonpath={PROGRAMS}", "web:wsgi"]
 UVICORN = ["uvicorn", "--fd={fd}", f"--app-dir={PROGRAMS}", "--lifespan=off", "web:asgi"]
 SERVERS = {
