@@ -138,7 +138,7 @@ _SIGNS = tuple(
 # Many a chart has a section by these names, so they count only beside some other sign.
 _OTLP_SECTION = re.compile(rb"open(?:telemetry|inference)" + _KEY_END)
 _OF_RELAY = re.compile(
-    rb"""version["']?: +\d(?![\w.])|type["']?: +["']?(?:full|openinference|gen_ai)|(?i:nemo.?relay)"""
+    rb"""version["']?: +["']?\d(?![\w.])|type["']?: +["']?(?:full|openinference|gen_ai)|(?i:nemo.?relay)"""
 )
 
 

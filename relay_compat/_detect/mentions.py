@@ -18,12 +18,12 @@ from relay_compat._findings import Finding, warning
 
 # These can install or start Relay, so a version in one counts beside the project's own pins.
 _BUILD_FILE = re.compile(
-    r".*\.(sh|bash|zsh|ps1|bat|cmd|mk|ya?ml|toml|cfg|ini|env|service|conf|nix|bzl|bazel|hcl|tf|ipynb|mod)"
+    r".*\.(?i:sh|bash|zsh|ps1|bat|cmd|mk|ya?ml|toml|cfg|ini|env|service|conf|nix|bzl|bazel|hcl|tf|ipynb|mod)"
     r"|(setup|noxfile)\.py|BUILD|[^.]*[a-z][^.]*|(?i:(?!.*\.(dockerignore|md|py)$).*(docker|container)file.*)"
 )
 # These count only where nothing else names Relay.
 _OTHER_FILE = re.compile(
-    r".*\.(py|txt|in|lock|[cm]?[jt]s|rb|j2|jinja2?|tm?pl|template|example|plist)"
+    r".*\.(?i:py|txt|in|lock|[cm]?[jt]s|rb|j2|jinja2?|tm?pl|template|example|plist)"
     r"|\.?(package|deno|devcontainer|app|config|hooks|mcp|settings|tasks)(\.\w+)?\.jsonc?"
 )
 _UNCHECKED = "unchecked"
@@ -159,9 +159,9 @@ def _lines_naming_relay(path: str, with_comments: bool = False) -> Iterator[tupl
         data = read_bytes(path, MANIFEST_LIMIT)
         if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # as PowerShell saves a script
             data = data.decode("utf-16", "replace").encode()
-        lines = data.decode(errors="replace").split("\n") if b"relay" in data.lower() else []
-        for number, line in enumerate(lines, 1):
-            if "relay" in line.lower():
+        for number, raw in enumerate(data.splitlines() if b"relay" in data.lower() else (), 1):
+            if b"relay" in raw.lower():
+                line = raw.decode(errors="replace")
                 yield number, line if with_comments else _COMMENT.sub("", line)
 
 

@@ -53,9 +53,9 @@ def sign_of(table: Value, is_whole_file: bool) -> Sign:
     """Tells how sure it is that a table which looks like a document is one."""
     if "components" in table.fields or _is_component(table):
         return Sign.COMPONENT
-    number = str(table.get("version").text)
+    number = table.fields["version"].data() if "version" in table.fields else None
     # 1 is also what an application calls the first version of its own settings.
-    is_numbered = number.isdigit() and (number != "1" or bool(versions.fitting(table.data() | {"version": 1})))
+    is_numbered = type(number) is int and (number != 1 or bool(versions.fitting(table.data())))
     if is_numbered and all(nearest(str(key), _SETTINGS) for key in table.fields.keys() - _SETTINGS):
         return Sign.VERSION
     return Sign.ALONE if is_whole_file else Sign.SECTIONS

@@ -21,7 +21,9 @@ PROJECT_FILE = Path(".nemo-relay", "plugins.toml")
 _LAUNCHER = re.compile(r".*\.(sh|env|service)|\.env.*|Procfile|Makefile|[Jj]ustfile")
 _LOCK = re.compile(r"(.*[-.])?(py)?lock(\..*)?")
 _MAY_BE_DOCUMENT = re.compile(r".*\.toml|.*(plugin|relay|observability|telemetry).*\.json", re.I)
-_KIND = re.compile(rb"""^(?![ \t]*+#).*kind["']?\s*+[=:]\s*+["']observability["']""", re.I | re.M)
+_KIND = re.compile(
+    rb"""^(?![ \t]*+#).*kind["']?\s*+[=:]\s*+["'] ?observab[\w. ]{0,9}["']""", re.I | re.M
+)  # or mistyped
 _NODE = "Node code", rb"""["'`](@[\w-]+/)?nemo-relay-(node|wasm)[\w/.-]*["'`]"""
 _PYTHON = rb"(import|from) nemo_relay\b"
 _OTHER_CODE = {

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import PurePath
 
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import Finding
@@ -28,8 +29,8 @@ class Program:
 
     def __init__(self, folder: str, sources: Sequence[str], files: Sequence[str]) -> None:
         """`sources` name Relay or relay-compat. The other `files` are read as far as those lead."""
-        self._folder = folder
-        self.code = Codebase(files, folder, external=PACKAGES)
+        self._folder = str(PurePath(folder).parent) if folder in sources else folder  # a script is its own project
+        self.code = Codebase(files, self._folder, external=PACKAGES)
         self.flow = Flow(Names(self.code))
         self.unread: list[Finding] = []
         self.modules = list(self._read(sources))

@@ -42,9 +42,10 @@ def test_a_document_is_checked_against_its_release(scan, release, files, codes):
     assert scan(pinned(release) | files)["."]["codes"] == codes
 
 
-def test_a_misspelled_kind_exports_nothing(scan):
+@pytest.mark.parametrize("name", ["plugins.toml", "telemetry.toml"])
+def test_a_misspelled_kind_exports_nothing(scan, name):
     misspelled = plugins(3).replace("observability", "observabilty")
-    assert "exports-nothing" in scan(pinned("0.7.3") | {"plugins.toml": misspelled})["."]["codes"]
+    assert "exports-nothing" in scan(pinned("0.7.3") | {name: misspelled})["."]["codes"]
 
 
 @pytest.mark.parametrize(

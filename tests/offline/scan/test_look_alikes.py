@@ -11,6 +11,7 @@ LOOK_ALIKES = [
     f"service:\n  relay:\n    observability:\n      {FLAT}\n",
     f"service:\n  relay:\n    observability:\n      {FLAT}\n      {TYPED}\n",
     f"{FLAT}\n",
+    "relay:\n  version: '2'\n  opentelemetry: {enabled: true}\n",
     f"version: 1\n{FLAT}\n{TYPED}\n",
     f"tracing:\n  version: 2\n  {FLAT}\n  sample_rate: 0.5\n",
 ]

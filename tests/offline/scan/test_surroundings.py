@@ -205,6 +205,11 @@ def test_a_script_with_its_own_header_is_its_own_project(scan):
     }
 
 
+def test_a_script_with_its_own_header_may_declare_its_line(scan):
+    script = '# /// script\n# dependencies = ["nemo-relay==0.9.4"]\n# ///\n' + DECLARE.format("'0.6'") + OLD
+    assert outcome(scan({"job.py": script}, "--to", "0.9")["job.py"]) == "ready"
+
+
 def test_a_script_has_the_documents_that_it_names(scan):
     script = '# /// script\n# dependencies = ["nemo-relay==0.7.3"]\n# ///\nopen("job.toml")'
     assert scan({"job.py": script, "job.toml": plugins(2)})["job.py"]["codes"] == ["wrong-config-version"]
