@@ -1,11 +1,13 @@
 """Fits the observability settings to one release: what Relay runs, what we run, and in which environment."""
 
+import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from relay_compat._document import envelope
 from relay_compat._document.destinations import SIGNALS, Destination, Key, enabled_destinations, leave_out_all
 from relay_compat._document.models import AtofStream, Config, Endpoint, HttpStorage, Resource, SignalEndpoint
+from relay_compat._findings import error
 from relay_compat._plan import conversion, environment, paths, routing
 from relay_compat._plan.credentials import carry_headers, resolve_credentials
 from relay_compat._plan.dialect import BATCH_VARIABLES, CARRIED_BY_ACTIVATE, dialect_of, lacks, narrow
@@ -91,6 +93,8 @@ def _with_routes(
     Shaping comes first, since it may make up for a missing setting.
     """
     draft, environ = completed.copy(), surroundings.environ or {}
+    if not isinstance(options.spool, bool | str | os.PathLike) or options.spool == "":
+        draft.findings.append(error("invalid-value", "should be true, false or a folder's path", field="spool"))
     check_shaping(draft, environ, options)
     shapings = {each.key: shape(draft, each, options, environ) for each in _routable(draft)}
     narrow(draft, keep={*CARRIED_BY_ACTIVATE, "insecure_http_hosts"})

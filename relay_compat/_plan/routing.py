@@ -195,8 +195,8 @@ def _loopback_fault() -> str | None:
         with socket.create_server((environment.LOOPBACK, 0)) as server, socket.socket() as client:
             client.settimeout(_LOOPBACK_SECONDS)
             client.connect(server.getsockname())
-    except OSError as problem:
-        return problem.strerror or "no answer"
+    except Exception as problem:  # a test suite that blocks Python's sockets raises its own
+        return getattr(problem, "strerror", None) or type(problem).__name__
     return None
 
 

@@ -1,6 +1,7 @@
 """Connects a session's routes to Relay, and flushes and closes them."""
 
 import math
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
@@ -94,13 +95,16 @@ class Sending:
     def flush(self, deadline: Deadline) -> bool:
         """Delivers all that Relay's subscribers have been handed, and says whether that was done in time.
 
-        A close cuts the wait short. The spool's backlog is waited for too, but doesn't make a flush late.
+        A close cuts the wait short. The spool's backlog is waited for too, but doesn't make a flush late. In an
+        outage that has already outlasted the timeout, a flush waits for one attempt, or every one would cost that long.
         """
+        timeout, began = deadline.left(), time.monotonic()
         self._flush_feeds(self._feeds)
         settled = self._hurry(deadline)
 
         def is_done() -> bool:
-            return all(test() for test in settled) and not any(each.is_replaying() for each in self._deliveries)
+            pairs = zip(self._deliveries, settled, strict=True)
+            return all((test() and not each.is_replaying()) or each.is_away(timeout, began) for each, test in pairs)
 
         wait_until(lambda: is_done() or self._is_closing, deadline.left())
         return all(test() for test in settled)

@@ -97,6 +97,10 @@ class Delivery:
         mark = self._worker.hurry(deadline)
         return lambda: self._queue.has_settled(mark)
 
+    def is_away(self, seconds: float, tried_since: float) -> bool:
+        """Whether the destination has been failing for so long, has just failed again, and the spool has its data."""
+        return self._worker.failed_at > tried_since and self._worker.failing_for() >= seconds and self.spill()
+
     def is_replaying(self) -> bool:
         """Whether a backlog is being sent, with success so far."""
         replayer = self._replayer

@@ -19,6 +19,7 @@ from relay_compat._threads import RLock, importing
 
 if TYPE_CHECKING:
     from relay_compat._sender.events import Sink
+    from relay_compat._spans.atif import Mender
     from relay_compat._spans.processing import Processing, Processor
 
 _PAST_THE_LIMIT = f"a span keeps {MOST_SPAN_EVENTS:,}, unless OTEL_SPAN_EVENT_COUNT_LIMIT says otherwise"
@@ -86,17 +87,24 @@ class Pipeline:
         if self.route.signal == "events":
             return (Item(line.rstrip(b"\n")) for line in body)
         if self.route.signal == "trajectories":
-            return [trajectories.as_item(self._mend(body.read()), headers, self.route.destination)]
+            return [trajectories.as_item(self._mended(body.read()), headers, self.route.destination)]
         return wire.read_items(body)
 
+    def _mended(self, trajectory: bytes) -> bytes:
+        """Never raises, since Relay 0.6 would take a broken connection as a reason to upload no more."""
+        try:
+            return self._mender.mend(trajectory) if self.route.shaping else trajectory
+        except Exception as problem:  # its text may quote the trajectory
+            self.stats.note_unprocessed(f"it could not be processed: {type(problem).__name__}", 1)
+            return trajectory
+
     @cached_property
-    def _mend(self) -> Callable[[bytes], bytes]:
-        if not self.route.shaping:
-            return lambda trajectory: trajectory
+    def _mender(self) -> "Mender":
         with importing:
             from relay_compat._spans.atif import Mender
 
-        return Mender(self.route.shaping).mend
+        assert self.route.shaping is not None
+        return Mender(self.route.shaping)
 
     @property
     def _stages(self) -> _Stages:

@@ -50,6 +50,7 @@ class ExportWorker:
     ) -> None:
         self.queue = queue
         self._failing_since: float | None = None  # as `time.monotonic` counts
+        self.failed_at = 0.0  # the latest time
         self.has_collected = False
         self._carrier, self._stats, self._limits, self._collect = carrier, stats, limits, collect
         self._size = _RequestSize(limits.batch_size)
@@ -157,7 +158,8 @@ class ExportWorker:
         if len(request.items) > 1 and _may_be_too_large(problem, size):
             self._size.stay_below(size)
             return
-        self._failing_since = self._failing_since or time.monotonic()
+        self.failed_at = time.monotonic()
+        self._failing_since = self._failing_since or self.failed_at
         self._failures += 1
         if problem.is_too_large:
             self._give_up(replace(problem, hint=_TOO_LARGE_HINT), request)

@@ -142,6 +142,28 @@ def test_the_spool_can_be_moved_or_turned_off(relay, collector):
     assert (moved["spooled"], len(batches(Path("kept"))), spool().exists()) == (1, 2, False)
 
 
+def test_a_setting_that_names_no_folder_is_refused(relay, receiver):
+    script = """
+    for spool in ("", None, 1):
+        try:
+            relay_compat.activate(given["whole"], spool=spool)
+        except relay_compat.ConfigError as problem:
+            answer([each.field for each in problem.findings])
+    """
+    assert relay.run(script, whole=to(receiver())).answers == [["spool"]] * 3
+
+
+def test_in_a_long_outage_a_flush_waits_for_one_attempt(relay, collector):
+    script = """
+    from relay_compat._sender.worker import ExportWorker
+    ExportWorker.failing_for = lambda worker: 7200 if worker.failed_at else 0
+    with relay_compat.activate(given["whole"]) as activation:
+        emit()
+        answer(sorted(codes(activation.flush(3600))))
+    """
+    assert relay.run(script, whole=to(collector), timeout=30).answer == ["flush-timeout", "spooled"]
+
+
 def test_a_spool_that_cannot_be_used_is_one_warning_and_the_loss_is_counted(relay, collector):
     Path("a-file").touch()
     script = """
