@@ -15,6 +15,7 @@ QUICK = RELEASES["quick"]
 OLDEST, NEWEST = QUICK[0], QUICK[-1]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
 BACKENDS = ["phoenix", "collector", "mlflow", "moto", "ray", "celery", "langgraph", "hermes", "fabric"]
+MOVED = ["axisrow", "audr"]  # programs that cap Relay, and are moved past their cap
 WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most tests wait on a child or a timeout
 
 nox.options.default_venv_backend = "uv"
@@ -121,14 +122,17 @@ def crashes(session: nox.Session) -> None:
 
 
 @nox.session
-@nox.parametrize("backend", BACKENDS, ids=BACKENDS)
+@nox.parametrize("backend", [*BACKENDS, *MOVED], ids=[*BACKENDS, *MOVED])
 def real(session: nox.Session, backend: str) -> None:
     """A real backend, framework or program, which the tests start on loopback."""
     if backend == "collector" and not shutil.which("otel-tui"):
         session.skip("needs otel-tui on the PATH, which embeds the Collector's receivers")
     install(session, "--group", backend)
     files = sorted(ROOT.glob(f"tests/real/test_*{backend}.py"))
-    session.run("python", "tests/real/on_loopback.py", "-q", *files, *session.posargs)
+    for relay in (None, OLDEST, NEWEST) if backend in MOVED else [None]:
+        if relay:
+            session.install("--quiet", "--no-deps", f"nemo-relay=={relay}")
+        session.run("python", "tests/real/on_loopback.py", "-q", *files, *session.posargs)
 
 
 @nox.session
