@@ -103,7 +103,7 @@ class Activation:
     Leaving its `with` or `async with` block closes it, and so does exit. No method raises for a delivery fault: the
     `Report` has it, and so has the `relay_compat` logger.
 
-        with relay_compat.activate("plugins.toml", reliable=True) as activation:
+        with relay_compat.activate("plugins.toml") as activation:
             run_job()
             healthy = all(each.state != "failing" for each in activation.status())
         assert activation.report.delivery == "ok"
@@ -127,8 +127,7 @@ class Activation:
     def flush(self, timeout: float = draining.DEFAULT_TIMEOUT) -> Report:
         """Delivers every event and finished span so far, within `timeout` seconds, and stays open.
 
-        The batches of an OTLP output that Relay itself serves can't be pushed; the report says so. With
-        `reliable=True` there is none.
+        The batches of an OTLP output that Relay itself serves can't be pushed; the report says so.
         """
         return self.report
 

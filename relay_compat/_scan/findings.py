@@ -18,15 +18,15 @@ discarded-activation discovered-file-conflict duplicate-component duplicate-dest
 environment-changed environment-exporters environment-hidden environment-ignored exports-nothing file-merged
 flat-atof-config flush-timeout forked-process gateway-mismatch header-file-read-once idle-variable ignored-switch
 include-not-read input-too-deep input-too-large intercept-signature invalid-header invalid-url invalid-value
-known-difference layer-not-migrated layers-differ layers-not-compared literal-credential logged-warning missing-extra
-mixed-api mixed-dialects needs-activate needs-migration needs-relay-exporter new-content no-document no-exporter
-nonconforming-spans not-checked not-flushed not-installed otel-sdk-disabled pin-excludes-target plain-http
+known-difference layer-not-migrated layers-differ layers-not-compared literal-credential logged-warning mixed-api
+mixed-dialects needs-activate needs-migration needs-relay-exporter new-content no-document no-exporter
+nonconforming-spans not-checked not-flushed not-installed not-mended otel-sdk-disabled pin-excludes-target plain-http
 plain-http-refused plain-tool-result project-file-ignored redaction-differs redaction-supplied redaction-weaker refused
 relay-absent relay-ambiguous relay-conflict relay-diagnostic relay-not-imported relay-patch-drift relay-refused
 relay-unavailable relay-unsupported relay-unusable releases-differ report-shape reserved-attribute rewrite-failed
 run-failed sanitizer-signature section-not-enabled section-without-destination service-name-changes setting-dropped
 setting-lowered setting-rewritten setting-shared several-documents spans-failing spans-missing spans-moved spans-new
-spool-expired spool-unusable start-failed status-missing stream-unbounded syntax-error telemetry-dropped
+spool-expired spool-unusable spooled start-failed status-missing stream-unbounded syntax-error telemetry-dropped
 telemetry-missing typed-otel-config unawaited-guardrail unchecked unconfined-path unexpanded-placeholder
 unfilled-template unfinished-scope unknown-code unknown-component unknown-config-version unknown-field unreadable-file
 unsafe-atif-template unset-variable unsupported-by-release unsupported-spans-as untyped-otel-config unwritable-folder
