@@ -127,10 +127,10 @@ class Queue:
                 return 0
             position, items = request.position, request.items
             serial, middle = self._batches[position].serial, len(items) // 2
-            self.settle(position, len(items))
             for half in filter(None, (items[:middle], items[middle:])):
                 self._insert(position, _Batch(serial, len(half), size_of(half), half, is_set_apart=True))
                 position, serial = position + 1, serial + len(half)
+            self.settle(position, len(items))  # last, as in `_trim`
             return position
 
     def strike(self, position: int) -> int:
@@ -199,13 +199,13 @@ class Queue:
         batch = self._batches[position]
         if not self._load(batch):
             self._drop(batch.fault, batch.count - number)
-        self._discard(position)
         if rest := batch.items[number:]:
             size = batch.size - size_of(batch.items[:number])
             self._insert(
-                position,
+                position + 1,
                 replace(batch, serial=batch.serial + number, count=len(rest), size=size, items=rest, entry=None),
             )
+        self._discard(position)  # last, since a close ends as soon as it sees a count of 0
 
     def _insert(self, position: int, batch: _Batch) -> None:
         self._batches.insert(position, batch)

@@ -8,6 +8,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from relay_compat._sender import wire
+from relay_compat._sender.queue import Queue
 from relay_compat._threads import wait_until
 from support.collectors import Reply
 
@@ -231,3 +232,24 @@ def test_a_destination_that_cannot_keep_up_has_not_recovered(fed, receiver):
     stats.deliver(1, 0, has_caught_up=True)
 
     assert (while_behind, stats.is_working) == (False, True)
+
+
+@pytest.mark.parametrize("is_bisected", [False, True])
+def test_a_queue_never_looks_empty_while_a_batch_is_taken_apart(is_bisected):
+    counts = []
+
+    class Watched(Queue):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            if name == "count":  # which a close reads without the lock
+                counts.append(value)
+
+    queue = Watched(None, lambda cause, number: None, lambda items: None)
+    queue.put([wire.Item(b"span")] * 4)
+    counts.clear()
+    if is_bisected:
+        queue.bisect(queue.peek(0, 4, 1000))
+    else:
+        queue.settle(0, 3)
+
+    assert 0 not in counts and counts[-1] == (4 if is_bisected else 1)
