@@ -4,6 +4,7 @@ Relay can neither list a stack nor copy one. So each scope and each scope-local 
 fork is a new stack on which the registrations of the enclosing scopes are made again.
 """
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +16,10 @@ from weakref import WeakSet, WeakValueDictionary
 from relay_compat._registry import installed_relay
 from relay_compat._runtime import hooks
 from relay_compat._runtime.hooks import Function
+from relay_compat._threads import RLock
 
 _STAND_INS = ("propagated-root", "propagated-parent")  # Relay's names for the entries of a propagation context
+LOCK_SECONDS = 1  # Relay 0.6 runs the program's sanitizers under a stack's lock, and they may wait for anything
 _MOST_NEW_STACKS = 8  # of one context, besides its first and its current one
 
 
@@ -60,6 +63,7 @@ class Floor(Scope):
         """`context` is the propagation context that the stack was made from, if it was."""
         super().__init__(handle, stack, self, is_on_fork=False)
         self.context = context
+        self.lock = RLock()  # makes looking at the stack or its forks, and changing it, one step
 
     @property
     def can_fork(self) -> bool:
@@ -112,7 +116,7 @@ class NewStack(NamedTuple):
 
 
 stack_variable: ContextVar[Any] = installed_relay()._scope_stack_var
-# Keeps a floor alive while a context uses it, and tells apart the stacks whose stand-ins have the same uuid.
+# Keeps a floor alive while a context uses it.
 floor_variable: ContextVar[Scope | None] = ContextVar("relay_compat.floor", default=None)
 open_scopes: dict[str, Scope] = {}  # by uuid, of all threads and tasks
 
@@ -120,20 +124,42 @@ _new_stacks: ContextVar[tuple[NewStack, ...]] = ContextVar("relay_compat.new_sta
 _loaded_at = time.time_ns() // 1_000_000
 _native_top = hooks.unhooked("get_handle")
 _bind_thread = hooks.unhooked("sync_thread_scope_stack")
-_floors: WeakValueDictionary[str, Scope] = WeakValueDictionary()
+_floors: WeakValueDictionary[object, Scope] = WeakValueDictionary()
 _floors_with_registrations: set[Scope] = set()  # kept for good, since the end of a stack can't be seen
 
 
 def top() -> Scope:
     """The top entry of the current stack."""
     floor, stack = floor_variable.get(), stack_variable.get(None)
-    handle = _native_top()
-    uuid = handle.uuid
-    if uuid in open_scopes and handle.name not in _STAND_INS:
-        return open_scopes[uuid]
-    if floor and floor.uuid == uuid and (floor.is_on_fork or floor.stack is stack):
-        return floor
-    return _floors.get(uuid) or _new_floor(handle)
+    awaited = None
+    while True:
+        handle = _native_top()
+        uuid = handle.uuid
+        if (scope := open_scopes.get(uuid)) and handle.name not in _STAND_INS:
+            return scope
+        if floor and floor.uuid == uuid and (floor.is_on_fork or floor.stack is stack):
+            return floor
+        if known := _floors.get(_key(handle, stack)):
+            return _keep(known)
+        if uuid == awaited or handle.parent_uuid is None or handle.name in _STAND_INS:
+            made = own_stack()
+            return _keep(Floor(handle, stack, made and made.context))
+        awaited = uuid  # either it is older than the hooks, or another thread is just pushing or popping it
+        for each in _all_floors():
+            with locked(each):
+                pass
+
+
+@contextmanager
+def locked(scope: Scope) -> Iterator[None]:
+    """Keeps other threads from changing a scope's stack and its forks, unless one of them takes too long."""
+    lock = scope.home.lock
+    is_locked = lock.acquire(True, LOCK_SECONDS)
+    try:
+        yield
+    finally:
+        if is_locked:
+            lock.release()
 
 
 def note_new_stack(made: NewStack) -> None:
@@ -265,17 +291,20 @@ def _find(uuid: str, here: Scope) -> Scope | None:
     return scope if scope and scope.home is here.home else None
 
 
-def _new_floor(handle: Any) -> Floor:
-    made = own_stack()
-    floor = Floor(handle, stack_variable.get(None), made and made.context)
-    _keep(floor)
+def _keep(floor: Scope) -> Scope:
+    """Returns the one entry for that floor, which another thread may just have made."""
+    floor = _floors.setdefault(_key(floor.handle, floor.stack), floor)
+    floor_variable.set(floor)
     return floor
 
 
-def _keep(floor: Scope) -> None:
-    floor_variable.set(floor)
-    if floor.handle.name not in _STAND_INS:
-        _floors[floor.uuid] = floor
+def _all_floors() -> set[Floor]:
+    return {floor.home for reference in _floors.valuerefs() if (floor := reference())}  # safe beside other threads
+
+
+def _key(floor: Any, stack: Any) -> object:
+    """Stacks that are made from one propagation context have the same uuid at the bottom."""
+    return (floor.uuid, id(stack)) if floor.name in _STAND_INS else floor.uuid
 
 
 def _new_stack(parent: Scope, names_trace: bool) -> Any:
@@ -297,3 +326,13 @@ def _context_below(parent: Scope) -> Any:
         w3c = {"traceparent": f"{version}-{trace_id}-{span_id}-{flags}", "tracestate": remote.tracestate}
     root = remote.root_uuid if remote and remote.root_uuid else outermost.uuid
     return installed_relay()._native.PropagationContext(parent.uuid, root, **w3c)
+
+
+def _renew_locks() -> None:
+    """A forked child has none of the threads that may have held one."""
+    for floor in _all_floors():
+        floor.lock = RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)

@@ -22,10 +22,18 @@ from weakref import ref
 from relay_compat._registry import installed_relay
 from relay_compat._runtime import hooks, scope_stacks
 from relay_compat._runtime.hooks import Function
-from relay_compat._runtime.scope_stacks import Binding, Fork, NewStack, Scope, open_scopes, stack_variable
+from relay_compat._runtime.scope_stacks import (
+    LOCK_SECONDS,
+    Binding,
+    Fork,
+    NewStack,
+    Scope,
+    locked,
+    open_scopes,
+    stack_variable,
+)
 
 _MOST_OPEN_SCOPES = 65_536  # a program may leave any number open
-_LOCK_SECONDS = 0.2  # Relay 0.6 runs the program's sanitizers under our lock, and they may wait for anything
 _CUT_SHORT = {"otel.status_code": "ERROR", "otel.status_description": "still open when relay-compat closed"}
 _SESSION_KEYS = ("codex_subagent_session_id", "subagent_session_id", "subagent_id", "session_id")
 _SESSION_HEADERS = ("x-dynamo-session-id", "x-dynamo-parent-session-id")
@@ -61,7 +69,6 @@ class _Visit:
 
 
 _visit: ContextVar[_Visit | None] = ContextVar("relay_compat.visit", default=None)
-_lock = threading.RLock()  # makes looking at a stack and changing it one step
 _waiting: dict[Scope, Function] = {}  # scopes that have ended below another, and how to tell Relay
 _cut_short: set[str] = set()  # the uuids of those that we have ended, and that the program has yet to pop
 
@@ -79,24 +86,20 @@ def install() -> None:
     if (stack := stack_variable.get(None)) is not None:
         scope_stacks.note_new_stack(NewStack(stack, None, _runner()))
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_renew_in_child)
+        os.register_at_fork(after_in_child=_waiting.clear)  # it is for the parent to end those
 
 
 def end_waiting_scopes() -> None:
     """Has Relay end the scopes that wait for a turn above them. Such a turn has to end first, and does so as failed."""
-    is_locked = _lock.acquire(True, _LOCK_SECONDS)
-    try:
-        pop = hooks.wrapped_within(hooks.Layer.TURNS, "pop_scope")
-        for scope in [*_waiting]:
+    pop = hooks.wrapped_within(hooks.Layer.TURNS, "pop_scope")
+    for scope in [*_waiting]:
+        with locked(scope):
             for above in _above(scope):
                 if not above.has_ended:
                     _cut_short.add(above.uuid)
                     _end_later(above, pop, None, _CUT_SHORT, None)
             with scope_stacks.on_stack_of(scope, scope_stacks.top()):
                 _end_from(scope_stacks.top())
-    finally:
-        if is_locked:
-            _lock.release()
 
 
 def _push(
@@ -111,11 +114,12 @@ def _push(
     input: Any,
     timestamp: Any,
 ) -> Any:
-    is_locked = _lock.acquire(True, _LOCK_SECONDS)
+    outer = _visit.get()
+    top = None if handle else _plain_top(outer)
+    lock = (top or scope_stacks.top()).home.lock  # not `locked`, which would add half to our cost
+    is_locked = lock.acquire(True, LOCK_SECONDS)
     try:
-        outer = _visit.get()
-        top = None if handle else _plain_top(outer)
-        if top is None:
+        if top is None or top.above or top.has_ended:  # another thread may have come first
             push = partial(proceed, attributes=attributes, data=data, metadata=metadata, input=input)
             return _push_beside(partial(push, name, scope_type, timestamp=timestamp), scope_type, handle)
         pushed = proceed(
@@ -132,7 +136,7 @@ def _push(
         return pushed
     finally:
         if is_locked:
-            _lock.release()
+            lock.release()
 
 
 def _push_beside(push: Function, scope_type: Any, named: Any) -> Any:
@@ -181,7 +185,8 @@ def _pop(proceed: Function, handle: Any, *, output: Any, metadata: Any, timestam
             scope_stacks.note_unknown_pop(uuid)
         _cut_short.discard(uuid)
         return
-    is_locked = _lock.acquire(True, _LOCK_SECONDS)
+    lock = scope.home.lock
+    is_locked = lock.acquire(True, LOCK_SECONDS)
     try:
         if scope.above and _is_overlapped(scope):
             _end_later(scope, proceed, output, metadata, timestamp)
@@ -194,7 +199,7 @@ def _pop(proceed: Function, handle: Any, *, output: Any, metadata: Any, timestam
                 _note_pop(scope)
     finally:
         if is_locked:
-            _lock.release()
+            lock.release()
     _current_visit()
 
 
@@ -231,15 +236,24 @@ def _get_handle(_proceed: Function) -> Any:
     if top := _plain_top(_visit.get()):
         return top.handle
     visit = _current_visit()
-    return _current(scope_stacks.top(), visit, None, is_push=False).original.handle
+    with locked(scope_stacks.top()):
+        return _current(scope_stacks.top(), visit, None, is_push=False).original.handle
 
 
 def _perform(operation: str, proceed: Function, *arguments: Any, **options: Any) -> Any:
     """Performs a mark or a call under the current scope. A managed call keeps the stack on which it began."""
-    named = options.get("handle")
-    if named is None and _plain_top(_visit.get()):
+    top = None if options.get("handle") else _plain_top(_visit.get())
+    if operation not in _WITH_PARENT:  # it may run the program's guardrails, which must hold up no other thread
+        return proceed(*arguments, **options) if top else _perform_beside(operation, proceed, arguments, options)
+    with locked(top or scope_stacks.top()):
+        if top is None or top.above or top.has_ended:
+            return _perform_beside(operation, proceed, arguments, options)
         return proceed(*arguments, **options)
-    visit, top = _current_visit(), scope_stacks.top()
+
+
+def _perform_beside(operation: str, proceed: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Performs an operation where another task's scope may be on top."""
+    visit, top, named = _current_visit(), scope_stacks.top(), options.get("handle")
     current = _current(top, visit, named, is_push=False)
     parent = current.original
     entered = None if current is top else scope_stacks.enter_fork(parent, top)
@@ -376,10 +390,3 @@ def _with_session_headers(request: Any, parent: Scope) -> Any:
 def _session_id(agent: Any) -> Any:
     metadata = agent.metadata if isinstance(agent.metadata, dict) else {}
     return next((metadata[key] for key in _SESSION_KEYS if isinstance(metadata.get(key), str)), agent.name)
-
-
-def _renew_in_child() -> None:
-    """A forked child has none of the threads that may have held the lock, and the parent ends the scopes that wait."""
-    global _lock
-    _lock = threading.RLock()
-    _waiting.clear()

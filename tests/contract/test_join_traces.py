@@ -106,6 +106,14 @@ def test_every_parent_is_right_in_every_projection(played, name):
         assert {span: parents.get(span, "missing") for span in PARENTS[name]} == PARENTS[name], projection
 
 
+@pytest.mark.long
+def test_a_random_fan_out_over_busy_threads_has_every_parent_right(relay, receiver):
+    fan_out = play(relay, receiver, "a_random_fan_out", join_traces=True)
+    expected = fan_out.said["a_random_fan_out"]
+    assert len(expected) > 500
+    assert fan_out.parents("full") == expected
+
+
 def test_a_guardrail_is_beside_its_call(played):
     assert played.parents("full")["allow"] == "asks the cache"
 

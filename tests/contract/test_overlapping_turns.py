@@ -177,3 +177,44 @@ def test_a_guardrail_from_before_the_activation_still_applies(relay, owner):
             answer(asyncio.run(overlap([attempt] * 3)))
     """
     assert relay.run(script, tests=TESTS, owner=owner).answer == [{"blocked": True, "child": True}] * 3
+
+
+def test_turns_that_overlap_under_a_propagated_parent_are_its_children(relay):
+    script = """
+        relay_compat.written_for("0.11")
+        from nemo_relay import PropagationContext, ScopeType, create_scope_stack_from_propagation, scope
+        async def turn(together):
+            scope.event("before")
+            await together.wait()
+            with scope.scope("turn", ScopeType.Function) as handle:
+                await together.wait()
+                return handle
+        async def main():
+            together = asyncio.Barrier(2)
+            first, second = await asyncio.gather(turn(together), turn(together))
+            answer(first.parent_uuid != second.uuid and second.parent_uuid != first.uuid)
+        remote = "0b9f0b6e-58a7-4d0c-9d5e-3f6f4b1c2a77"
+        with nemo_relay.use_scope_stack(create_scope_stack_from_propagation(PropagationContext(remote, remote))):
+            asyncio.run(main())
+    """
+    assert relay.run(script).answer is True
+
+
+def test_a_slow_sanitizer_holds_up_no_thread_with_a_stack_of_its_own(relay):
+    if relay.since("0.7"):
+        pytest.skip("sanitizers are queued from 0.7")
+    script = """
+        relay_compat.activate({"version": 4})
+        from relay_compat._runtime import scope_stacks, turns
+        scope_stacks.LOCK_SECONDS = turns.LOCK_SECONDS = 60
+        together = threading.Barrier(2, timeout=20)
+        def sanitize(event, fields):
+            together.wait()
+            return fields
+        nemo_relay.guardrails.register_scope_sanitize_start("slow", 1, sanitize)
+        threads = [threading.Thread(target=emit) for _ in range(2)]
+        for action in (threading.Thread.start, threading.Thread.join):
+            list(map(action, threads))
+        answer(together.broken)
+    """
+    assert relay.run(script).answer is False

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import pytest
 
-from relay_compat._releases import LINES
+from relay_compat._releases import LINES, resolve
 from support.documents import document, endpoint, traces
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -40,7 +40,7 @@ def run(relay, script, collector, line="0.11", projection="full", **given):
 
 
 def places(collector):
-    """Each span's trace and parent, by the last word of its name."""
+    """Each span's trace and parent, by its name."""
     names = {span.proto.span_id: span.name for span in collector.spans}
     return {
         span.name: (span.proto.trace_id.hex(), names.get(span.proto.parent_span_id, span.proto.parent_span_id.hex()))
@@ -48,10 +48,14 @@ def places(collector):
     }
 
 
-def test_a_chain_of_programs_of_every_line_is_one_trace(relay, receiver):
-    collector, context, lines = receiver(), None, [*LINES][1:]
+def test_a_chain_of_programs_of_three_lines_is_one_trace(relay, receiver):
+    collector, context, lines = receiver(), None, ["0.7", "0.8", "0.11"]
     for line in lines:
         context = run(relay, SERVICE, collector, line, name=line, context=context).answer
+    assert_one_chain(collector, lines)
+
+
+def assert_one_chain(collector, lines):
     found = places(collector)
     assert len({trace for trace, _ in found.values()}) == 1
     assert {name: parent for name, (_, parent) in found.items()} == {
@@ -59,6 +63,16 @@ def test_a_chain_of_programs_of_every_line_is_one_trace(relay, receiver):
         **{f"tool {line}": f"agent {line}" for line in lines},
         **{f"agent {line}": f"tool {before}" for before, line in pairwise(lines)},
     }
+
+
+@pytest.mark.long
+def test_a_chain_of_releases_is_one_trace_each_with_a_program_of_its_own_line(release, receiver):
+    collector, context, names = receiver(), None, []
+    for line in [*LINES, *reversed(LINES)]:
+        names.append(name := f"{line} #{len(names)}")
+        its_line = "0.7" if line == "0.6" else line
+        context = run(release(resolve(line).version), SERVICE, collector, its_line, name=name, context=context).answer
+    assert_one_chain(collector, names)
 
 
 @pytest.mark.parametrize("projection", ["full", pytest.param("gen_ai", marks=pytest.mark.long)])
@@ -99,7 +113,7 @@ for name, stack in stacks.items():
     ]
 
 
-@pytest.mark.parametrize("line", ["0.7", "0.11"])
+@pytest.mark.parametrize("line", ["0.7", pytest.param("0.11", marks=pytest.mark.long)])
 def test_forked_tasks_stay_in_their_parents_trace(relay, receiver, line):
     script = """
 async def turn(name):

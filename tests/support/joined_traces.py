@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import random
+import sys
 from contextlib import suppress
 
 import nemo_relay
@@ -222,3 +224,33 @@ async def marks():
             scope.event("inside", severity=nemo_relay.LogSeverity.Info)
             with span("logs again"):
                 scope.event("deeper", severity=nemo_relay.LogSeverity.Info)
+
+
+async def a_random_fan_out():
+    """Threads, tasks, tools and both kinds of span, nested at random. Returns the parent that each should have."""
+    parents = {}
+
+    async def children(name, depth):
+        await asyncio.sleep(random.Random(name).random() / 500)
+        await asyncio.gather(*(node(f"{name}.{index}", name, depth - 1) for index in range(3 if depth else 0)))
+
+    def on_a_thread(name, depth):
+        with step(name):
+            asyncio.run(children(name, depth))
+
+    async def node(name, parent, depth):
+        parents[name] = parent
+        kind = random.Random(name).choice([step, step, span, plain_tool, on_a_thread]) if parent else span
+        if kind is plain_tool:
+            parents[f"in {name}"] = name
+            await plain_tool(name)
+        elif kind is on_a_thread:
+            await asyncio.to_thread(on_a_thread, name, depth)
+        else:
+            with kind(name):
+                await children(name, depth)
+
+    sys.setswitchinterval(1e-5)
+    nemo_relay.get_scope_stack()
+    await asyncio.gather(*(node(f"request {index}", None, 4) for index in range(16)))
+    return parents
