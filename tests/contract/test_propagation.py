@@ -83,7 +83,7 @@ contexts = {
     "w3c": PropagationContext(given["request"], **w3c),
     "unsampled": PropagationContext(given["request"], traceparent=w3c["traceparent"][:-1] + "0"),
     "request": PropagationContext(given["request"], root_uuid=given["request"]),
-    "rootless": PropagationContext(given["request"]),
+    "rootless": PropagationContext(given["request"][:-1] + "8"),
 }
 stacks = {name: create_scope_stack_from_propagation(context) for name, context in contexts.items()}
 for name, stack in stacks.items():
