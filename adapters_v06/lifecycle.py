@@ -11,8 +11,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from adapters_v06 import calls
-from adapters_v06.cancellation import fail_when_cancelled
-from relay_compat._plan.shaping import INSTALLED
 from relay_compat._registry import bind
 from relay_compat._runtime import exits, forks
 from relay_compat._runtime.manual_exporters import Manual, Settings, configured
@@ -26,8 +24,6 @@ class Session(GlobalSession):
         with ExitStack() as undo:
             if self.strip_credentials:
                 undo.callback(calls.strip_credentials())
-            if self.prepared.options.spans_as != INSTALLED:
-                undo.callback(fail_when_cancelled())
             super().start()
             self._undo = undo.pop_all()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from relay_compat._registry import Adapter, bind
@@ -55,6 +55,11 @@ class _Adapter(Adapter):
         from adapters_v07 import lifecycle
 
         return lifecycle.Session
+
+    def mend_events(self) -> Callable[[], None]:
+        from adapters_v07.end_times import stamp_when_called
+
+        return stamp_when_called()
 
     def manual_exporters(self) -> Manual:
         from adapters_v07.lifecycle import MANUAL

@@ -36,7 +36,7 @@ DIFFERENCES = (
         "cancellation",
         "a call has no end or span, and a scope no status",
         "both fail",
-        remains="the callback of a cancelled call runs on",
+        remains="a cancelled call's callback runs on",
     ),
     Difference(
         "0.7",
@@ -45,7 +45,7 @@ DIFFERENCES = (
         "the end time of a manual `llm.call_end` without `timestamp`",
         "when it is called",
         "when subscribers have caught up",
-        remains="all",
+        remains="nothing: it is as on 0.6",
     ),
     Difference(
         "0.7",

@@ -54,12 +54,12 @@ def _with_wrapped_results(below: Api, name: str) -> Callback:
 
 
 def _taking_call_id(below: Api, name: str) -> Callback:
-    """Accepts a call's id. Only our span processors can use it, so it travels in the metadata only while they run."""
+    """Accepts a call's id. Only our mends can use it, so it travels in the metadata only while they run."""
     dropping = steps.accepting_parameters(find_change("tool_call_id")[1], below, name)
 
     def execute(*arguments: Any, **options: Any) -> Any:
         metadata = {} if options.get("metadata") is None else options["metadata"]
-        is_wanted = (active := OWNER.active_options) and active.spans_as is not None
+        is_wanted = (active := OWNER.active_options) and active.spans_as != "installed"
         can_carry = is_wanted and isinstance(metadata, dict) and "tool_call_id" not in metadata
         if can_carry and options.get("tool_call_id") is not None:
             carried = {"tool_call_id": options.pop("tool_call_id"), "relay_compat.carried": "tool_call_id"}

@@ -69,9 +69,9 @@ class Adapter(ABC):
     def relay_imported(self) -> None:  # noqa: B027 - most lines need nothing
         """Mends what a program may use before it activates. It is called once both are imported."""
 
+    @abstractmethod
     def mend_events(self) -> Callable[[], None]:
-        """Has it emit the events that later lines do, until the returned function is called."""
-        return lambda: None
+        """Mends what is wrong or missing in its events themselves, until the returned function is called."""
 
     def sanitizers(self) -> "type[Sanitizers]":
         """Ours, for a redaction policy under which it would remove less than the newest line."""

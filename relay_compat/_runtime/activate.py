@@ -42,7 +42,7 @@ def activate(
     expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
     reliable: retry through outages, and count what arrives; false leaves delivery to Relay where it can do as asked.
     spool: what can't be delivered waits on disk; false keeps it in memory, and a path names the folder.
-    spans_as: "0.11" makes spans as that line does, on any release.
+    spans_as: None gives spans and ATIF the newest line's form; "0.11" adds its content; "installed" keeps Relay's own.
     join_traces: make one trace of Relay's spans and those of the OpenTelemetry SDK.
 
     Raises `ConfigError` for a bad document or a refused loss, `DetectionError` if no supported Relay is installed, and

@@ -29,9 +29,9 @@ from relay_compat._plan.credentials import inline_headers
 from relay_compat._plan.dialect import BATCH_VARIABLES
 from relay_compat._plan.options import DEFAULT_OPTIONS, Options
 from relay_compat._plan.preparing import Prepared
-from relay_compat._plan.shaping import INSTALLED, Shaping
+from relay_compat._plan.shaping import Shaping
 from relay_compat._plan.single import Described, prepare_destination, prepare_sdk_exporter
-from relay_compat._registry import installed, installed_adapter
+from relay_compat._registry import installed
 from relay_compat._runtime import forks
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
@@ -79,8 +79,6 @@ class ManualSession(Session):
         self.window.callback(subscribers.deregister, self.name)
         with ExitStack() as undo:
             undo.callback(self.line.strip_credentials())
-            if self.prepared.options.spans_as != INSTALLED:
-                undo.callback(installed_adapter().mend_events())
             undo.callback(self.window.close)
             self.open()
             self._undo = undo.pop_all()

@@ -15,6 +15,8 @@ from relay_compat._document.models import Spans
 from relay_compat._errors import RelayCompatError
 from relay_compat._findings import Finding, error, warning
 from relay_compat._plan.preparing import Prepared
+from relay_compat._plan.shaping import INSTALLED
+from relay_compat._registry import installed_adapter
 from relay_compat._runtime import draining, forks, shared_files
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._text import counted
@@ -85,6 +87,7 @@ class Session(ABC):
         self.kept: Collection[str] = ()  # the files that hold this program's earlier data, and so aren't emptied
         self.files: list[shared_files.SharedFile] = []
         self._noted: list[Finding] = []
+        self._mends = ExitStack()  # of Relay's events
         self.folder = Path()  # where relative paths start from, should the program leave it
         with suppress(OSError):
             self.folder = Path.cwd()
@@ -108,6 +111,8 @@ class Session(ABC):
                 undo.callback(files.close)
                 self.trajectory_files = files
                 self.prepared = replace(self.prepared, document=files.redirect(self.prepared.document))
+            if self.prepared.options.spans_as != INSTALLED:
+                undo.enter_context(self._mends).callback(installed_adapter().mend_events())
             self._began = time.time()
             self.start()
             undo.callback(self._close_files)
@@ -146,6 +151,7 @@ class Session(ABC):
     def end(self, timeout: float) -> None:
         """The sender's threads deliver while Relay closes, so a hung collector of one doesn't cost the other's time."""
         with ExitStack() as steps:
+            steps.enter_context(self._mends)
             steps.callback(self._close_files)
             if sending := self.sending:
                 steps.callback(sending.close)

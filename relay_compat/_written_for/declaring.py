@@ -89,7 +89,7 @@ def _check(keywords: Mapping[str, Any]) -> None:
         raise RelayCompatError(f"written_for has no keyword {unknown[0]}; it takes packages, {', '.join(KEYWORDS)}")
     options = Options(**keywords)
     checked_timeout(options.close_timeout)
-    if options.spans_as is not None:
+    if options.spans_as is not None and options.spans_as != "installed":
         resolve(options.spans_as)
 
 

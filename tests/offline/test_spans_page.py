@@ -15,12 +15,11 @@ def cells(row):
     spans = [output for output in row.outputs if output in SPANS]
     outputs = ["spans"] if len(spans) == len(SPANS) else [f"`{output}`" for output in spans]
     outputs += [output for output in row.outputs if output not in SPANS]
-    left = row.remains or ("nothing" if spans else "all")
-    return row.since, ", ".join(outputs), row.what, row.before, row.after, left
+    return row.since, ", ".join(outputs), row.what, row.before, row.after, row.remains or ""
 
 
 def test_the_page_has_every_row():
-    rows = [("From", "Output", "What", "Before", "From then on", "Left by `spans_as`"), ["---"] * 6]
+    rows = [("From", "Output", "What", "Before", "From then on", "Not mended"), ["---"] * 6]
     table = "".join(f"| {' | '.join(row)} |\n" for row in (*rows, *map(cells, differences())))
     assert table in PAGE.read_text(), f"docs/spans.md should hold:\n{table}"
 
@@ -30,9 +29,9 @@ def test_rows_are_in_the_order_of_their_releases_since_a_rewrite_builds_on_earli
         assert resolve(later.since if later.since.count(".") == 2 else f"{later.since}.0").since(earlier.since)
 
 
-def test_a_row_about_spans_is_closed_or_says_what_remains():
+def test_a_row_about_spans_or_trajectories_is_closed_or_says_what_remains():
     for row in differences():
-        if set(row.outputs) & set(SPANS):
+        if set(row.outputs) & {*SPANS, "ATIF"}:
             assert edits_of([row]) or row.needs_events or row.remains, row.what
 
 
