@@ -37,7 +37,7 @@ def activate(
     required: false makes a missing or unsupported Relay a logged no-op.
     close_timeout: the seconds that closing may take.
     handle_sigterm: deliver or spool what is finished, when SIGTERM or `os._exit` ends the process.
-    env_exporters: let Relay 0.10 and later add exporters from OTEL_EXPORTER_OTLP_ENDPOINT.
+    env_exporters: add exporters from OTEL_EXPORTER_OTLP_*, as Relay does from 0.10.
     strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
     expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.
     reliable: retry through outages, and count what arrives; false leaves delivery to Relay where it can do as asked.
