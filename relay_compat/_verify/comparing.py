@@ -14,6 +14,7 @@ from relay_compat._verify import contents, deliveries, trees
 from relay_compat._verify.deliveries import Delivery, Row, first
 from relay_compat._verify.running import Program, Run
 from relay_compat._verify.trees import Branch, Tree
+from relay_compat._written_for.callers import AUTO
 
 _OFTEN_UNUSED = ("atif", "logs", "metrics")  # a program may well have no agent scope, mark or metric
 _LISTED_NAMES = 6
@@ -92,12 +93,15 @@ def judge_program(program: Program, runs: list[Run]) -> Verdict:
     if has_none and any(run.deliveries for run in runs):
         reservation = "for its events only: the program has no destination"
         message = "the program starts no exporter, so its events were compared, but not where they go"
+        findings = [each for each in findings if each.code != "exports-nothing"]
         findings.append(warning("exports-nothing", message, hint="name the document that it is to run under, as FILE"))
         # The events don't show that its own plugin never started.
         findings = [replace(each, severity="error") if each.code == "relay-refused" else each for each in findings]
     hint = "--show-output may show the cause"
     if not (program.launch and program.launch.is_adapted):
         hint += ", and --written-for LINE gives the program the API of its own line"
+    elif program.launch.line == AUTO:
+        hint += ", and --written-for LINE helps where a package's range allows more than its code can take"
     findings += judge(runs, PROGRAM_RULES, hint)
     unchecked = "the values of attributes, whether the real destinations take the data, and code that no run reached"
     return Verdict(runs, list(dict.fromkeys([*findings, info("not-checked", unchecked)])), reservation)

@@ -110,16 +110,11 @@ def of_events(*events: Json) -> Facts:
 
 
 def of_step(step: Json) -> Facts:
-    """Reads a step of a trajectory."""
-    present = {
-        Content.OUTPUT_MESSAGES if step.get("source") == "agent" else Content.INPUT_MESSAGES: step.get("message"),
-        Content.TOOL_ARGUMENTS: any(table(call).get("arguments") for call in step.get("tool_calls") or ()),
-        Content.TOOL_RESULTS: table(step.get("observation")).get("results"),
-    }
-    content = Content(sum(kind.value for kind, value in present.items() if value))
+    """Reads a step of a trajectory, apart from its tool calls and their results."""
+    names = frozenset(key for key, value in step.items() if value and key not in ("tool_calls", "observation"))
     counts = {key: value for key, value in table(step.get("metrics")).items() if key != "extra"}
-    names = frozenset(key for key, value in step.items() if value)
-    return Facts(names, _numbers("metrics", counts), content)
+    kind = Content.OUTPUT_MESSAGES if step.get("source") == "agent" else Content.INPUT_MESSAGES
+    return Facts(names, _numbers("metrics", counts), kind if step.get("message") else Content.NONE)
 
 
 def _numbers(prefix: str, counts: Any) -> dict[str, float]:

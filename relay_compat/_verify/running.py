@@ -233,7 +233,8 @@ class _Answers:
 
     def on_warning(self, _: Redirection, message: str, findings: list[dict[str, Any]]) -> None:
         """Takes a warning of ours, unless the check of the document has given it already."""
-        logged = [Finding(**each) for each in findings] or [warning("logged-warning", mask_value(message))]
+        said, _hint, hint = mask_value(message).partition("\n  hint: ")
+        logged = [Finding(**each) for each in findings] or [warning("logged-warning", said, hint=hint or None)]
         known = {(each.code, each.message) for each in self._run.findings}
         self._note(*(each for each in logged if (each.code, each.message) not in known))
 

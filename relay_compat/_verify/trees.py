@@ -27,6 +27,7 @@ _VOLATILE = re.compile(
 _UNCOUNTED = ("llm.chunk", "exception", agent.METRIC)
 _LONGEST_NAME = 80
 _DEEPEST = 50
+_PAYLOADS = Content.INPUT_PAYLOADS | Content.OUTPUT_PAYLOADS
 
 # What comes and goes with the release, whatever the program does; and the releases that lack it.
 _PLAIN_SCOPE = "gen_ai has no span for a plain scope on 0.7.0"
@@ -192,24 +193,51 @@ def _of_events(_: str, events: Sequence[Json], causes: Causes) -> Iterator[Node]
         yield Node(uuid, event.get("parent_uuid"), event["name"], start["timestamp"], has_failed, cause, facts)
 
 
-def _of_trajectories(kind: str, trajectories: Sequence[Json], causes: Causes, parent: object = None) -> Iterator[Node]:
-    """Each file is a root. Below it are its steps, with their tool calls, and the trajectories of its subagents."""
-    for trajectory in trajectories:
-        steps, own_id = trajectory.get("steps") or (), object()
-        name = "subagent" if parent else "trajectory" if steps else "empty trajectory"
-        cause = causes.get(_span_id(trajectory.get("trajectory_id") or trajectory.get("session_id")))
-        yield Node(own_id, parent, name, cause=cause)
-        follows_tools = False
-        for step in steps:
-            step_id, source, calls = object(), step.get("source"), step.get("tool_calls") or ()
-            cause = causes.get(_span_id(table(table(step.get("extra")).get("ancestry")).get("function_id")))
-            if follows_tools and source == "user":
-                yield Node(step_id, own_id, "user step after tools", cause=_TOOL_TURN, facts=contents.of_step(step))
-            else:
-                yield Node(step_id, own_id, f"{source} step", cause=cause, facts=contents.of_step(step))
-            yield from (Node(None, step_id, str(call.get("function_name"))) for call in calls)
-            follows_tools = bool(calls)
-        yield from _of_trajectories(kind, trajectory.get("subagent_trajectories") or (), causes, own_id)
+def _of_trajectories(_: str, files: Sequence[Json], causes: Causes) -> Iterator[Node]:
+    """Each file is a root. Its subagents' steps count as its own, since releases nest them differently."""
+    for file in files:
+        root, subagents = object(), list(_subagents(file))
+        name = "trajectory" if file.get("steps") else "empty trajectory"
+        facts = Facts(content=_PAYLOADS if table(file.get("extra")).get("observed_events") else Content.NONE)
+        yield Node(root, None, name, cause=_cause(file, causes), facts=facts)
+        for cause in (_cause(each, causes) for each in subagents):
+            yield Node(None, root, "graph node" if cause == _GRAPH_NODE else "subagent", cause=cause)
+        steps = [step for each in (file, *subagents) for step in each.get("steps") or ()]
+        yield from _of_steps(sorted(steps, key=lambda step: str(step.get("timestamp"))), root, causes)
+
+
+def _subagents(trajectory: Json) -> Iterator[Json]:
+    for each in trajectory.get("subagent_trajectories") or ():
+        yield each
+        yield from _subagents(each)
+
+
+def _cause(trajectory: Json, causes: Causes) -> str | None:
+    return causes.get(_span_id(trajectory.get("trajectory_id") or trajectory.get("session_id")))
+
+
+def _of_steps(steps: Sequence[Json], root: object, causes: Causes) -> Iterator[Node]:
+    """Tool calls and results count apart from their steps, since releases differ in which step holds them."""
+    follows_tools = False
+    for step in steps:
+        source, calls = step.get("source"), step.get("tool_calls") or ()
+        results = table(step.get("observation")).get("results") or ()
+        if any(each.get("subagent_trajectory_ref") for each in results) and not step.get("message"):
+            continue  # it stands for a subagent
+        cause = causes.get(_span_id(table(table(step.get("extra")).get("ancestry")).get("function_id")))
+        if follows_tools and source == "user":
+            yield Node(None, root, "user step after tools", cause=_TOOL_TURN, facts=contents.of_step(step))
+        elif source != "system" or not results:
+            yield Node(None, root, f"{source} step", cause=cause, facts=contents.of_step(step))
+        for call in calls:
+            facts = Facts(content=Content.TOOL_ARGUMENTS if call.get("arguments") else Content.NONE)
+            yield Node(None, root, f"call of {call.get('function_name')}", cause=cause, facts=facts)
+        for result in results:
+            cause = causes.get(_span_id(table(result.get("extra")).get("event_uuid")))
+            has_content = result.get("content") or table(result.get("extra")).get("tool_result")
+            facts = Facts(content=Content.TOOL_RESULTS if has_content else Content.NONE)
+            yield Node(None, root, "tool result", cause=cause, facts=facts)
+        follows_tools = bool(calls or results)
 
 
 def _of_log_records(_: str, records: Sequence[Any], _causes: Causes) -> Iterator[Node]:

@@ -61,7 +61,7 @@ def written_for_installed() -> None:
     """Gives the installed line to all code that has none, so that the program's own start goes through the owner."""
     with _declaring:
         _take_over(INSTALLED[""])
-        _adapt_for(installed())
+        modules.prepare_for(installed().line)
         callers.fall_back_to(installed())
 
 

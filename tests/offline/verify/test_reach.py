@@ -16,6 +16,7 @@ from relay_compat._verify.children import escape
         "env -i python agent.py",
         "env -u PYTHONPATH agent",
         "env PYTHONPATH=src agent",
+        "timeout 5 uv run python -I agent.py",
     ],
 )
 def test_commands_that_escape(command):
@@ -31,10 +32,28 @@ def test_commands_that_escape(command):
         "env A=1 agent",
         "sh -c PYTHONPATH=src:$PYTHONPATH agent",
         "grep -I python",
+        "grep -c PYTHONPATH= file",
+        "echo python -I",
+        "env -i ls",
     ],
 )
 def test_commands_that_stay(command):
     assert escape(command.split()) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "escapes"),
+    [
+        ("grep -c PYTHONPATH= file | cat", False),
+        ("echo 'unset PYTHONPATH; python -I'", False),
+        ("PYTHONPATH=src ls", False),
+        ("cd src && PYTHONPATH=. python agent.py", True),
+        ("if true; then exec env -i python agent.py; fi", True),
+        ("echo $(python -I agent.py)", True),
+    ],
+)
+def test_a_shell_line_is_read_command_by_command(line, escapes):
+    assert bool(escape(["sh", "-c", line])) == escapes
 
 
 @pytest.mark.parametrize(
