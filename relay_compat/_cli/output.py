@@ -12,7 +12,6 @@ from typing import Any, TextIO
 from relay_compat._document import blocks
 from relay_compat._errors import DetectionError, RelayCompatError
 from relay_compat._findings import Finding
-from relay_compat._plan import components
 from relay_compat._releases import Release, resolve
 from relay_compat._text import printable
 
@@ -21,6 +20,8 @@ from relay_compat._text import printable
 
 def unchecked_parts(findings: Iterable[Finding]) -> list[str]:
     """Components by their kind, and parts of a YAML file by their line."""
+    from relay_compat._plan import components  # pydantic is slow to load
+
     parts = []
     for finding in findings:
         if finding.code == components.UNCHECKED:

@@ -18,7 +18,7 @@ _WORTH_CUTTING = 16 * 1024
 _CHARACTER_ESCAPE = re.compile(rb"\\[uUx]")
 # A name that may be Relay's, or a merge conflict. Each pass over a lock counts, so one pattern finds both.
 _TELLING_LINE = re.compile(rb"""\n[ \t"']*+(?:<<<<<<<|>>>>>>>|name[ \t"']*+=.*?(?:(?i:nemo)|"{3}|'{3}))""")
-_MULTI_LINE_QUOTES = (re.compile(b'"""'), re.compile(b"'''"))  # twice as fast as `bytes.find`
+_LONGEST_STRING = 16 * 1024  # no tool writes a multi-line one into a lock at all
 _MARKER_KEYS = ("resolution-markers", "marker", "markers")
 
 
@@ -46,7 +46,7 @@ def by_short_cut(data: bytes, array: str) -> list[Entry] | None:
     if not top or (b"\\" in data and _CHARACTER_ESCAPE.search(data)):
         return None
     spans = list(_telling_entries(data, header, top))
-    if spans and _may_be_quoted(data, spans[0].start, spans[-1].start):
+    if any(_may_be_quoted(data, span.start) for span in spans):
         return None
     try:
         last_line = data[-4096:].rstrip().rpartition(b"\n")[2]
@@ -63,13 +63,10 @@ def _telling_entries(data: bytes, header: bytes, position: int) -> Iterator[slic
         yield slice(data.rfind(header, 0, line.end()) + 1, position)
 
 
-def _may_be_quoted(data: bytes, first: int, last: int) -> bool:
-    """Whether a header may be only text in a multi-line string.
-
-    Such a string has quotes on both sides of it, so searching the shorter side is enough.
-    """
-    side = (0, last) if last < len(data) - first else (first, len(data))
-    return any(quotes.search(data, *side) for quotes in _MULTI_LINE_QUOTES)
+def _may_be_quoted(data: bytes, header: int) -> bool:
+    """Whether a header may be only text in a multi-line string, which would have opened shortly before it."""
+    start = max(0, header - _LONGEST_STRING)
+    return any(data.find(quotes, start, header) >= 0 for quotes in (b'"""', b"'''"))
 
 
 def toml_lock(path: Path, array: str = "package", ecosystem: Ecosystem = "python") -> Iterator[Evidence]:

@@ -85,9 +85,12 @@ def _verify(contents: ProjectContents, target: Release) -> str:
     today = (*contents.detection.releases, contents.own_release(target, by_locks=True))
     others = [release for release in today if release and release.line != target.line]
     releases = [word for release in (*others[:1], target) for word in ("--relay", str(release))]
-    # A line that the program declares in its own code needs no option.
-    lines = contents.startup.written_for.options if contents.startup.is_launched else []
-    return _command("verify", *releases, *lines, "--", _program(contents))
+    # What the program declares or loads in its own code needs no option.
+    startup = contents.startup
+    options = startup.written_for.options if startup.is_launched else []
+    if startup.is_launched and len(startup.named) == 1 and not contents.program.loads:
+        options += ["--config", *map(_as_operand, startup.named)]
+    return _command("verify", *releases, *options, "--", _program(contents))
 
 
 def _serving_lines(contents: ProjectContents, target: Release, silence: Silence) -> WrittenFor | None:

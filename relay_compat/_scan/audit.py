@@ -111,7 +111,9 @@ def _faults(contents: ProjectContents, release: Release) -> Iterator[Finding]:
         yield from document.faults(release, contents.startup)
     if contents.has_python_release:
         said = contents.startup.written_for
-        yield from (_excluded(each, release) for each in unserved_dependents(contents, release, said))
+        # An installer respects the dependencies' ranges, so a lock alone can't break them.
+        if any(item.kind == "installed" or item.overrides for item in contents.detection.evidence):
+            yield from (_excluded(each, release) for each in unserved_dependents(contents, release, said))
         checker = Checker(contents.program, release, contents.lines_on(release, said, by_locks=True))
         yield from (each for each in checker.findings([release], bool(contents.documents)) if each.code != UNCHECKED)
         yield from (replace(finding, severity="warning") for finding in skipped_telemetry(checker))

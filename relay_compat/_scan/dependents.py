@@ -124,9 +124,10 @@ def _holds(package: str, requirement: str, asked: set[_Extra]) -> bool:
 
 def _locked(path: str) -> Iterator[Dependent]:
     """Reads a lock. Only the entries that name Relay are parsed, since a lock is large."""
-    for text in text_if_readable(path, LOCK_LIMIT).split("\n[[package]]")[1:]:
+    entries = text_if_readable(path, LOCK_LIMIT).split("\n[[package]]")[1:]
+    for text in (text for text in entries if "relay" in text):
         with suppress(UnreadableError):  # the detector has reported it
-            entry = table(parse_toml(f"[package]{text}", path), "package") if "relay" in text else {}
+            entry = table(parse_toml(f"[package]{text}", path), "package")
             ranges = _ranges_in(entry.get("dependencies"))
             has_an_extra = any(map(_ranges_in, table(entry, "optional-dependencies").values()))
             if (ranges or has_an_extra) and table(entry, "source").keys().isdisjoint(_OWN_SOURCES):

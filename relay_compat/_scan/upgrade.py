@@ -16,7 +16,7 @@ from relay_compat._scan.usage.checking import Checker, skipped_telemetry, versio
 from relay_compat._scan.usage.program import Program
 from relay_compat._scan.usage.written_for import WrittenFor
 
-_OVERRIDE_FOR_PIP = "run `pip install --no-deps nemo-relay=={}` after the other installs"
+_OVERRIDE_FOR_PIP = "run `pip install --no-deps nemo-relay=={}` as the last install"
 _OVERRIDES = {
     "uv.lock": 'put `override-dependencies = ["nemo-relay=={}"]` under [tool.uv]',
     "poetry.lock": "run `poetry run pip install --no-deps nemo-relay=={}` after each `poetry install`",

@@ -113,6 +113,17 @@ def test_a_variable_that_is_empty_or_only_named_starts_nothing(scan, line):
     assert scan(files, "--to", "0.11")["."]["upgrade"]["verdict"] == "migrate"
 
 
+def test_verify_gets_the_options_that_the_project_starts_with(scan):
+    files = OPEN | {
+        "uv.lock": lock("0.7.3"),
+        "relay/plugins.toml": plugins(3),
+        "a.py": "import nemo_relay\nuse(nemo_relay)",
+    }
+    upgrade = scan(files | under("--written-for 0.7 --config /app/relay/plugins.toml"), "--to", "0.11")["."]["upgrade"]
+    options = "--relay 0.7.3 --relay 0.11.2 --written-for 0.7 --config relay/plugins.toml"
+    assert upgrade["verify"] == f"relay-compat verify {options} -- PROGRAM"
+
+
 def test_a_release_in_the_variable_is_not_the_pinned_one(scan):
     assert scan(OPEN | under("--relay 0.7"), "--to", "0.11")["."]["upgrade"]["verdict"] == "unchecked"
 
