@@ -1,100 +1,23 @@
-"""An activation: its start, its flushes and its close. Every wait has a deadline, and the work has its own thread."""
+"""An activation: its flushes and its close. Every wait has a deadline, and the work has its own thread."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
 from relay_compat import _registry
 from relay_compat._deadline import Deadline, checked_timeout
-from relay_compat._document.models import AtofFile
-from relay_compat._errors import ConfigError, RelayCompatError
-from relay_compat._findings import Finding, Report, error, has_errors
+from relay_compat._document.models import Resource
+from relay_compat._errors import RelayCompatError
+from relay_compat._findings import Finding, Report, error
 from relay_compat._plan.options import Options
 from relay_compat._plan.preparing import Prepared
 from relay_compat._runtime import draining, exits, forks, shared_files, status, termination, variables
 from relay_compat._runtime.session import Session
+from relay_compat._runtime.starting import start_session
 from relay_compat._runtime.status import DestinationStatus, Watch
 from relay_compat._runtime.threads import Worker, block_for, finished, is_on_a_loop, wait_for
 from relay_compat._threads import RLock
-
-_START_SECONDS = 30
-
-
-def check(prepared: Prepared) -> None:
-    """Raises `ConfigError` for what can be known to stop a start."""
-    findings = [*prepared.findings, *_unwritable_folders(prepared)]
-    if has_errors(findings):
-        raise ConfigError(findings)
-
-
-def _start_session(session: Session, worker: Worker) -> None:
-    prepared = session.prepared
-    check(prepared)
-    session.claim_runtime()
-    variables.apply(prepared.outputs.lasting)
-    variables.apply(prepared.outputs.variables)
-    starting = worker.submit(lambda: _start(session))
-    try:
-        block_for(starting, _START_SECONDS)  # another greenlet's event must not find Relay half started
-        starting.result(0)
-    except BaseException as problem:
-        variables.restore(prepared.outputs.lasting)
-        if starting.done() and starting.exception():
-            raise
-        worker.submit(lambda: None if starting.exception() else _undo(session))  # we were interrupted
-        if isinstance(problem, TimeoutError):
-            raise RelayCompatError(f"Relay didn't start within {_START_SECONDS} s") from None
-        raise
-    finally:
-        variables.restore(prepared.outputs.variables)
-
-
-def _start(session: Session) -> None:
-    prepared = session.prepared
-    try:
-        _make_subfolders(prepared)
-        session.begin()
-    except RelayCompatError:
-        raise
-    except Exception as problem:
-        raise ConfigError([*prepared.findings, _refusal(problem, prepared)]) from None
-    # A release that leaves a destination out and carries on has broken the promise already.
-    if skipped := [each for each in session.diagnostics() if "skipped" in each["code"]]:
-        _undo(session)
-        raise ConfigError([*prepared.findings, *(_refusal(each["message"], prepared) for each in skipped)])
-
-
-def _undo(session: Session) -> None:
-    with suppress(Exception):
-        session.expect_end(0)
-        session.end(_START_SECONDS)
-
-
-def _make_subfolders(prepared: Prepared) -> None:
-    """Only some releases make a folder that is part of `filename`."""
-    for destination in prepared.destinations:
-        if isinstance(destination.table, AtofFile) and "/" in (destination.table.filename or ""):
-            Path(str(destination.file)).parent.mkdir(parents=True, exist_ok=True)
-
-
-def _refusal(said: object, prepared: Prepared) -> Finding:
-    hint = f"Relay also merges {' and '.join(prepared.forced_files)}" if prepared.forced_files else None
-    return error("relay-refused", status.scrub(said, prepared), path=prepared.config.origin.path, hint=hint)
-
-
-def _unwritable_folders(prepared: Prepared) -> Iterator[Finding]:
-    """Some releases find this out only at the first write, and then say nothing."""
-    for destination in prepared.destinations:
-        if destination.file is None:
-            continue
-        folder = Path(destination.table.output_directory or ".").absolute()
-        nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-            origin, message = destination.table.origin, f"{nearest} is not a folder that this process can write to"
-            yield error("unwritable-folder", message, field=origin.key("output_directory"), path=origin.path)
 
 
 class Activation:
@@ -194,7 +117,7 @@ _LATE_FLUSH = error(
 
 
 class Running(Activation):
-    """The base class by itself stands for a process with no Relay to start."""
+    """An activation that has started Relay. The base class by itself stands for a process with no Relay to start."""
 
     def __init__(self, session: Session, options: Options, on_stop: Callable[["Running"], None] | None = None) -> None:
         super().__init__(tuple(session.prepared.findings))
@@ -210,7 +133,7 @@ class Running(Activation):
         exits.guard()
         self._worker = Worker("relay-compat")
         try:
-            _start_session(session, self._worker)
+            start_session(session, self._worker)
         except BaseException:
             self._worker.retire(wait=_GRACE_SECONDS)
             raise
@@ -359,15 +282,16 @@ class Running(Activation):
 
     def _save(self, deadline: Deadline, is_ending: bool) -> None:
         """Delivers or spools what is finished, without waiting for the program. Only a close empties Relay's queues."""
-        session, sending = self._session, self._session.sending
-        must_close = is_ending and bool(session.prepared.outputs.natives or session.trajectory_files)
+        sending, natives = self._session.sending, self._session.prepared.outputs.natives
+        must_close = is_ending and bool(natives)
         if is_ending:
             _end_waiting_scopes()
         has_all = True
         if sending and self.is_open:
             has_all = sending.deliver_or_spool(deadline.share(0.8) if must_close else deadline)
         if must_close or not self.is_open:
-            block_for(self._begin_stopping(deadline.left())[0], deadline.left() * 0.9)
+            is_closed = block_for(self._begin_stopping(deadline.left())[0], deadline.left() * 0.9)
+            has_all &= is_closed or not any(isinstance(each.table, Resource) for each in natives)  # those are batched
         if sending and is_ending:
             for pipeline in sending.pipelines:
                 if not pipeline.delivery.spill():

@@ -10,7 +10,7 @@ from contextvars import copy_context
 from functools import cache
 
 from relay_compat._deadline import Deadline
-from relay_compat._runtime import exits, threads
+from relay_compat._runtime import exits, relay_threads
 from relay_compat._runtime.calls import calls
 from relay_compat._runtime.threads import Worker, finished, is_on_a_loop, wait_for
 from relay_compat._threads import wait_until
@@ -47,7 +47,7 @@ def worth_blocking(timeout: float) -> float:
         return timeout
     deadline = Deadline(timeout)
     while wait(deadline.left()):
-        if deadline.has_passed() or threads.relay_goes_idle(min(deadline.left(), _GLANCE)):  # not merely busy
+        if deadline.has_passed() or relay_threads.go_idle(min(deadline.left(), _GLANCE)):  # not merely busy
             return 0
     return round(deadline.left(), 2)
 
@@ -68,7 +68,7 @@ def _finish() -> None:
 def _start() -> futures.Future[None]:
     flush = calls().relay.subscribers.flush
     # Relay knows a flush from inside a subscriber by its thread, and one from inside a sanitizer by its context.
-    worker = None if threads.is_dispatcher() and not is_on_a_loop() else _free_worker()
+    worker = None if relay_threads.is_dispatcher() and not is_on_a_loop() else _free_worker()
     if worker is None:
         done: futures.Future[None] = futures.Future()
         done.set_result(flush())

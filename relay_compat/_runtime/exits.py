@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from relay_compat._runtime import threads
+from relay_compat._runtime import relay_threads
 
 _SETTLE_SECONDS = 0.5
 _closers: list[Callable[[], object]] = []
@@ -39,10 +39,11 @@ def guard() -> None:
 
 
 def _finish() -> None:
-    while _closers:
-        _closers.pop()()
-    # A native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV.
-    threads.relay_goes_idle(_SETTLE_SECONDS)
+    try:
+        while _closers:
+            _closers.pop()()
+    finally:  # a native thread that asks for the GIL while the interpreter ends takes the process down with SIGSEGV
+        relay_threads.go_idle(_SETTLE_SECONDS)
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         # Python is to die of SIGINT now. It goes by how the last source text ended, and any late import has run some.
         with suppress(KeyboardInterrupt):

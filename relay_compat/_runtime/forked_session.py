@@ -22,6 +22,8 @@ _ATIF_SUBSCRIBERS = ("__nemo_relay_plugin__observability__atif", "nemo-relay-plu
 
 
 class ForkedSession(Session):
+    """Serves what it can of the parent's destinations, and has an error that names the rest."""
+
     def __init__(self, parent: Session) -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(parent))  # freeing its exporters would wait for their threads
         if parent.sending:
@@ -65,6 +67,9 @@ class ForkedSession(Session):
 
     def stop(self, timeout: float) -> None:
         self.relay.subscribers.flush()
+
+    def is_replaced(self) -> bool:
+        return self._first.is_replaced()
 
     def diagnostics(self) -> list[Diagnostic]:
         return []

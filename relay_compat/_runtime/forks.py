@@ -9,7 +9,7 @@
 
 import os
 import sys
-from _thread import RLock
+from _thread import RLock, get_ident
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ _has_started = False
 _lock = RLock()
 _resumes: "list[Callable[[], None]]" = []  # of what this process has open
 _inherited: "list[Callable[[], None]]" = []  # of what its parent had open, until the first event
+_pauses: "dict[int, list[Callable[[], None]]]" = {}  # how to end each one, by the thread that is forking
 _is_guarded = _exports_on = False
 
 
@@ -117,21 +118,41 @@ def _before_fork() -> None:
     global _at_fork
     if "nemo_relay" not in sys.modules:
         return
-    from relay_compat._runtime import threads
+    from relay_compat._runtime import relay_threads
 
     if _resumes:
-        threads.relay_goes_idle(_SETTLE_SECONDS)  # an exporter that is at work would stay locked in the child
+        _pause_events()
+        relay_threads.go_idle(_SETTLE_SECONDS)  # an exporter that is at work would stay locked in the child
     runtime, dispatcher = _has_started or _lost_runtime, _lost_dispatcher
-    if runtime is False and threads.exist(threads.RUNTIME):
+    if runtime is False and relay_threads.exist(relay_threads.RUNTIME):
         runtime = None
     if not (dispatcher or _restarts_dispatcher()):
         # A thread that has only just started has no name yet.
-        dispatcher = threads.exist(threads.DISPATCHER) or (None if _has_started else dispatcher)
+        dispatcher = relay_threads.exist(relay_threads.DISPATCHER) or (None if _has_started else dispatcher)
     _at_fork = runtime, dispatcher
+
+
+def _pause_events() -> None:
+    """Has other threads' events wait until the fork is over."""
+    from relay_compat._runtime import hooks
+
+    def wait(operation: str) -> None:
+        if forking.acquire(timeout=4 * _SETTLE_SECONDS):
+            forking.release()
+
+    forking = RLock()
+    forking.acquire()
+    _pauses[get_ident()] = [hooks.before(wait), forking.release]
+
+
+def _end_pause() -> None:
+    for undo in _pauses.pop(get_ident(), ()):
+        undo()
 
 
 def _after_fork_in_child() -> None:
     global _lost_runtime, _lost_dispatcher, _lock, _exports_on
+    _end_pause()
     (_lost_runtime, _lost_dispatcher), _lock = _at_fork, RLock()
     if _at_fork == (False, False):
         return
@@ -187,4 +208,4 @@ def _await_event() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)
+    os.register_at_fork(before=_before_fork, after_in_parent=_end_pause, after_in_child=_after_fork_in_child)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from relay_compat._document.models import Config
     from relay_compat._document.reading import Source
     from relay_compat._runtime.activation import Running
-    from relay_compat._runtime.starting import Request
+    from relay_compat._runtime.request import Request
 
 SOURCE_VARIABLE = "RELAY_COMPAT_CONFIG"
 _Asker = Literal["run", "activate", "initialize"]
@@ -76,7 +76,7 @@ class Owner:
 
         `folder` is where its relative paths start from. Only the first process of a program may empty a file.
         """
-        from relay_compat._runtime.starting import request_for
+        from relay_compat._runtime.request import request_for
 
         request = request_for(path or None, self.chosen_options, folder)
         self._kept, self._served = request.reserve_files(may_empty=is_first), request
@@ -85,7 +85,7 @@ class Owner:
 
     def activate(self, source: "Source | None", options: Options) -> "Running":
         """Starts the document of `relay_compat.activate`. Under `run`, the flags count for more than the keywords."""
-        from relay_compat._runtime.starting import request_for
+        from relay_compat._runtime.request import request_for
 
         with self._lock:
             current = self._current
@@ -100,7 +100,8 @@ class Owner:
 
     async def initialize(self, layers: "Sequence[Config]", options: Options) -> "Running":
         """Starts a program's own documents in place of its last ones. If that fails, what ran goes on."""
-        from relay_compat._runtime.starting import Request, working_directory
+        from relay_compat._runtime.request import Request
+        from relay_compat._runtime.starting import working_directory
 
         forks.refuse_in_child()
         request = Request(layers, options, working_directory())

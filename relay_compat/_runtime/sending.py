@@ -15,7 +15,7 @@ from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, error
 from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.routing import Route, stand_in_url
-from relay_compat._runtime import hooks, threads
+from relay_compat._runtime import forks, hooks, relay_threads
 from relay_compat._runtime.counting import Tally
 from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed, is_relay_silent
 from relay_compat._sender import sampling
@@ -144,8 +144,8 @@ class Sending:
             before = progress()
             if wait_until(lambda: steps_done == 2, min(_HAND_OVER_PATIENCE, deadline.left())):
                 return True
-            if not steps_done and progress() == before and not threads.is_dispatching():
-                return True
+            if not steps_done and progress() == before and not relay_threads.is_dispatching():
+                return not forks.in_child()  # a forked child has no managed calls, so there Relay is stuck
         return False
 
     def begin_closing(self, deadline: Deadline) -> None:

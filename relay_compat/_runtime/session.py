@@ -21,33 +21,6 @@ from relay_compat._runtime import draining, forks, shared_files
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._text import counted
 
-_UNFINISHED_HINT = "end each scope and await each call before closing"
-
-
-def unfinished_here(relay: Any, since: float, count_calls: Callable[[asyncio.AbstractEventLoop], int]) -> list[Finding]:
-    """Those that only the closing thread can see: on its scope stack, if opened after `since`, and on its loop."""
-    findings = []
-    top = relay.scope.get_handle() if relay.scope_stack_active() else None
-    if top and top.parent_uuid and _milliseconds(top.uuid) >= int(since * 1000):
-        findings.append(unfinished_scope(f"the scope {top.name[:60]!r}"))
-    if is_on_a_loop() and (calls := count_calls(asyncio.get_running_loop())):
-        findings.append(unfinished_scope(counted(calls, "managed call")))
-    return findings
-
-
-def unfinished_scope(what: str) -> Finding:
-    return error(
-        "unfinished-scope",
-        f"{what} had not ended at the close; a span is sent only for what has",
-        hint=_UNFINISHED_HINT,
-    )
-
-
-def _milliseconds(uuid: str) -> int:
-    """A version 7 UUID begins with the time."""
-    return int.from_bytes(UUID(uuid).bytes[:6])
-
-
 if TYPE_CHECKING:
     from relay_compat._runtime.sending import Sending
     from relay_compat._runtime.trajectory_files import TrajectoryFiles
@@ -57,6 +30,8 @@ OWN_KIND = "relay-compat"
 _UNDO_SECONDS = 2
 _WINDING_UP_SECONDS = 0.2
 _LEAST_SECONDS = 1
+_LOCKED = "mutation is in progress"
+_UNFINISHED_HINT = "end each scope and await each call before closing"
 
 
 class TakenError(RelayCompatError):
@@ -200,7 +175,7 @@ class Session(ABC):
         findings += [file.failure for file in self.files if file.failure]
         is_said = any(finding.code == "unfinished-scope" for finding in findings)
         if self.sending and not is_said and (number := self.sending.open_scopes()):
-            findings.append(unfinished_scope(counted(number, "scope")))
+            findings.append(_unfinished_scope(counted(number, "scope")))
         return findings
 
     def note(self, finding: Finding) -> None:
@@ -210,7 +185,7 @@ class Session(ABC):
     def note_unfinished(self) -> None:
         """Call this on the thread that closes."""
         if any(isinstance(each.table, Spans) for each in self.prepared.destinations):
-            self._noted += unfinished_here(self.relay, self._began, self.calls_left_behind)
+            self._noted += _unfinished_here(self.relay, self._began, self.calls_left_behind)
 
     def calls_left_behind(self, loop: asyncio.AbstractEventLoop) -> int:
         """The managed calls in flight on the loop that a close won't wait for."""
@@ -228,7 +203,30 @@ def listed(report: Mapping[str, Any]) -> list[Diagnostic]:
     return [*report.get("diagnostics", ()), *report.get("runtime_diagnostics", ())]
 
 
-_LOCKED = "mutation is in progress"
+def _unfinished_here(
+    relay: Any, since: float, count_calls: Callable[[asyncio.AbstractEventLoop], int]
+) -> list[Finding]:
+    """Finds what is open where only the closing thread can see it: on its scope stack since a time, and on its loop."""
+    findings = []
+    top = relay.scope.get_handle() if relay.scope_stack_active() else None
+    if top and top.parent_uuid and _milliseconds(top.uuid) >= int(since * 1000):
+        findings.append(_unfinished_scope(f"the scope {top.name[:60]!r}"))
+    if is_on_a_loop() and (calls := count_calls(asyncio.get_running_loop())):
+        findings.append(_unfinished_scope(counted(calls, "managed call")))
+    return findings
+
+
+def _unfinished_scope(what: str) -> Finding:
+    return error(
+        "unfinished-scope",
+        f"{what} had not ended at the close; a span is sent only for what has",
+        hint=_UNFINISHED_HINT,
+    )
+
+
+def _milliseconds(uuid: str) -> int:
+    """A version 7 UUID begins with the time."""
+    return int.from_bytes(UUID(uuid).bytes[:6])
 
 
 class _Marker:
@@ -242,6 +240,8 @@ class _Marker:
 
 
 class GlobalSession(Session):
+    """A session on the lines before 0.9, which have one configuration a process that any code may replace."""
+
     _token = ""
     _final: Mapping[str, Any] | None = None
 

@@ -1,68 +1,21 @@
-"""What a start of Relay is asked to run, and how that becomes an activation in this process."""
+"""Plans documents for this process, and starts their session or says why it can't be started."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from relay_compat import _registry
-from relay_compat._document import envelope
-from relay_compat._document.models import Config
-from relay_compat._document.reading import Source
-from relay_compat._errors import RelayCompatError
+from relay_compat._document.models import AtofFile, Config
+from relay_compat._errors import ConfigError, RelayCompatError
+from relay_compat._findings import Finding, error, has_errors
 from relay_compat._plan.options import Options, Surroundings
-from relay_compat._plan.paths import as_meant_in
-from relay_compat._plan.placeholders import load_source
 from relay_compat._plan.preparing import Prepared, prepare
-from relay_compat._releases import MODELS_VERSION
-from relay_compat._runtime import activation, announcing, shared_files
-from relay_compat._runtime.activation import Running
+from relay_compat._runtime import status, variables
+from relay_compat._runtime.session import Session
+from relay_compat._runtime.threads import Worker, block_for
 
-
-class Request(NamedTuple):
-    """Documents, weakest first, with their options and the working directory that their relative paths start from."""
-
-    layers: Sequence[Config]
-    options: Options
-    folder: Path
-
-    def under(self, stronger: "Request") -> "Request":
-        """Returns this request with the destinations of a stronger one added."""
-        layers = [*self._layers_here(), *map(_adding, stronger._layers_here())]
-        return Request(layers, self.options._replace(served_layers=len(stronger.layers)), working_directory())
-
-    def check(self) -> Prepared:
-        """Raises what a start would refuse, and starts nothing."""
-        prepared = prepare_here(self._layers_here(), self.options)
-        activation.check(prepared)
-        return prepared
-
-    def reserve_files(self, *, may_empty: bool) -> set[str]:
-        """Checks the request, and returns its files. They are emptied now or never: any process may start first."""
-        destinations = self.check().destinations
-        if may_empty:  # but not through a link, which the start may yet refuse
-            shared_files.empty(each for each in destinations if each.file and not Path(each.file).is_symlink())
-        return shared_files.paths_of(destinations)
-
-    def start(self, on_stop: Callable[[Running], None], kept: Collection[str]) -> Running:
-        """Starts Relay, and empties none of the `kept` files."""
-        prepared = prepare_here(self._layers_here(), self.options)
-        session = _registry.installed_adapter().session()(prepared, strip_credentials=self.options.strip_credentials)
-        session.kept = kept
-        running = Running(session, self.options, on_stop)
-        announcing.announce(prepared.destinations)
-        return running
-
-    def _layers_here(self) -> Sequence[Config]:
-        if self.folder == working_directory():  # Relay may discover the same file, and would run both spellings
-            return self.layers
-        return [as_meant_in(self.folder, layer) for layer in self.layers]
-
-
-def request_for(source: Source | None, options: Options, folder: Path | None = None) -> Request:
-    """Reads a document. With none, only the files that Relay discovers count."""
-    layers = [] if source is None else [load_source(source, options, os.environ)]
-    return Request(layers, options, folder or working_directory())
+_START_SECONDS = 30
 
 
 def prepare_here(layers: Sequence[Config], options: Options, *, with_files: bool = True) -> Prepared:
@@ -79,8 +32,76 @@ def working_directory() -> Path:
         raise RelayCompatError("the working directory is gone, and Relay's paths start from it") from None
 
 
-def _adding(config: Config) -> Config:
-    """Returns the layer in the newest version, where destinations add up. In version 2 they replace each other."""
-    apart = config.model_copy(deep=True)
-    apart._document = envelope.with_component(apart._document, config=apart.written() | {"version": MODELS_VERSION})
-    return apart
+def check(prepared: Prepared) -> None:
+    """Raises `ConfigError` for what can be known to stop a start."""
+    findings = [*prepared.findings, *_unwritable_folders(prepared)]
+    if has_errors(findings):
+        raise ConfigError(findings)
+
+
+def start_session(session: Session, worker: Worker) -> None:
+    """Starts a session on a worker's thread, or raises and leaves nothing running."""
+    prepared = session.prepared
+    check(prepared)
+    session.claim_runtime()
+    variables.apply(prepared.outputs.lasting)
+    variables.apply(prepared.outputs.variables)
+    starting = worker.submit(lambda: _start(session))
+    try:
+        block_for(starting, _START_SECONDS)  # another greenlet's event must not find Relay half started
+        starting.result(0)
+    except BaseException as problem:
+        variables.restore(prepared.outputs.lasting)
+        if starting.done() and starting.exception():
+            raise
+        worker.submit(lambda: None if starting.exception() else _undo(session))  # we were interrupted
+        if isinstance(problem, TimeoutError):
+            raise RelayCompatError(f"Relay didn't start within {_START_SECONDS} s") from None
+        raise
+    finally:
+        variables.restore(prepared.outputs.variables)
+
+
+def _start(session: Session) -> None:
+    prepared = session.prepared
+    try:
+        _make_subfolders(prepared)
+        session.begin()
+    except RelayCompatError:
+        raise
+    except Exception as problem:
+        raise ConfigError([*prepared.findings, _refusal(problem, prepared)]) from None
+    # A release that leaves a destination out and carries on has broken the promise already.
+    if skipped := [each for each in session.diagnostics() if "skipped" in each["code"]]:
+        _undo(session)
+        raise ConfigError([*prepared.findings, *(_refusal(each["message"], prepared) for each in skipped)])
+
+
+def _undo(session: Session) -> None:
+    with suppress(Exception):
+        session.expect_end(0)
+        session.end(_START_SECONDS)
+
+
+def _make_subfolders(prepared: Prepared) -> None:
+    """Only some releases make a folder that is part of `filename`."""
+    for destination in prepared.destinations:
+        if isinstance(destination.table, AtofFile) and "/" in (destination.table.filename or ""):
+            Path(str(destination.file)).parent.mkdir(parents=True, exist_ok=True)
+
+
+def _refusal(said: object, prepared: Prepared) -> Finding:
+    hint = f"Relay also merges {' and '.join(prepared.forced_files)}" if prepared.forced_files else None
+    return error("relay-refused", status.scrub(said, prepared), path=prepared.config.origin.path, hint=hint)
+
+
+def _unwritable_folders(prepared: Prepared) -> Iterator[Finding]:
+    """Some releases find this out only at the first write, and then say nothing."""
+    for destination in prepared.destinations:
+        if destination.file is None:
+            continue
+        folder = Path(destination.table.output_directory or ".").absolute()
+        nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            origin, message = destination.table.origin, f"{nearest} is not a folder that this process can write to"
+            yield error("unwritable-folder", message, field=origin.key("output_directory"), path=origin.path)

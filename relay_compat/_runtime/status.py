@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -17,6 +16,7 @@ from relay_compat._findings import Delivery, Finding, Report, Severity, error, w
 from relay_compat._plan.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
 from relay_compat._secrets import mask_known
+from relay_compat._threads import Bell, Thread
 
 if TYPE_CHECKING:
     from relay_compat._sender.stats import DeliveryStats
@@ -154,15 +154,16 @@ class Watch:
         self._session, self._natives = session, session.prepared.outputs.natives
         self._counts: dict[tuple[str, str], int] = {}
         self._failures: dict[Key, tuple[str, Deadline]] = {}
-        self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._keep_looking, name="relay-compat-watch", daemon=True)
+        self._has_ended, self._bell = False, Bell()
+        self._thread: Thread | None = None
         # A file's failure shows only at the close.
         if {*map(sort_of, self._natives)} & (session.reports_failures - {"atof file"}):
-            self._thread.start()
+            self._thread = Thread(self._keep_looking, "relay-compat-watch")
 
     def end(self, timeout: float) -> None:
-        self._ended.set()
-        if self._thread.is_alive():
+        self._has_ended = True
+        self._bell.ring()
+        if self._thread:
             self._thread.join(timeout)
 
     def look(self) -> None:
@@ -174,7 +175,7 @@ class Watch:
                 continue
             self._counts[key] = diagnostic.get("count", 0)
             concerned = [each.key for each in _concerned(diagnostic, self._natives)]
-            if not all(map(self._is_failing, concerned)) and not self._ended.is_set():
+            if not all(map(self._is_failing, concerned)) and not self._has_ended:
                 log.warning("%s", findings[0])
             self._failures.update(dict.fromkeys(concerned, (findings[0].message, Deadline(_RECENT_SECONDS))))
 
@@ -184,8 +185,10 @@ class Watch:
         return [routed.get(each.key) or self._native(each, final) for each in self._session.prepared.destinations]
 
     def _keep_looking(self) -> None:
-        while not self._ended.wait(_LOOK_SECONDS):
+        self._bell.wait(_LOOK_SECONDS)
+        while not self._has_ended:
             self.look()
+            self._bell.wait(_LOOK_SECONDS)
 
     def _is_failing(self, key: Key) -> bool:
         return key in self._failures and not self._failures[key][1].has_passed()

@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import nemo_relay
@@ -37,5 +38,8 @@ def executor(context):
 
 if __name__ == "__main__":
     print(globals()[sys.argv[1]](multiprocessing.get_context(sys.argv[2])))
-    names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    names = []
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # it has just ended
+            names.append((thread / "comm").read_text())
     print([name for name in names if name.startswith(("tokio", "nemo"))])
