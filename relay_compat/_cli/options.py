@@ -86,7 +86,7 @@ def add_ignore(parser: argparse.ArgumentParser) -> None:
 
 def unknown_codes(ignored: Iterable[str]) -> Iterator[Finding]:
     """Warns of each word of `--ignore` that is no finding's code."""
-    from relay_compat._scan.findings import CODES
+    from relay_compat._codes import CODES
 
     for code in dict.fromkeys(ignored):
         if code not in CODES:

@@ -1,4 +1,4 @@
-"""The scan's findings: their codes, those about what it couldn't check, and those that the user has switched off."""
+"""The scan's findings about what it couldn't check, and those that the user has switched off."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,31 +8,6 @@ from relay_compat._findings import Finding, info
 
 UNCHECKED = "unchecked"
 NEW_CONTENT = "new-content"
-_LISTED = """
-activation-replaced api-removed api-too-new attributes-missing attributes-new awaited-guardrail bad-usage
-blocking-in-async canaries-removed canary-not-removed cannot-redirect close-timeout code-excludes-target
-comment-orphaned component-not-started component-unchecked content-added content-changes content-leaked content-missing
-content-not-filtered content-variable-unclear credential-unavailable default-written delivery-failed
-delivery-unconfirmed dependency-excludes-relay dependency-excludes-target destination-collision destination-overridden
-discarded-activation discovered-file-conflict duplicate-component duplicate-destination dynamic-plugins
-environment-changed environment-exporters environment-hidden environment-ignored exports-nothing file-merged
-flat-atof-config flush-timeout forked-process gateway-mismatch header-file-read-once idle-variable ignored-switch
-include-not-read input-too-deep input-too-large intercept-signature invalid-header invalid-url invalid-value
-known-difference layer-not-migrated layers-differ layers-not-compared literal-credential logged-warning mixed-api
-mixed-dialects needs-activate needs-migration needs-relay-exporter new-content no-document no-exporter
-nonconforming-spans not-checked not-flushed not-installed not-mended otel-sdk-disabled pin-excludes-target plain-http
-plain-http-refused plain-tool-result project-file-ignored redaction-differs redaction-supplied redaction-weaker refused
-relay-absent relay-ambiguous relay-conflict relay-diagnostic relay-not-imported relay-patch-drift relay-refused
-relay-unavailable relay-unsupported relay-unusable releases-differ report-shape reserved-attribute rewrite-failed
-run-failed sanitizer-signature section-not-enabled section-without-destination service-name-changes setting-dropped
-setting-lowered setting-rewritten setting-shared several-documents spans-failing spans-missing spans-moved spans-new
-spool-expired spool-unusable spooled start-failed status-missing stream-unbounded syntax-error telemetry-dropped
-telemetry-missing typed-otel-config unawaited-guardrail unchecked unconfined-path unexpanded-placeholder
-unfilled-template unfinished-scope unknown-code unknown-component unknown-config-version unknown-field unreadable-file
-unsafe-atif-template unset-variable unsupported-by-release unsupported-spans-as untyped-otel-config unwritable-folder
-usage-changed usage-missing version-contradicts-shape write-failed wrong-config-version
-"""
-CODES = frozenset(_LISTED.split())
 _COMMENT = re.compile(r"#\s*relay-compat:\s*ignore(-file)?\s*\[([^][]*)\]")
 
 

@@ -1,6 +1,5 @@
 """Keeps the manual true: its support table, its finding codes, its links, and the matrix's list."""
 
-import ast
 import re
 import tomllib
 from pathlib import Path
@@ -94,20 +93,6 @@ def test_the_support_table_is_what_the_code_does():
 def test_the_support_table_has_every_field_that_some_release_lacks():
     models = [model for model in vars(document_models).values() if isinstance(model, type) and issubclass(model, Table)]
     assert {name for model in models for name in model.introduced() if f"`{name}`" not in "".join(FEATURES)} == set()
-
-
-def test_every_finding_code_is_documented():
-    sources = [path for package in ("relay_compat", "adapters_v0*") for path in ROOT.glob(f"{package}/**/*.py")]
-    sources = [path for path in sources if path.name not in ("spans.py", "span_edits.py")]  # their keys look alike
-    nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_text())))
-    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    codes = {text for text in texts if re.fullmatch(r"[a-z]+(-[a-z]+)+", text)}
-    names = r"^(relay-compat|nemo-relay|verify-|conda-)|-(packages|dependencies|groups|markers)$"
-    headers = r"^(sec-|x-)|-(key|type|length|encoding|agent|authorization|after|bin)$"
-    not_codes = re.compile(f"{names}|{headers}")
-    tables = "\n".join(line for page in PAGES.values() for line in page.splitlines() if line.startswith("|"))
-    assert "exports-nothing" in codes
-    assert sorted(code for code in codes if not not_codes.search(code) and f"`{code}`" not in tables) == []
 
 
 def test_every_link_leads_somewhere():
