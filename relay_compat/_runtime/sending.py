@@ -18,7 +18,7 @@ from relay_compat._plan.routing import Route, stand_in_url
 from relay_compat._runtime import forks, hooks, relay_threads
 from relay_compat._runtime.counting import Tally
 from relay_compat._runtime.feeds import HAND_OVER_SECONDS, Feed, OtlpFeed, StreamFeed, is_relay_silent
-from relay_compat._sender import sampling
+from relay_compat._sender import links, sampling
 from relay_compat._sender.delivery import Delivery
 from relay_compat._sender.pipeline import Pipeline
 from relay_compat._sender.receiver import Receiver
@@ -75,14 +75,12 @@ class Sending:
             self._subscriptions.callback(subscribers.deregister, feed.name)
         has_traces = any(pipeline.route.signal == "traces" for pipeline in self.pipelines)
         if has_traces:
+            links.exporters.add(self)
+            self._subscriptions.callback(links.exporters.discard, self)
             self._subscriptions.callback(self._tally.start(with_calls=is_relay_silent()))
         if any(pipeline.route.sampling.is_partial for pipeline in self.pipelines):
             wrappers = {"create_scope_stack_from_propagation": self._note_remote_parent}
             self._subscriptions.callback(hooks.wrap(hooks.Layer.COUNTING, wrappers))
-        if has_traces and self._prepared.options.join_traces:
-            from relay_compat._runtime import traces
-
-            self._subscriptions.callback(traces.join())
 
     def unsubscribe(self) -> None:
         self._subscriptions.close()

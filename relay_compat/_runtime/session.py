@@ -88,6 +88,10 @@ class Session(ABC):
                 self.prepared = replace(self.prepared, document=files.redirect(self.prepared.document))
             if self.prepared.options.spans_as != INSTALLED:
                 undo.enter_context(self._mends).callback(installed_adapter().mend_events())
+            if self.prepared.options.join_traces:
+                from relay_compat._runtime import traces
+
+                undo.enter_context(self._mends).callback(traces.join())
             self._began = time.time()
             self.start()
             undo.callback(self._close_files)

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 _MOST_REMOTE_PARENTS = 32_768
 _MOST_ATTACHMENTS = 65_536  # a program may leave any number of scopes open
-_CAPTURES = ("capture_propagation_context", "capture_propagation_context_with_root")
 
 _TAKES_UUIDS, _TAKES_W3C = installed().since("0.7"), installed().since("0.10")  # as a propagated parent
 
@@ -64,7 +63,7 @@ def follow() -> None:
     wrappers: dict[str, Function] = {"push_scope": _begin, "pop_scope": _end}
     wrappers |= dict.fromkeys(hooks.MANUAL_CALLS, _begin) | dict.fromkeys(hooks.MANUAL_ENDS, _end)
     wrappers |= dict.fromkeys(hooks.MARKS, _mark) | {name: partial(_execute, name) for name in hooks.MANAGED_CALLS}
-    wrappers |= dict.fromkeys(_CAPTURES, _capture_context) | {"capture_traceparent": _capture_traceparent}
+    wrappers |= {"capture_propagation_context": _capture_context, "capture_traceparent": _capture_traceparent}
     hooks.wrap(hooks.Layer.TRACES, wrappers | {"create_scope_stack_from_propagation": _create_stack})
 
 
@@ -100,6 +99,11 @@ def remote_parent(top_uuid: str) -> RemoteParent | None:
 def w3c_headers(span_id: bytes, link: Link) -> dict[str, str]:
     headers = {"traceparent": f"00-{link.trace_id.hex()}-{span_id.hex()}-{link.is_sampled:02x}"}
     return headers | {"tracestate": link.trace_state} if link.trace_state else headers
+
+
+def _is_joining() -> bool:
+    """While none of Relay's spans are exported, the SDK's would have parents that never come."""
+    return bool(_joiners and links.exporters)
 
 
 def _link_under(context: Any) -> Link | None:
@@ -153,7 +157,7 @@ def _begin(proceed: Function, *arguments: Any, **options: Any) -> Any:
     # On a fork, the handle's own `parent_uuid` may be that of a stand-in.
     link = _link_by_relay(scope.enclosing.uuid if scope and scope.enclosing else _parent_uuid(named))
     span_id = span_id_of(uuid)
-    if _joiners:
+    if _is_joining():
         around = joining.current_context()
         link = joining.link_under_sdk(around, link) or _new_trace(uuid)
         _attachments[span_id] = joining.Attachment(span_id, link, around)
@@ -186,7 +190,7 @@ def _link_and_window(options: dict[str, Any], *, is_mark: bool) -> tuple[Link | 
     """For an operation that returns no handle. It needs no window if its spans belong under Relay's own parent."""
     parent_uuid = _parent_uuid(options["handle"])
     link = _link_by_relay(parent_uuid)
-    if _joiners:
+    if _is_joining():
         link = joining.link_under_sdk(joining.current_context(), link)
     if link and not link.parent_id:
         return link, None
@@ -209,7 +213,7 @@ def _execute(
     """Begins a managed call. Its uuid is known only once Relay runs the callback."""
     link, window = _link_and_window(options, is_mark=False)
     find_uuid = _identify_call(options) if _identify_call else call_variable.get
-    around = joining.current_context() if _joiners else None
+    around = joining.current_context() if _is_joining() else None
 
     def run(argument: Any) -> Any:
         _close(window)
@@ -310,8 +314,8 @@ def _create_stack(proceed: Function, context: Any) -> Any:
     return stack
 
 
-def _capture_context(proceed: Function, *arguments: Any) -> Any:
-    context = proceed(*arguments)
+def _capture_context(proceed: Function) -> Any:
+    context = proceed()
     span_id = span_id_of(context.parent_uuid)
     link = links.find(span_id)
     if not (link and link.is_moved):

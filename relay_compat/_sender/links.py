@@ -71,6 +71,7 @@ class Window:
     ended: int | None = None
 
 
+exporters: set[object] = set()  # those that are sending spans through here
 _open: dict[bytes, Link] = {}  # by span id
 _recent: Recent[bytes, Link] = Recent(_MOST_SPANS)
 _windows: list[Window] = []  # by their beginning

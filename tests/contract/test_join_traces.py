@@ -214,6 +214,32 @@ def test_a_log_names_the_joined_trace_and_its_current_span(relay, receiver):
     ]
 
 
+@pytest.mark.on_every_line_alike
+def test_the_sdks_spans_get_relays_as_parents_only_while_those_are_exported(relay):
+    script = """
+        sys.path.append(given["tests"])
+        from support.joined_traces import InMemorySpanExporter, described, finished, query, span, step
+        def turn(name):
+            with span(name), step(f"{name} scope"):
+                query(f"{name} query")
+        with relay_compat.activate(given["document"], join_traces=True):
+            turn("before")
+            exporter = relay_compat.open_exporter(relays := InMemorySpanExporter())
+            turn("during")
+            exporter.close()
+        turn("after")
+        answer([*map(described, finished.get_finished_spans() + relays.get_finished_spans())])
+    """
+    spans = relay.run(script, tests=TESTS, document=document(4, atof=atof())).answer
+    names = {span["id"]: span["name"] for span in spans}
+    assert {span["name"]: names.get(span["parent"]) for span in spans if span["parent"]} == {
+        "before query": "before",
+        "during scope": "during",
+        "during query": "during scope",
+        "after query": "after",
+    }
+
+
 OF_0_6 = """
 import asyncio, nemo_relay
 from opentelemetry.sdk.trace import TracerProvider
