@@ -5,6 +5,7 @@ hold: a result may sit under another call, or in a `system` step of its own. So 
 """
 
 from collections import defaultdict
+from itertools import chain
 
 from relay_compat._spans.atif import Agent, Trajectory, assign, profile, results
 from relay_compat._spans.values import Json, json_text, parsed, table
@@ -25,13 +26,47 @@ def as_object(arguments: object) -> object:
     return {"raw": value} if value is arguments and isinstance(value, str) else {"value": value}
 
 
+class _Reply:
+    """The step of the latest reply, which takes runs until the next call starts."""
+
+    def __init__(self, step: Json) -> None:
+        self.step = step
+        self.places: dict[str, int] = {}  # of its tool calls, by id
+        self.ids_by_name: dict[str, list[str]] = defaultdict(list)
+        self.runs: list[tuple[str, str]] = []  # each one's uuid and call id
+        self._results: dict[str, Json] = {}
+        for tool_call in step.pop("tool_calls", ()):
+            self.add_call(tool_call)
+
+    def add_call(self, tool_call: Json) -> None:
+        self.step.setdefault("tool_calls", []).append(tool_call)
+        self.places.setdefault(tool_call["tool_call_id"], len(self.places))
+        self.ids_by_name[tool_call["function_name"]].append(tool_call["tool_call_id"])
+
+    def add_result(self, call_id: str, result: Json) -> None:
+        """A call has one result, so a second for it only fills what the first lacks."""
+        if first := self._results.get(call_id):
+            first.update(result | first | {"extra": result["extra"] | first["extra"]})
+        else:
+            self._results[call_id] = result | {"source_call_id": call_id}
+            self.step.setdefault("observation", {"results": []})["results"].append(self._results[call_id])
+
+    def describe_runs(self, trajectory: Trajectory) -> None:
+        """Lists the runs in the step's `extra`, in the order of their calls."""
+        for uuid, call_id in sorted(self.runs, key=lambda run: self.places[run[1]]):
+            extra = self.step.setdefault("extra", {})
+            extra.setdefault("tool_ancestry", []).append(trajectory.ancestry(uuid))
+            extra.setdefault("tool_invocations", []).append(trajectory.invocation(uuid, call_id))
+
+
 class _Placing:
     """Goes through one agent's events, and lists its steps anew."""
 
     def __init__(self, trajectory: Trajectory, agent: Agent) -> None:
         self._trajectory, self._agent = trajectory, agent
         self._steps: list[Json] = []
-        self._current: Json | None = None  # the step of the latest reply, until the next call starts
+        self._replies: list[_Reply] = []
+        self._current: _Reply | None = None
         self._running: str | None = None  # the call id of the tool that started last
         self._unpaired: list[Json] = []  # the ends of runs that answer no call
         self._early: dict[str, list[Json]] = defaultdict(list)  # by call id, those whose call is yet to come
@@ -49,10 +84,10 @@ class _Placing:
             if event["category"] in handlers and "scope_category" in event:
                 handlers[event["category"]](event)
         self._add_system_step()
-        self._unpaired = sorted(
-            (end for ends in self._early.values() for end in ends), key=lambda end: end["timestamp"]
-        )
+        self._unpaired = sorted(chain(*self._early.values()), key=lambda end: end["timestamp"])
         self._add_system_step()
+        for reply in self._replies:
+            reply.describe_runs(self._trajectory)
         self._agent.steps[:] = self._steps
 
     def _note_call(self, event: Json) -> None:
@@ -60,37 +95,40 @@ class _Placing:
         self._add_system_step()
         if event["scope_category"] == "start":
             self._current = self._running = None
-            self._steps += [call.user_step] if call.user_step else []
-        elif step := call.agent_step:
-            self._current = step
-            self._steps.append(step)
-            for tool_call in step.get("tool_calls", ()):
-                for end in self._early.pop(tool_call["tool_call_id"], ()):
-                    self._attach(step, end)
+            if call.user_step:
+                self._steps.append(call.user_step)
+        elif call.agent_step:
+            reply = self._current = _Reply(call.agent_step)
+            self._replies.append(reply)
+            self._steps.append(reply.step)
+            for call_id in reply.places:
+                for end in self._early.pop(call_id, ()):
+                    self._attach(reply, end)
 
     def _note_tool(self, event: Json) -> None:
-        uuid, step = event["uuid"], self._current
-        calls = step.get("tool_calls", []) if step else []
-        namesakes = [each["tool_call_id"] for each in calls if each["function_name"] == event["name"]]
-        if uuid not in self._ids and len(namesakes) == 1:
-            self._ids[uuid] = namesakes[0]
-        elif step and not namesakes and event["scope_category"] == "start":
+        uuid, reply, is_start = event["uuid"], self._current, event["scope_category"] == "start"
+        namesakes = reply.ids_by_name[event["name"]] if reply else []
+        if len(namesakes) == 1:
+            self._ids.setdefault(uuid, namesakes[0])
+        elif reply and is_start and not namesakes:
             self._ids.setdefault(uuid, uuid)
         call_id = self._ids.get(uuid)
-        is_listed = any(each["tool_call_id"] == call_id for each in calls)
-        if event["scope_category"] == "start":
-            self._running = call_id if step and call_id else self._running
-            if step and call_id and not is_listed:
-                arguments = {} if event["data"] is None else event["data"]
-                added = {"tool_call_id": call_id, "function_name": event["name"], "arguments": arguments}
-                step.setdefault("tool_calls", []).append(added | {"extra": _about(event)})
-            return
+        if not is_start:
+            self._end_run(event, call_id)
+        elif reply and call_id:
+            self._running = call_id
+            if call_id not in reply.places:
+                reply.add_call(_tool_call(call_id, event, {} if event["data"] is None else event["data"]))
+
+    def _end_run(self, end: Json, call_id: str | None) -> None:
         if self._running == call_id:
             self._running = None
-        if step and is_listed:
-            self._attach(step, event)
+        if call_id is None:
+            self._unpaired.append(end)
+        elif self._current and call_id in self._current.places:
+            self._attach(self._current, end)
         else:
-            (self._early[call_id] if call_id else self._unpaired).append(event)
+            self._early[call_id].append(end)
 
     def _note_subagent(self, event: Json) -> None:
         """Refers to a subagent in the result of the call that it names or runs within, or else in a step of its own."""
@@ -98,24 +136,20 @@ class _Placing:
         if event["scope_category"] != "start" or not old:
             return
         self._add_system_step()
-        result = {"source_call_id": old["source_call_id"], _SUBAGENTS: old[_SUBAGENTS], "extra": _about(event)}
+        result = {_SUBAGENTS: old[_SUBAGENTS], "extra": _about(event)}
         is_named = json_text(old["source_call_id"]) in json_text([event["metadata"], event["data"]])
         call_id = old["source_call_id"] if is_named else self._running
-        if self._current and any(each["tool_call_id"] == call_id for each in self._current.get("tool_calls", ())):
-            _add_result(self._current, result | {"source_call_id": call_id})
+        if self._current and call_id and call_id in self._current.places:
+            self._current.add_result(call_id, result)
         else:
             self._current = None
             self._steps.append(self._dispatches.get(event["uuid"]) or _dispatch(event, result))
 
-    def _attach(self, step: Json, end: Json) -> None:
-        call_id, extra = self._ids[end["uuid"]], step.setdefault("extra", {})
+    def _attach(self, reply: _Reply, end: Json) -> None:
+        call_id = self._ids[end["uuid"]]
+        reply.runs.append((end["uuid"], call_id))
         if result := self._result(end):
-            _add_result(step, result | {"source_call_id": call_id})
-        order = [each["tool_call_id"] for each in step["tool_calls"]]
-        invocations = extra.setdefault("tool_invocations", [])
-        place = sum(order.index(each["invocation_id"]) <= order.index(call_id) for each in invocations)
-        invocations.insert(place, self._trajectory.invocation(end["uuid"], call_id))
-        extra.setdefault("tool_ancestry", []).insert(place, self._trajectory.ancestry(end["uuid"]))
+            reply.add_result(call_id, result)
 
     def _add_system_step(self) -> None:
         found = [(end, result) for end in self._unpaired if (result := self._result(end))]
@@ -142,7 +176,7 @@ def _is_dispatch(step: Json) -> bool:
 def _dispatch(start: Json, result: Json) -> Json:
     call_id, arguments = f"subagent:{start['uuid']}", {"name": start["name"]}
     assign(arguments, "payload", start["data"])
-    call = {"tool_call_id": call_id, "function_name": start["name"], "arguments": arguments, "extra": _about(start)}
+    call = _tool_call(call_id, start, arguments)
     step = {"source": "agent", "message": "", "timestamp": start["timestamp"], "llm_call_count": 0}
     return step | {"tool_calls": [call], "observation": {"results": [result | {"source_call_id": call_id}]}}
 
@@ -177,13 +211,8 @@ def _known_ids(agent: Agent) -> dict[str, str]:
     return ids
 
 
-def _add_result(step: Json, result: Json) -> None:
-    """A call has one result, so a second for it only fills what the first lacks."""
-    first = next((each for each in results(step) if each["source_call_id"] == result["source_call_id"]), None)
-    if first is None:
-        step.setdefault("observation", {"results": []})["results"].append(result)
-    else:
-        first.update(result | first | {"extra": result["extra"] | first["extra"]})
+def _tool_call(call_id: str, start: Json, arguments: object) -> Json:
+    return {"tool_call_id": call_id, "function_name": start["name"], "arguments": arguments, "extra": _about(start)}
 
 
 def _about(event: Json) -> Json:
