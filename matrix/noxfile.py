@@ -14,7 +14,7 @@ RELEASES = tomllib.loads((ROOT / "matrix" / "releases.toml").read_text())
 QUICK = RELEASES["quick"]
 OLDEST, NEWEST = QUICK[0], QUICK[-1]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
-BACKENDS = ["phoenix", "collector", "mlflow", "moto", "ray", "celery", "langgraph", "hermes", "fabric"]
+BACKENDS = ["phoenix", "collector", "mlflow", "moto", "ray", "celery", "langgraph", "instrument", "hermes", "fabric"]
 MOVED = ["axisrow", "audr"]  # programs that cap Relay, and are moved past their cap
 WORKERS = ["-n", str(2 * (os.cpu_count() or 1)), "--dist", "worksteal"]  # most tests wait on a child or a timeout
 
@@ -102,6 +102,8 @@ def from_git(session: nox.Session) -> None:
     with session.chdir(home := Path(session.create_tmp()).resolve()):
         env = {"HOME": str(home), "XDG_CONFIG_HOME": str(home), "XDG_CACHE_HOME": str(ROOT / ".cache")}
         session.run("relay-compat", "verify", ROOT / "examples" / "v2.toml", "--relay=0.6", "--relay=0.7", env=env)
+        for_0_6 = "from nemo_relay import OpenInferenceConfig"
+        session.run("python", "-c", for_0_6, env=env | {"RELAY_COMPAT_RUN": "--relay 0.7 --written-for 0.6"})
 
 
 @nox.session
