@@ -55,7 +55,11 @@ def _install(version: str, target: Path) -> None:
         raise RelayCompatError(f"installing Relay {version} needs pip or uv; run: {sys.executable} -m ensurepip")
     options = ["--quiet", "--no-deps", "--only-binary", ":all:", "--target", str(target)]
     command = [*installer, *options, f"{DISTRIBUTION}=={version}"]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_INSTALL_SECONDS)
+    # The installer is no part of the program that RELAY_COMPAT_RUN is for.
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("RELAY_COMPAT_")}
+    done = subprocess.run(
+        command, env=environ, capture_output=True, text=True, errors="replace", timeout=_INSTALL_SECONDS
+    )
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
         raise RelayCompatError(f"Relay {version} could not be installed: {cause}")

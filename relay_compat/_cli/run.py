@@ -7,9 +7,8 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -142,10 +141,13 @@ def begin_from_variable(options: str, first: int, folder: str) -> None:
 @cache
 def release_in_variable(options: str) -> str | None:
     """The folder of the variable's `--relay`. A program that only looks Relay up doesn't stop for a bad value."""
-    with suppress(RelayCompatError):
-        if release := _read_variable(options, os.curdir)[1]:
-            return str(_release_cache.ensure(release.version, output.status))
-    return None
+    try:
+        release = _read_variable(options, os.curdir)[1]
+        return str(_release_cache.ensure(release.version, output.status)) if release else None
+    except RelayCompatError as problem:
+        if not PathFinder.find_spec("nemo_relay"):  # so the import will fail before `begin_from_variable` can say why
+            output.status(f"relay-compat: {problem}")
+        return None
 
 
 def options_in_environment() -> tuple[Launch | None, Release | None]:

@@ -1,5 +1,6 @@
 """Judges the runs: did each destination get something, and on the later releases what it got on the first?"""
 
+import signal
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from relay_compat._verify.trees import Branch, Tree
 from relay_compat._written_for.callers import AUTO
 
 _OFTEN_UNUSED = ("atif", "logs", "metrics")  # a program may well have no agent scope, mark or metric
+_CRASHES = (-signal.SIGABRT, -signal.SIGSEGV)
 _LISTED_NAMES = 6
 _Held = TypeVar("_Held")
 
@@ -86,8 +88,11 @@ class Verdict(NamedTuple):
 def judge_program(program: Program, runs: list[Run]) -> Verdict:
     """Judges a user's program. One that has no destination today is judged by its events."""
     findings, reservation = [finding for run in runs for finding in run.findings], ""
+    today = runs[0]
+    if today.is_baseline and today.exit_code in _CRASHES and any(each.received for each in today.deliveries):
+        findings = [_excused(each) if each in today.findings else each for each in findings]
     has_none = not any(run.deliveries for run in runs)
-    if has_none or (runs[0].is_baseline and not runs[0].deliveries):
+    if has_none or (today.is_baseline and not today.deliveries):
         for run in runs:
             run.deliveries[:0] = [run.events] if run.events and run.events.received else []
     if has_none and any(run.deliveries for run in runs):
@@ -105,6 +110,11 @@ def judge_program(program: Program, runs: list[Run]) -> Verdict:
     findings += judge(runs, PROGRAM_RULES, hint)
     unchecked = "the values of attributes, whether the real destinations take the data, and code that no run reached"
     return Verdict(runs, list(dict.fromkeys([*findings, info("not-checked", unchecked)])), reservation)
+
+
+def _excused(finding: Finding) -> Finding:
+    """By itself, Relay now and then crashes as the interpreter ends. That is no fault of the move."""
+    return replace(finding, severity="warning") if finding.code == "run-failed" else finding
 
 
 def rows_of(runs: Sequence[Run]) -> list[Row]:
@@ -150,7 +160,7 @@ def _each_alone(row: Row, runs: Sequence[Run], rules: Rules, hint: str | None) -
             if delivery.has_content and getattr(delivery.destination.table, "capture_content", None) is False:
                 yield subject.finding("error", "content-leaked", f"got content {where}, but asked for none")
         elif is_unused and subject.kind in _OFTEN_UNUSED:
-            yield subject.finding(*rules[Change.DESTINATION_UNUSED], f"got nothing {where}, so it is unchecked")
+            yield subject.finding(*rules[Change.DESTINATION_UNUSED], "got nothing on any release, so it is unchecked")
         elif delivery:
             severity: Severity = "warning" if run.is_baseline else "error"  # the later runs have findings of their own
             yield subject.finding(severity, "telemetry-missing", f"got nothing {where}", hint)

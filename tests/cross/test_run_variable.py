@@ -65,6 +65,11 @@ def test_a_bad_value_stops_only_a_program_that_imports_relay(newest, value, caus
     assert cause in done.err and "Traceback" not in done.err
 
 
+def test_a_version_check_before_the_import_sees_the_programs_line(newest):
+    source = "import importlib.metadata as m, sys; print(m.version('nemo-relay'), 'pydantic' in sys.modules)"
+    assert newest.python("-c", source, env={"RELAY_COMPAT_RUN": "--written-for 0.7"}).out == "0.7.3 False\n"
+
+
 def test_the_flags_of_run_count_for_more_than_the_variable(newest):
     done = newest.python(*RUN, "--written-for", "0.6", PROGRAM, "child", env={"RELAY_COMPAT_RUN": "--written-for 0.11"})
     assert [each["has_api_of_0_6"] for each in seen(done)] == [True, True]

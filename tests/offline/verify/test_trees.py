@@ -5,11 +5,12 @@ from collections import Counter
 import pytest
 
 from relay_compat._document.models import AtofFile, Endpoint
+from relay_compat._findings import error
 from relay_compat._releases import resolve
 from relay_compat._verify import comparing, trees
 from relay_compat._verify.deliveries import Delivery
 from relay_compat._verify.redirecting import described
-from relay_compat._verify.running import Run
+from relay_compat._verify.running import Program, Run
 
 GRAPH_NODE = {"langchain_run_id": "1", "lc_versions": {"deepagents": "0.6"}}
 CANCELLED = {"otel.status_code": "ERROR", "otel.status_description": "tool execution cancelled"}
@@ -105,3 +106,12 @@ def test_a_destination_that_never_gets_anything(kind, severity):
 def test_content_where_none_was_asked_for_fails():
     leaky = delivery(scope("a"), has_content=True, forbids_content=True)
     assert judged({"0.8.4": [leaky]}) == [("error", "content-leaked")]
+
+
+@pytest.mark.parametrize(
+    ("is_baseline", "exit_code", "severity"), [(True, -6, "warning"), (True, 1, "error"), (False, -6, "error")]
+)
+def test_only_a_crash_of_relay_alone_that_has_delivered_is_excused(is_baseline, exit_code, severity):
+    today = Run(resolve("0.6.0"), [error("run-failed", "")], True, is_baseline, exit_code, None, [delivery(scope("a"))])
+    tomorrow = Run(resolve("0.11.2"), was_run=True, exit_code=0, deliveries=[delivery(scope("a"))])
+    assert comparing.judge_program(Program([], None, 1), [today, tomorrow]).findings[0].severity == severity
