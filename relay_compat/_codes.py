@@ -60,7 +60,7 @@ MEANINGS = {
         "environment-exporters": "the environment adds exporters",
         "otel-sdk-disabled": "`OTEL_SDK_DISABLED` is set",
         "unsupported-spans-as": "that line can't be imitated",
-        "content-added": "`spans_as` gives a destination content that the installed release wouldn't send",
+        "content-added": "a destination gets new content: through `spans_as`, or under `verify` on a later release",
         "content-not-filtered": "content would reach an endpoint with `capture_content = false` by another way",
         "needs-relay-exporter": "the sender can't serve this destination",
         "start-failed": "the sender could not open a destination",
