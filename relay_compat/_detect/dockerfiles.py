@@ -17,6 +17,7 @@ from typing import NamedTuple
 from relay_compat._detect.evidence import UNREAD, Clue, Evidence
 from relay_compat._detect.mentions import gateway_download, has_version, unchecked_mention, versions_named
 from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines
+from relay_compat._detect.ranges import ANY
 from relay_compat._detect.requirements import not_read, requirement, requirement_lines
 from relay_compat._detect.workspaces import folders_above
 from relay_compat._errors import UnreadableError
@@ -34,6 +35,8 @@ _MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)"""
 # A file that the build writes, or takes from another stage, is not the project's to have.
 _MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
 
+# pip has no override, so this stands in for one.
+_FORCED = re.compile(r"""install (?:-\S++ ++){0,9}?--no-deps ++(?:-\S++ ++){0,9}["']?nemo[-_]relay==([\w.]+)""")
 _VERSION = re.compile(r"(?<![\d.])\d++\.\d++\.\d++")
 _SPECIAL = re.compile(r"""["'\\<>&|;()#]""")
 _INSTALLER = re.compile(r"(?:^|/|^-m)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
@@ -157,6 +160,8 @@ class _Build:
         found: list[Clue] = []
         for flag, word in _installed_by(words):
             found += self._include(line, flag, word) if flag else requirement(word, item)
+        if (forced := _FORCED.search(command)) and isinstance(last := found[-1] if found else None, Evidence):
+            found[-1] = last._replace(overrides=ANY) if forced[1] == str(last.version) else last
         if gateway := gateway_download(command, item, self._stage.variables.get("NEMO_RELAY_VERSION")):
             found.append(gateway)
         said = " ".join(clue.says for clue in found if isinstance(clue, Evidence))

@@ -40,6 +40,7 @@ _PROJECT_FILES: dict[str, Reader] = {
 # These also stand in folders that are only a part of one.
 _LOOSE_FILES: dict[str, Reader] = {
     r"(.*[-_.])?(requirements|constraints)([-_.].*)?\.(txt|in|lock)": requirements_file,
+    r"(.*[-_.])?overrides?\.txt": requirements.overrides_file,
     r"uv\.toml": manifests.uv_toml,
     r"((.*[-_.])?(environment|conda)([-_.].*)?|env)\.ya?ml": environment_yml,
     r"(?i:(?!.*\.(dockerignore|md|py)$)(.*\.)?(docker|container)file([-_.].*)?)": dockerfile,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from relay_compat._detect.evidence import PYTHON_PACKAGES, Clue, Evidence, Kind, canonical
 from relay_compat._detect.parsing import MANIFEST_LIMIT, logical_lines, parse_python, parse_yaml, read_for_pip
-from relay_compat._detect.ranges import conda, pep440
+from relay_compat._detect.ranges import ANY, conda, pep440
 from relay_compat._errors import UnreadableError
 from relay_compat._files import decode, read_bytes, read_text
 from relay_compat._findings import Finding, warning
@@ -73,6 +73,11 @@ def requirements_file(path: Path, condition: str | None = None) -> Iterator[Clue
     """Reads a requirements or constraints file, with the files that it includes."""
     kind: Kind = "constraint" if "constraints" in path.name else "requirements"
     return requirement_lines(path, logical_lines(read_for_pip(path)), kind, condition)
+
+
+def overrides_file(path: Path) -> Iterator[Clue]:
+    """Reads a file for `uv pip install --override`."""
+    return (clue._replace(overrides=ANY) if isinstance(clue, Evidence) else clue for clue in requirements_file(path))
 
 
 def requirement_lines(

@@ -89,7 +89,9 @@ def with_overrides_applied(clues: list[Clue]) -> list[Clue]:
             clues += (item.taken_from(override.source) for item in replaced)
         elif replaced:
             clues[clues.index(override)] = override._replace(replaces=replaced)
-        elif any(_is_about(override, clue) for clue in clues if isinstance(clue, Evidence)):
+        elif override.kind != "dockerfile" and any(
+            _is_about(override, each) for each in clues if isinstance(each, Evidence)
+        ):
             clues.remove(override)  # it is for other versions than this project's
     return clues
 
@@ -102,8 +104,11 @@ def declared(clues: Iterable[Clue]) -> list[Evidence]:
 
 
 def _is_about(override: Evidence, item: Evidence) -> bool:
-    # uv.toml is also for `uv pip install -r`. No override reaches the pip of a Dockerfile.
-    kinds = ("manifest", "requirements", "constraint") if override.path.endswith("uv.toml") else ("manifest",)
+    kinds = ["manifest"]
+    if override.kind == "dockerfile":  # `pip install --no-deps` overrules whatever was installed before it
+        kinds += ["requirements", "constraint", "lock", "dockerfile"]
+    elif override.kind == "requirements" or override.path.endswith("uv.toml"):  # these are for `uv pip install -r` too
+        kinds += ["requirements", "constraint"]
     is_same = (item.ecosystem, item.package) == (override.ecosystem, override.package)
     return is_same and item.kind in kinds and not item.overrides
 
@@ -111,6 +116,8 @@ def _is_about(override: Evidence, item: Evidence) -> bool:
 def _replaces(override: Evidence, item: Evidence) -> bool:
     if not (override.overrides and _is_about(override, item)):
         return False
+    if item.path == override.path and override.kind == "dockerfile":
+        return item.condition == override.condition and (item.line or 0) <= (override.line or 0)
     if override.overrides.written == "*" or not item.range:
         return True
     return any(override.overrides.allows(version) and item.allows(version) for version in KNOWN | item.range.bounds)

@@ -103,7 +103,7 @@ class ProjectContents:
     @cached_property
     def dependents_code(self) -> Mapping[str, Program]:
         """That of each installed one, by its name."""
-        return {each.name: _program_of(each) for each in self.dependents if each.files}
+        return {each.name: _program_of(each) for each in self.dependents if each.files and not self._unfollowed}
 
 
 def _program_of(dependent: Dependent) -> Program:

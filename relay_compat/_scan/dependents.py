@@ -66,7 +66,8 @@ class Dependent(NamedTuple):
 def find_dependents(evidence: Sequence[Evidence], pin_files: Sequence[str]) -> list[Dependent]:
     """Lists them by the best source: what is installed outranks what is locked, and that outranks what is asked for."""
     asked = {extra: path for path in pin_files for extra in _extras_in(text_if_readable(path))}
-    own = [item for item in evidence if item.package == DISTRIBUTION and item.ecosystem == "python"]
+    everything = (each for item in evidence for each in (item, *item.replaces))
+    own = [item for item in everything if item.package == DISTRIBUTION and item.ecosystem == "python"]
     locks = dict.fromkeys(item.path for item in own if Path(item.path).name in _TOML_LOCKS)
     environments = dict.fromkeys(item.path for item in own if item.kind == "installed")
     found = [

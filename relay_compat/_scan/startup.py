@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from relay_compat._detect.environments import site_folders
 from relay_compat._detect.evidence import Evidence
 from relay_compat._detect.parsing import LOCK_LIMIT, logical_lines, text_if_readable
+from relay_compat._detect.project import is_pin_file
 from relay_compat._detect.requirements import OURSELVES
 from relay_compat._files import is_yaml
 from relay_compat._findings import Finding, warning
@@ -69,37 +70,40 @@ def find_startup(
     commands = [command for text in joined for command in _LAUNCH.findall(text)]
     settings = [each for path, text in texts.items() for each in _settings_in(text, path)]
     options, configs = ([each for each in settings if each.name == name] for name in ("RUN", "CONFIG"))
-    findings: list[Finding] = []
-    if options and (program.imports_relay_compat or _is_installed(texts.values(), evidence)):
-        commands += (each.value for each in options)
-        findings += (unchecked(_OWN_RELEASE, each.path) for each in options if _RELAY_OPTION.search(each.value))
+    if options and not (program.imports_relay_compat or _is_installed(texts, evidence)):
+        findings = [_idle(each, "nothing here installs relay-compat", "add it to the dependencies") for each in options]
     else:
-        findings += (
-            _idle(each, "nothing here installs relay-compat", "add it to the dependencies") for each in options
-        )
-    endings = program.loads.union(*(_DOCUMENT_NAME.findall(command) or [DEFAULT_DOCUMENT] for command in commands))
-    if DEFAULT_DOCUMENT in endings:
-        endings.remove(DEFAULT_DOCUMENT)
-        endings.update([name for each in configs for name in _DOCUMENT_NAME.findall(each.value)[:1]] or [ANY_DOCUMENT])
-    elif not endings and not options:
+        commands += (each.value for each in options)
+        findings = [unchecked(_OWN_RELEASE, each.path) for each in options if _RELAY_OPTION.search(each.value)]
+    endings = _path_endings(program, commands, configs)
+    if not endings and not options:
         hint = "set RELAY_COMPAT_RUN too, or call relay_compat.activate"
         findings += (_idle(each, "nothing here starts relay-compat", hint) for each in configs)
     by_ending = _DocumentPaths(documents)
     named = frozenset(path for ending in endings - {ANY_DOCUMENT} for path in by_ending.best_matches(ending))
+    launcher_names_it = any(PROJECT_FILE.as_posix() in text for text in texts.values())
     return Startup(
         converted=frozenset(documents) if ANY_DOCUMENT in endings else named,
         named=named,
-        names_project_file=program.names_project_file
-        or any(PROJECT_FILE.as_posix() in each for each in texts.values()),
+        names_project_file=program.names_project_file or launcher_names_it,
         is_launched=bool(commands),
         written_for=_written_for(program, commands),
         findings=findings,
     )
 
 
+def _path_endings(program: Program, commands: Iterable[str], configs: Iterable[_Setting]) -> set[str]:
+    """Tells how the paths end that relay-compat is given. A start that names none reads RELAY_COMPAT_CONFIG."""
+    endings = program.loads.union(*(_DOCUMENT_NAME.findall(command) or [DEFAULT_DOCUMENT] for command in commands))
+    if DEFAULT_DOCUMENT not in endings:
+        return endings
+    by_variable = {name for each in configs for name in _DOCUMENT_NAME.findall(each.value)[:1]}
+    return (endings - {DEFAULT_DOCUMENT}) | (by_variable or {ANY_DOCUMENT})
+
+
 def _uncommented(path: str) -> str:
     """Gives a launcher's text, if it may bear on Relay's start."""
-    text = text_if_readable(path)  # these only ever excuse a project, so no fault is missed
+    text = text_if_readable(path, LOCK_LIMIT)  # these only ever excuse a project, so no fault is missed
     if "compat" not in text.lower() and PROJECT_FILE.parent.name not in text:
         return ""
     return "\n".join(line.partition(" #")[0] for _, line in logical_lines(text) if line.strip())
@@ -111,11 +115,12 @@ def _settings_in(text: str, path: str) -> Iterator[_Setting]:
             yield _Setting(name, value, path)
 
 
-def _is_installed(launchers: Iterable[str], evidence: Sequence[Evidence]) -> bool:
-    """Whether a manifest, a script, a lock or an environment of the project has relay-compat."""
-    locks = (text_if_readable(item.path, LOCK_LIMIT) for item in evidence if item.kind == "lock")
+def _is_installed(launchers: Mapping[str, str], evidence: Sequence[Evidence]) -> bool:
+    """Whether the project's pins or its environment have relay-compat. A CI job that runs it is another matter."""
+    pins = [text for path, text in launchers.items() if is_pin_file(Path(path).name)]
+    pins += map(_uncommented, {item.path for item in evidence if item.kind not in ("installed", "mention")})
     sites = [site for item in evidence if item.kind == "installed" for site in site_folders(Path(item.path))]
-    return any(map(_OUR_NAME.search, (*launchers, *locks))) or bool(versions_in(sites, OURSELVES))
+    return any(map(_OUR_NAME.search, pins)) or bool(versions_in(sites, OURSELVES))
 
 
 def _idle(setting: _Setting, cause: str, hint: str) -> Finding:

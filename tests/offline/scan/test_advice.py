@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.projects import environment, installed, lock, pinned, plugins, pyproject, write
+from support.projects import entry, environment, installed, lock, pinned, plugins, pyproject, write
 
 OLD = "import nemo_relay\nnemo_relay.tools.call_end(handle, 1)\n"
 OPEN = {"pyproject.toml": pyproject("nemo-relay>=0.6")}
@@ -111,6 +111,38 @@ def test_the_variable_counts_once_relay_compat_is_installed(scan, setting):
 def test_a_variable_that_is_empty_or_only_named_starts_nothing(scan, line):
     files = OPEN | WITH_US | {"run.sh": f"{line}\npython a.py", "plugins.toml": plugins(2)}
     assert scan(files, "--to", "0.11")["."]["upgrade"]["verdict"] == "migrate"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Dockerfile": "FROM a\nRUN pip install -r requirements.txt\nRUN pip install --no-deps nemo-relay==0.11.2"},
+        {"Dockerfile": "RUN poetry install && poetry run pip install --no-deps nemo-relay==0.11.2"}
+        | {"poetry.lock": lock("0.7.3")},
+        {"Dockerfile": "RUN pip install nemo-relay==0.7.3 && pip install -U --no-deps nemo-relay==0.11.2"},
+        {"overrides.txt": "nemo-relay==0.11.2"},
+    ],
+)
+def test_an_override_as_the_hint_gives_it_makes_the_project_ready(scan, files):
+    old = {"requirements.txt": "nemo-relay>=0.7,<0.8", "a.py": OLD}
+    project = scan(old | files | under("--written-for auto"), "--to", "0.11")["."]
+    assert (project["detection"]["version"], project["codes"], project["upgrade"]["verdict"]) == ("0.11.2", [], "ready")
+
+
+def test_a_forced_install_breaks_a_locked_dependency(scan):
+    host = entry("host", more='[package.dependencies]\nnemo-relay = "^0.7"')
+    files = {"poetry.lock": lock("0.7.3", more=host), "Dockerfile": "RUN pip install --no-deps nemo-relay==0.11.2"}
+    assert scan(files)["."]["codes"] == ["dependency-excludes-relay"]
+
+
+def test_an_install_after_the_forced_one_may_undo_it(scan):
+    lines = "FROM a\nRUN pip install --no-deps nemo-relay==0.11.2\nRUN pip install nemo-relay==0.7.3"
+    assert scan({"Dockerfile": lines})["."]["detection"]["status"] == "ambiguous"
+
+
+def test_relay_compat_in_a_ci_job_is_not_installed_in_the_project(scan):
+    files = {".env": "RELAY_COMPAT_RUN=--no-spool", "ci.yml": "run: pip install relay-compat && relay-compat scan ."}
+    assert "idle-variable" in scan(OPEN | files)["."]["codes"]
 
 
 def test_verify_gets_the_options_that_the_project_starts_with(scan):

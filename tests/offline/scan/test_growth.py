@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.projects import pinned, plugins
+from support.projects import environment, installed, pinned, plugins
 
 HEAD = "import nemo_relay as nr\n"
 TIMES = 400
@@ -43,6 +43,15 @@ def test_entangled_code_is_unchecked_and_the_rest_is_still_judged(scan, shape):
         "a.py",
     )
     assert project["upgrade"]["verify"].startswith("relay-compat verify")
+
+
+@pytest.mark.parametrize(
+    "code", [ENTANGLED["a chain of names"], " and ".join(["nr.plugin.clear()"] * 2000)], ids=range(2)
+)
+def test_an_entangled_dependency_is_unchecked(scan, code):
+    files = environment("0.7.3") | installed("host", "nemo-relay", code=HEAD + code)
+    upgrade = scan({"requirements.txt": "nemo-relay"} | files, "--to", "0.11")["."]["upgrade"]
+    assert upgrade["verdict"] == "unchecked"
 
 
 def test_a_name_is_followed_into_the_files_of_a_large_project(scan):
