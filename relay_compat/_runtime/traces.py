@@ -19,7 +19,7 @@ from relay_compat._plan.environment import Sampling, sampling_of
 from relay_compat._registry import installed, installed_adapter, installed_relay
 from relay_compat._runtime import hooks
 from relay_compat._runtime.hooks import Function
-from relay_compat._runtime.scope_stacks import open_scopes, stack_variable
+from relay_compat._runtime.scope_stacks import open_scopes, own_stack, stack_variable
 from relay_compat._sender import links
 from relay_compat._sender.links import Link, Recent, Window, span_id_of
 from relay_compat._sender.sampling import is_kept, note_remote
@@ -127,6 +127,8 @@ def _link_by_relay(parent_uuid: str) -> Link | None:
         return link.inherited()
     if _remote_parents and (remote := remote_parent(parent_uuid)):
         return remote.link
+    if (made := own_stack()) and made.context and made.context.parent_uuid == parent_uuid:  # from before these hooks
+        return _link_under(made.context)
     return _link_from_before(parent_uuid)
 
 
@@ -240,7 +242,7 @@ class _Call:
     def __init__(self, uuid: str, link: Link, callers_context: Any) -> None:
         self.link, self._span_id = link, span_id_of(uuid)
         self._sdk = None if callers_context is None else joining.callback_context(self._span_id, link, callers_context)
-        self._values: dict[ContextVar[Any], Any] = {call_variable: uuid}
+        self._values: dict[ContextVar[Any], Any] = {call_variable: uuid} if _identify_call else {}
         if link.is_moved:
             self._values |= _propagation_values(self._span_id, link)
 

@@ -266,6 +266,26 @@ def test_the_flag_joins_a_program_written_for_another_line(relay, receiver):
 
 
 @pytest.mark.on_every_line_alike
+def test_a_stack_that_was_propagated_before_the_start_gives_the_sdk_its_trace(relay, receiver):
+    if not relay.since("0.7"):
+        pytest.skip("propagation came with 0.7")
+    script = """
+        sys.path.append(given["tests"])
+        from support.joined_traces import described, finished, query, step
+        relay_compat.written_for(packages={"another": "0.7"})
+        remote = nemo_relay.PropagationContext(given["root"], given["root"])
+        with nemo_relay.use_scope_stack(nemo_relay.create_scope_stack_from_propagation(remote)):
+            with relay_compat.activate(given["document"], join_traces=True), step("step"):
+                query("query")
+        answer(described(*finished.get_finished_spans())["trace"])
+    """
+    collector, root = receiver(), "0b9f0b6e58a74d0c9d5e3f6f4b1c2a77"
+    whole = document(4, opentelemetry=traces(endpoint(collector.url)))
+    assert relay.run(script, tests=TESTS, document=whole, root=root).answer == root
+    assert [span.proto.trace_id.hex() for span in collector.spans] == [root]
+
+
+@pytest.mark.on_every_line_alike
 def test_without_the_keyword_opentelemetrys_tracing_is_not_imported(relay, receiver):
     script = """
         with relay_compat.activate(given["document"]):
