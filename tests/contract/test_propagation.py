@@ -147,6 +147,7 @@ def test_a_scope_that_was_open_before_the_first_capture_is_its_root(relay):
     assert context == {"version": 1, "root_uuid": agent, "parent_uuid": step, "traceparent": traceparent}
 
 
+@pytest.mark.on_every_line_alike
 def test_contexts_are_read_and_refused_as_the_newest_relay_does(relay, release):
     script = """
         relay_compat.written_for("0.11")
