@@ -8,12 +8,12 @@ Python thread can keep up with them. A child process can, and handing it any num
 import os
 import pickle
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from relay_compat._document.destinations import Destination
 from relay_compat._document.models import Remote
@@ -21,6 +21,7 @@ from relay_compat._plan.routing import Route
 from relay_compat._sender import trajectories, wire
 from relay_compat._sender.transports import Transport, Undelivered, open_transport
 from relay_compat._sender.wire import Item
+from relay_compat._threads import Bell
 
 Outcome = int | Undelivered  # the number of items that were rejected, or the failure
 Message = tuple[bytes, Mapping[str, str]]  # a request's body, and its own headers
@@ -28,6 +29,8 @@ Message = tuple[bytes, Mapping[str, str]]  # a request's body, and its own heade
 # An answer that comes after we gave up means a batch sent twice, so a reliable route waits as long as OTLP's default.
 _RELIABLE_TIMEOUT_SECONDS = 10
 _STARVED_SECONDS = 2  # of waiting for the GIL, to send what is queued
+_GLANCE_SECONDS = 0.0001
+_MOST_DESCRIPTORS = 65_536
 _CALLS_TO_IMPORT, _CALLS_A_REQUEST = 300, 12
 _BYTES_A_CALL, _BYTES_A_CALL_UNDER_TLS = 256 * 1024, 16 * 1024
 _CHILD_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve_parent; serve_parent()"
@@ -55,7 +58,7 @@ class Carrier:
         """Starts the child process if this thread would take too long to send so many items and bytes."""
         if self._may_start_child and _is_starved(self._calls_for(count, size)):
             self._may_start_child = False
-            with suppress(OSError, EOFError):
+            with suppress(Exception):  # a host may forbid or replace subprocesses, and this thread can still send
                 self._child = _Child(self._destination, self._route.is_compressed, self._environment)
 
     def most_items(self, in_a_request: int) -> int:
@@ -104,7 +107,7 @@ def _is_starved(calls: float) -> bool:
     least = max(_STARVED_SECONDS / calls, sys.getswitchinterval() * 0.8)
     for _ in range(3):
         started = time.monotonic()
-        time.sleep(0)
+        Bell().wait(_GLANCE_SECONDS)  # gevent's sleep might keep the GIL
         if time.monotonic() - started < least:
             return False
     return True
@@ -136,12 +139,7 @@ class _Child:
         self._socket.settimeout(None)  # whatever the application has made the default
         self._replies = self._socket.makefile("rb")
         with theirs:
-            # Without `site`, nothing that instruments the application's interpreters is loaded.
-            command = [sys.executable, "-S", "-c", _CHILD_PROGRAM, *map(str, sys.path), str(Path(__file__).parents[2])]
-            quiet = subprocess.DEVNULL
-            subprocess.call(
-                command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, env=environment, start_new_session=True
-            )
+            _spawn(theirs.fileno(), environment)
         self._socket.sendall(pickle.dumps((destination, compress)))
         pickle.load(self._replies)
 
@@ -162,16 +160,31 @@ class _Child:
         self._socket.close()
 
 
+def _spawn(connection: int, environment: Mapping[str, str]) -> None:
+    import posix  # what gevent makes of `subprocess` and `os` works only on the main thread
+
+    # Without `site`, nothing that instruments the application's interpreters is loaded.
+    command = [sys.executable, "-S", "-c", _CHILD_PROGRAM, *map(str, sys.path), str(Path(__file__).parents[2])]
+    streams: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, connection, 0)]
+    streams += [(os.POSIX_SPAWN_OPEN, output, os.devnull, os.O_WRONLY, 0) for output in (1, 2)]
+    child = posix.posix_spawn(sys.executable, command, environment, file_actions=streams)
+    with suppress(ChildProcessError):  # the application may reap its children itself
+        posix.waitpid(child, 0)
+
+
 def serve_parent() -> None:
     """The child's program: makes the requests that come on its standard input, and replies with each outcome."""
     if os.fork():  # so that an application that waits for all its children doesn't wait for this one
         os._exit(0)
+    os.setsid()  # Ctrl-C is for the parent, which still has to close
+    os.closerange(3, _MOST_DESCRIPTORS)  # such as a server's socket, which must not outlive the server
     parent = socket.socket(fileno=sys.stdin.fileno())
     parent.setblocking(True)
     orders = parent.makefile("rb")
     destination, compress = pickle.load(orders)
     transport = open_transport(destination, compress=compress)
     parent.sendall(pickle.dumps("ready"))
-    while orders.peek():
-        for outcome in _send_each(transport, *pickle.load(orders)):
-            parent.sendall(pickle.dumps(outcome))
+    with closing(transport):
+        while orders.peek():
+            for outcome in _send_each(transport, *pickle.load(orders)):
+                parent.sendall(pickle.dumps(outcome))

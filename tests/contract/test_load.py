@@ -74,9 +74,10 @@ def test_a_request_that_is_always_reset_costs_only_itself(relay, receiver):
 
 
 @pytest.mark.long
-def test_a_stream_keeps_up_beside_a_busy_thread(relay, receiver):
+@pytest.mark.parametrize("load", ["beside_one_busy_thread", "gevent_that_never_yields"])
+def test_a_stream_keeps_up_beside_a_busy_thread(relay, receiver, load):
     stream = receiver()
-    outcome = run(relay, "beside_one_busy_thread", {}, atof=atof(file_sink(), {"type": "stream", "url": stream.url}))
+    outcome = run(relay, load, {}, atof=atof(file_sink(), {"type": "stream", "url": stream.url}))
 
     assert stream.events == events()
     assert (len(events()), outcome["delivery"]) == (2000, "ok")

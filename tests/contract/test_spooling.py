@@ -87,6 +87,7 @@ def test_other_credentials_and_stricter_settings_get_nothing_of_it(relay, collec
     assert job(relay, whole, flushes=True)["sent"] == 1
 
 
+@pytest.mark.long
 def test_the_same_process_sends_from_disk_once_the_destination_is_back(relay, collector):
     script = """
     with relay_compat.activate(given["whole"]) as activation:
@@ -107,6 +108,7 @@ def test_the_same_process_sends_from_disk_once_the_destination_is_back(relay, co
     assert (len(collector.spans), batches()) == (10, [])
 
 
+@pytest.mark.long
 def test_past_the_memory_cap_a_hung_destinations_data_goes_to_disk(relay, receiver):
     script = """
     from relay_compat._sender import delivery, queue
@@ -124,6 +126,7 @@ def test_past_the_memory_cap_a_hung_destinations_data_goes_to_disk(relay, receiv
     assert relay.run(script, whole=to(receiver(delay=None))).answer == {"lost": 0, "is_mostly_on_disk": True}
 
 
+@pytest.mark.long
 def test_the_spool_can_be_moved_or_turned_off(relay, collector):
     moved = job(relay, to(collector), "agent", spool="kept")
     script = """
@@ -142,6 +145,7 @@ def test_the_spool_can_be_moved_or_turned_off(relay, collector):
     assert (moved["spooled"], len(batches(Path("kept"))), spool().exists()) == (1, 2, False)
 
 
+@pytest.mark.long
 def test_a_setting_that_names_no_folder_is_refused(relay, receiver):
     script = """
     for spool in ("", None, 1):
@@ -164,6 +168,7 @@ def test_in_a_long_outage_a_flush_waits_for_one_attempt(relay, collector):
     assert relay.run(script, whole=to(collector), timeout=30).answer == ["flush-timeout", "spooled"]
 
 
+@pytest.mark.long
 def test_a_spool_that_cannot_be_used_is_one_warning_and_the_loss_is_counted(relay, collector):
     Path("a-file").touch()
     script = """
@@ -177,6 +182,7 @@ def test_a_spool_that_cannot_be_used_is_one_warning_and_the_loss_is_counted(rela
     assert (done.answer, done.err.count("[spool-unusable]")) == (["failed", 1], 1)
 
 
+@pytest.mark.long
 def test_a_close_outwaits_a_slow_destination_but_not_a_failing_one_or_a_backlog(relay, collector):
     script = 'with relay_compat.activate(given["whole"], close_timeout=3600): emit(given["name"])'
     relay.run(script, whole=to(collector), name="backlog")
@@ -194,7 +200,7 @@ def test_a_close_outwaits_a_slow_destination_but_not_a_failing_one_or_a_backlog(
 
 
 @pytest.mark.exits
-@pytest.mark.parametrize("ending", ["activation.close()", "pass"])
+@pytest.mark.parametrize("ending", [pytest.param("activation.close()", marks=pytest.mark.long), "pass"])
 def test_one_interrupt_ends_the_wait_and_spools_the_rest(relay, receiver, ending):
     has_ended = False
     hung = receiver("scripted http_binary", reply=lambda request: wait_until(lambda: has_ended, 90) and Reply(503))

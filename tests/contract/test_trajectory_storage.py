@@ -43,7 +43,7 @@ def test_one_failed_upload_costs_nothing_and_the_request_is_relays(relay, receiv
     assert {name for name in expected.headers if name.startswith("x-")} <= request.headers.keys()
 
 
-@pytest.mark.on_every_line_alike
+@pytest.mark.long
 def test_the_next_run_uploads_what_an_outage_left(relay, receiver):
     storage = receiver("scripted http_binary", reply=lambda request: Reply(503))
     first = relay.run(AGENTS, whole=stored_at(storage.url), names=["early"], wait=0).answer

@@ -2,7 +2,7 @@
 
 import sys
 
-if sys.argv[1] == "gevent":
+if sys.argv[1].startswith("gevent"):
     from gevent import monkey
 
     monkey.patch_all()
@@ -65,6 +65,12 @@ def one_large_span():
 
 def gevent():
     emit(2, pause=0.3)
+
+
+def gevent_that_never_yields():
+    for _ in range(500):
+        emit(2)
+        sum(range(200_000))
 
 
 with relay_compat.activate("plugins.toml", **json.loads(sys.argv[2])) as activation:
