@@ -20,6 +20,7 @@ HINT = "use Relay only after forking (in gunicorn, from post_fork on), or use mu
 REMEDY = f"{CAUSE}; {HINT}"
 _PROBE_SECONDS = 2.0
 _SETTLE_SECONDS = 0.25
+_BACKLOG_SECONDS = 5
 _STARTS = ("initialize", "initialize_plugins", "initialize_with_dynamic_plugins", "clear_plugin_configuration_async")
 
 # For each kind of thread: whether the parent had it, or None where only asking Relay can tell.
@@ -120,10 +121,8 @@ def _before_fork() -> None:
         return
     from relay_compat._runtime import relay_threads
 
-    if _resumes:
-        _pause_events()
-        relay_threads.go_idle(_SETTLE_SECONDS)  # an exporter that is at work would stay locked in the child
-    runtime, dispatcher = _has_started or _lost_runtime, _lost_dispatcher
+    may_be_locked = bool(_resumes) and not _let_exporters_finish()
+    runtime, dispatcher = _has_started or _lost_runtime, may_be_locked or _lost_dispatcher
     if runtime is False and relay_threads.exist(relay_threads.RUNTIME):
         runtime = None
     if not (dispatcher or _restarts_dispatcher()):
@@ -132,17 +131,27 @@ def _before_fork() -> None:
     _at_fork = runtime, dispatcher
 
 
-def _pause_events() -> None:
-    """Has other threads' events wait until the fork is over."""
-    from relay_compat._runtime import hooks
+def _let_exporters_finish() -> bool:
+    """Holds up new events, and says whether Relay's backlog was dealt with in time.
+
+    An exporter that is at work would stay locked in the child, whose dispatcher would then be as good as lost.
+    """
+    from relay_compat._deadline import Deadline
+    from relay_compat._runtime import hooks, relay_threads
+
+    deadline = Deadline(_BACKLOG_SECONDS)
 
     def wait(operation: str) -> None:
-        if forking.acquire(timeout=4 * _SETTLE_SECONDS):
+        if forking.acquire(timeout=deadline.left() + _SETTLE_SECONDS):
             forking.release()
 
     forking = RLock()
     forking.acquire()
     _pauses[get_ident()] = [hooks.before(wait), forking.release]
+    while not relay_threads.go_idle(_SETTLE_SECONDS) and relay_threads.is_dispatching():
+        if deadline.has_passed():
+            return False
+    return True
 
 
 def _end_pause() -> None:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from relay_compat._deadline import Deadline
-from relay_compat._threads import unlisted
 
 RUNTIME = b"tokio-r"  # runs every awaitable of Relay's, but other Rust extensions' threads have this name too
 DISPATCHER = b"nemo-relay-subs"  # calls subscribers
@@ -27,8 +26,8 @@ def is_dispatcher() -> bool:
 
 
 def is_dispatching() -> bool:
-    """Whether the dispatcher is at work, or waiting for a processor."""
-    return any(state == b"R" and name.startswith(DISPATCHER) for name, state in _names_and_states())
+    """Whether the dispatcher is at work, or waiting for a processor or a disk."""
+    return any(state in b"RD" and name.startswith(DISPATCHER) for name, state in _names_and_states())
 
 
 def go_idle(timeout: float) -> bool:
@@ -48,6 +47,8 @@ def go_idle(timeout: float) -> bool:
 
 def _a_thread_is_calling_back() -> bool:
     """A native thread has a Python frame only while it calls back."""
+    from relay_compat._threads import unlisted  # late, since a module with fork hooks mustn't be loaded by another's
+
     python_threads = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
     others = {ident for ident, frame in sys._current_frames().items() if frame.f_globals is not globals()}
     return bool(others - python_threads - unlisted)

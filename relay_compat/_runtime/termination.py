@@ -20,6 +20,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
+from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
 from relay_compat._deadline import Deadline
@@ -37,6 +38,7 @@ _CATCHING_UP_SECONDS = 10
 _SAVING_SECONDS = 2.2
 _OVERTIME_SECONDS = 0.2
 _LAST_SECOND = 2.6  # by then the process is ended, saved or not
+_OUR_MODULES = ("relay_compat._runtime.", "relay_compat._sender.", "relay_compat._threads", "relay_compat._deadline")
 _IS_POSSIBLE = hasattr(faulthandler, "register")  # Windows has no SIGTERM to catch
 
 # These two see and set what the kernel calls, from any thread. The default action is None.
@@ -209,12 +211,30 @@ def _hide_python_handler() -> None:
     _signal.getsignal = wraps(_python_handler)(lambda number, /: as_seen(_python_handler(number)))
 
 
-def _hold_main_thread(*_: object) -> None:
+def _hold_main_thread(number: int, frame: FrameType | None) -> None:
     if _socket_ends:
         with suppress(OSError):  # faulthandler writes nothing if the signal came to a thread that isn't Python's
             os.write(_socket_ends[1], b"!")
             os.write(_socket_ends[1], b"!")  # one for each thread
-    _hold()
+    if _is_in_our_code(frame):  # it may hold a lock that the saving needs
+        sys.setprofile(_hold_on_leaving)
+    else:
+        _hold()
+
+
+def _hold_on_leaving(frame: FrameType, event: str, _: object) -> None:
+    if not _is_in_our_code(frame.f_back if event == "return" else frame):
+        _hold()
+
+
+def _is_in_our_code(frame: FrameType | None) -> bool:
+    """Looks past the standard library's frames, to whoever called it."""
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if module.partition(".")[0] not in sys.stdlib_module_names:
+            return module.startswith(_OUR_MODULES)
+        frame = frame.f_back
+    return False
 
 
 def _hold() -> None:

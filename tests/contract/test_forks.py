@@ -152,3 +152,28 @@ in_child(emit)
     spans = traces(file_sinks=[{"type": "full", "output_directory": "out", "filename": "spans.jsonl"}])
     relay.run(FORK + script, whole=document(4, atof=atof(), opentelemetry=spans))
     assert (len(events()), len(events("out/spans.jsonl")), [*Path("elsewhere").iterdir()]) == (2, 1, [])
+
+
+@long
+def test_a_fork_before_any_use_is_silent(relay):
+    assert relay.run(FORK + "in_child()", fresh=True) == (0, "ANSWER 0\n", "")
+
+
+@long
+def test_a_child_inherits_no_locked_exporter_from_a_busy_parent(relay):
+    script = """
+def keep_busy():
+    while not done:
+        with nemo_relay.scope.scope("busy", nemo_relay.ScopeType.Function, input={"text": "x" * 20_000}):
+            time.sleep(0.0002)
+with relay_compat.activate(given["whole"]):
+    done, thread = False, threading.Thread(target=keep_busy)
+    thread.start()
+    for _ in range(3):
+        in_child(lambda: signal.alarm(30) or emit("child"), nemo_relay.subscribers.flush)
+    done = True
+    thread.join()
+"""
+    done = relay.run(f"import signal{FORK}{script}", whole=document(3, atof=atof()))
+    delivered = sum(event["name"] == "child" for event in events()) / 2
+    assert (done.answers.count(0), delivered + done.err.count("forked-process")) == (3, 3)

@@ -73,9 +73,10 @@ def test_the_host_ends_as_without_us_and_its_spans_arrive(relay, receiver, host)
 
 
 @pytest.mark.long
-def test_what_relay_itself_exports_arrives_too(relay, receiver):
+@pytest.mark.parametrize("host", ["sleeps", "is_signalled_under_our_lock"])
+def test_what_relay_itself_exports_arrives_too(relay, receiver, host):
     export_to(collector := receiver(), atof=atof())
-    assert (end_of(relay, collector, "sleeps", reliable=False), len(events())) == (End(), 2)
+    assert (end_of(relay, collector, host, reliable=False, spans_as="installed"), len(events())) == (End(), 2)
 
 
 @pytest.mark.long

@@ -189,6 +189,13 @@ def is_closing():
     time.sleep(600)
 
 
+def is_signalled_under_our_lock():
+    activation = start()
+    activation._session.note_unfinished = partial(os.kill, os.getpid(), signal.SIGTERM)  # a step of the close
+    activation.close()
+    say("went on")
+
+
 def terminates_its_children():
     start()
     for _ in range(10):
