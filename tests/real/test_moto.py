@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from real.servers import serving
 
-from support.documents import atif, document, save
+from support.documents import atif, document, save, trajectories
 
 URL = "http://127.0.0.1:15000"
 # With keys, a region and an endpoint, no client asks a metadata service for any of them.
@@ -58,10 +58,8 @@ def test_each_releases_trajectory_is_read_back(s3, run_agents, version):
     assert not [*Path().rglob("*.json")]
 
 
-def test_a_missing_bucket_is_never_reported_as_delivered(s3, run_agents):
+def test_a_missing_bucket_is_a_failure_and_each_trajectory_is_kept(s3, run_agents):
     reports = run_agents(storing(4, "missing"), {"S3_SECRET": SECRET})
-    assert {release: (report["delivery"], report["codes"]) for release, report in reports.items()} == {
-        "0.6.0": ("unknown", []),
-        "0.7.3": ("failed", ["delivery-failed"]),
-        "0.11.2": ("failed", ["delivery-failed"]),
-    }
+
+    assert {(report["delivery"], *report["codes"]) for report in reports.values()} == {("failed", "delivery-failed")}
+    assert len(trajectories()) == len(reports)
