@@ -3,12 +3,13 @@
 Relay writes each trajectory to a private staging folder, as fast as ever and without the GIL. A thread of ours mends it
 and gives it its real name in one step. Whoever flushes Relay's subscribers finds it there afterwards, as without us.
 """
-# ruff: noqa: PTH108, PTH118, PTH120, PTH123 - pathlib took a third of the time here
+# ruff: noqa: PTH105, PTH108, PTH116, PTH118, PTH120, PTH123 - pathlib took a third of the time here
 
 import math
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from relay_compat._spans.atif import Mender
 
 _POLL_SECONDS = 0.05
-_LEAST_MENDING_SECONDS = 1
+_LEAST_MENDING_SECONDS = _LONGEST_WRITE_SECONDS = 1
 _STAGED = ".raw"  # tells a trajectory from the temporary file that later releases write it through
 _END = b"\n}"  # Relay indents its JSON, so only a whole file ends like this
 _open: "set[TrajectoryFiles]" = set()
@@ -72,7 +73,7 @@ class TrajectoryFiles:
 
     def begin_closing(self, timeout: float) -> None:
         """What can't be mended in time is moved as it is."""
-        self._mend_until = Deadline(max(timeout / 2, _LEAST_MENDING_SECONDS))
+        self._mend_until = Deadline(max(timeout * 0.6, _LEAST_MENDING_SECONDS))
 
     def close(self) -> None:
         """Moves what is left. Call it once Relay has stopped, which writes the trajectories of open agents."""
@@ -117,30 +118,43 @@ class TrajectoryFiles:
         return sorted(path for path in paths if path.endswith(_STAGED))
 
     def _move(self, path: str) -> None:
+        name = path.removeprefix(f"{self._staging}{os.sep}").removesuffix(_STAGED)
+        own_folder, _, name = name.partition(os.sep) if self._has_folders else ("", "", name)
+        target, is_late = os.path.join(self._directory, name), self._mend_until.has_passed()
+        if (is_late and self._rename(path, target)) or self._copy(path, target, as_it_is=is_late):
+            self._unmended += is_late
+            if own_folder:
+                shutil.rmtree(self._staging / own_folder, ignore_errors=True)
+
+    def _rename(self, path: str, target: str) -> bool:
+        """Takes the quickest way, if the file has long been finished and its folder is ready on the same disk."""
+        with suppress(OSError):
+            written_at = os.stat(path).st_mtime
+            gil.hurry_if_behind(written_at)
+            if time.time() - written_at > _LONGEST_WRITE_SECONDS:
+                os.replace(path, target)
+                self.stats.deliver(1, 0, has_caught_up=True)
+                return True
+        return False
+
+    def _copy(self, path: str, target: str, *, as_it_is: bool) -> bool:
+        """Says whether the staged file has been dealt with."""
         try:
             with open(path, "rb", buffering=0) as file:
                 trajectory, facts = file.read(), os.fstat(file.fileno())
         except OSError:  # a process that shares the folder has moved it, or we are out of descriptors for now
-            return
+            return False
         if not trajectory.endswith(_END):
-            return
+            return False
         gil.hurry_if_behind(facts.st_mtime)
-        if self._mend_until.has_passed():
-            self._unmended += 1
-        else:
-            trajectory = self._mend(trajectory)
-        name = path.removeprefix(f"{self._staging}{os.sep}").removesuffix(_STAGED)
-        own_folder, _, name = name.partition(os.sep) if self._has_folders else ("", "", name)
         try:
-            write_whole(os.path.join(self._directory, name), trajectory, facts.st_mode & 0o666)
+            write_whole(target, trajectory if as_it_is else self._mend(trajectory), facts.st_mode & 0o666)
             self.stats.deliver(1, 0, has_caught_up=True)
         except OSError as problem:
             self.stats.fail(Undelivered(problem.strerror or "the file can't be written"), 1)
         with suppress(OSError):
-            if own_folder:
-                shutil.rmtree(self._staging / own_folder)
-            else:
-                os.unlink(path)
+            os.unlink(path)
+        return True
 
     def _mend(self, trajectory: bytes) -> bytes:
         if self._mender is None:  # not a `cached_property`, whose lock a forked child could inherit held
