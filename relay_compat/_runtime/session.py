@@ -17,7 +17,7 @@ from relay_compat._findings import Finding, error, warning
 from relay_compat._plan.preparing import Prepared
 from relay_compat._plan.shaping import INSTALLED
 from relay_compat._registry import installed_adapter
-from relay_compat._runtime import draining, forks, shared_files
+from relay_compat._runtime import draining, forks, gil, shared_files
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._text import counted
 
@@ -130,6 +130,7 @@ class Session(ABC):
     def end(self, timeout: float) -> None:
         """The sender's threads deliver while Relay closes, so a hung collector of one doesn't cost the other's time."""
         with ExitStack() as steps:
+            steps.enter_context(gil.hurrying())  # mending and its imports take the GIL thousands of times
             steps.enter_context(self._mends)
             steps.callback(self._close_files)
             if sending := self.sending:
