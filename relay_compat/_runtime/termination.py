@@ -38,7 +38,7 @@ _CATCHING_UP_SECONDS = 10
 _SAVING_SECONDS = 2.2
 _OVERTIME_SECONDS = 0.2
 _LAST_SECOND = 2.6  # by then the process is ended, saved or not
-_OUR_MODULES = ("relay_compat._runtime.", "relay_compat._sender.", "relay_compat._threads", "relay_compat._deadline")
+_LIBRARIES = sys.stdlib_module_names | {"nemo_relay"}
 _IS_POSSIBLE = hasattr(faulthandler, "register")  # Windows has no SIGTERM to catch
 
 # These two see and set what the kernel calls, from any thread. The default action is None.
@@ -228,11 +228,12 @@ def _hold_on_leaving(frame: FrameType, event: str, _: object) -> None:
 
 
 def _is_in_our_code(frame: FrameType | None) -> bool:
-    """Looks past the standard library's frames, to whoever called it."""
+    """Looks past the frames of Relay and the standard library, to whoever called them. `run` only hosts."""
     while frame:
         module = str(frame.f_globals.get("__name__"))
-        if module.partition(".")[0] not in sys.stdlib_module_names:
-            return module.startswith(_OUR_MODULES)
+        is_generated = frame.f_code.co_filename == "<string>"  # as a named tuple's methods are
+        if not (is_generated or module.partition(".")[0] in _LIBRARIES):
+            return module.startswith(("relay_compat.", "adapters_v")) and not module.startswith("relay_compat._cli")
         frame = frame.f_back
     return False
 
