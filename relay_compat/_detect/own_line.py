@@ -138,8 +138,16 @@ class OwnLines:
     def __init__(self, installed: Release, folders: Iterable[Path], program: str | None) -> None:
         self._installed = installed
         self._program = _real(program if program and os.path.isfile(program) else "__main__")
-        self.packages = requiring_packages(folders)
         self._folder_at_start = _real("__main__").parent
+        self._searched: set[Path] = set()
+        self.packages: list[RequiringPackage] = []
+        self.search(folders)
+
+    def search(self, folders: Iterable[Path]) -> None:
+        """Adds the packages of the folders that it hasn't searched yet."""
+        new = [folder for folder in folders if folder not in self._searched]
+        self.packages = [*self.packages, *requiring_packages(new)]
+        self._searched.update(new)
 
     def release_of(self, file: str | None) -> Release | None:
         """Gives a file's release, or None if nothing tells. Code that has no file is the program's."""

@@ -113,12 +113,17 @@ def _adapt_for(release: Release, whose: str | None = None) -> None:
 
 @cache
 def _own_lines() -> OwnLines:
-    return OwnLines(installed(), map(Path, sys.path), next(iter(sys.argv), None))
+    return OwnLines(installed(), _import_folders(), next(iter(sys.argv), None))
+
+
+def _import_folders() -> list[Path]:
+    return [Path(each) for each in sys.path if isinstance(each, str)]
 
 
 @cache
 def _release_of_file(file: str | None) -> Release:
     """Serves `auto`. A file is looked up when it first reads one of Relay's names, so most never are."""
+    _own_lines().search(_import_folders())  # the program may have added some
     release = _own_lines().release_of(file)
     if release is None:
         cause = "it has no pin of nemo-relay, and its packages' ranges name no one line"

@@ -87,6 +87,14 @@ def test_a_script_with_no_pin_of_its_own_follows_its_packages(relay, files, line
     assert (done.answer["__main__"]["line"], done.err) == (line, "")
 
 
+def test_a_package_in_a_folder_that_the_program_adds_later_gets_its_line(relay):
+    install("vendored", "nemo-relay==0.7.*", site="vendor")
+    write("requirements.txt", "nemo-relay==0.9.*\n")
+    write("main.py", f"import sys\nsys.path.append('vendor')\n{REPORTER}")
+    seen = run(relay, "main.py", "vendored").answer
+    assert (seen["__main__"]["line"], seen["vendored"]["line"]) == ("0.9", "0.7")
+
+
 def test_where_nothing_tells_it_says_so_and_names_the_flag(relay):
     write("main.py")
     done = run(relay, "main.py")

@@ -9,6 +9,7 @@ import pytest
 
 import relay_compat
 from relay_compat import _cli
+from relay_compat._cli.options import FLAGS
 from relay_compat._plan.options import DEFAULT_OPTIONS, KEYWORDS
 
 ROOT = Path(__file__).parents[2]
@@ -65,3 +66,7 @@ def test_activate_has_each_option_with_its_default():
 
 def test_the_version_is_printed(cli):
     assert cli("--version")[:2] == (0, f"relay-compat {relay_compat.__version__}\n")
+
+
+def test_every_keyword_that_changes_what_is_sent_has_a_flag():
+    assert set(KEYWORDS) - set(FLAGS) == {"required", "handle_sigterm"}
