@@ -90,7 +90,6 @@ def _save_all(*, is_ending: bool) -> None:
 def _for_each_saver(step: Callable[[Saver, Deadline], object], seconds: float) -> None:
     """Returns in time whatever happens: the interrupted code may hold any lock, such as a logging handler's."""
     deadline, limit = Deadline(seconds), Deadline(seconds + _OVERTIME_SECONDS)
-
     for done in [_aside(partial(step, saver, deadline)) for saver in _savers.copy()]:
         done.wait(limit.left())
 
@@ -158,7 +157,10 @@ def _stand_in() -> bool:
     _stand_down()
     if not _savers or _c_handler(signal.SIGTERM):
         return True
-    writer, is_held = _listen(), False
+    try:
+        writer, is_held = _listen(), False
+    except (OSError, RuntimeError):  # out of descriptors or threads; the default action stays, as without us
+        return True
     if not _is_spared():
         with suppress(ValueError):  # this isn't the main thread
             _set_python_handler(signal.SIGTERM, _hold_main_thread)
