@@ -16,8 +16,11 @@ Entry = dict[str, Any]
 
 _WORTH_CUTTING = 16 * 1024
 _CHARACTER_ESCAPE = re.compile(rb"\\[uUx]")
-# A name that may be Relay's, or a merge conflict. Each pass over a lock counts, so one pattern finds both.
-_TELLING_LINE = re.compile(rb"""\n[ \t"']*+(?:<<<<<<<|>>>>>>>|name[ \t"']*+=.*?(?:(?i:nemo)|"{3}|'{3}))""")
+# A name that may be Relay's, or a merge conflict. Each pass over a lock counts, so one pattern finds both,
+# and the lists of wheels, which are most of a lock and can be passed over.
+_TELLING_LINE = re.compile(
+    rb"""\n[ \t"']*+(?:<<<<<<<|>>>>>>>|name[ \t"']*+=.*?(?:(?i:nemo)|"{3}|'{3})|(?P<wheels>wheels = \[))"""
+)
 _LONGEST_STRING = 16 * 1024  # no tool writes a multi-line one into a lock at all
 _MARKER_KEYS = ("resolution-markers", "marker", "markers")
 
@@ -59,8 +62,15 @@ def by_short_cut(data: bytes, array: str) -> list[Entry] | None:
 
 def _telling_entries(data: bytes, header: bytes, position: int) -> Iterator[slice]:
     while line := _TELLING_LINE.search(data, position):
-        position = data.find(header, line.end()) + 1 or len(data)
-        yield slice(data.rfind(header, 0, line.end()) + 1, position)
+        position = line.end()
+        if not line["wheels"]:
+            position = data.find(header, position) + 1 or len(data)
+            yield slice(data.rfind(header, 0, line.end()) + 1, position)
+        elif (end := data.find(b"]", position)) < 0:
+            yield slice(data.rfind(header, 0, position) + 1, len(data))  # the file was cut short
+            return
+        elif data.find(b"<", position, end) < 0:
+            position = end
 
 
 def _may_be_quoted(data: bytes, header: int) -> bool:

@@ -85,7 +85,8 @@ class Program:
 
     def own_path(self, node: ast.AST) -> str:
         """Gives the path of the node's file, below the project's folder."""
-        return os.path.relpath(self.code.place(node)[0], self._folder)
+        path = self.code.place(node)[0]
+        return path.removeprefix(os.path.join(self._folder, ""))  # noqa: PTH118 - it is asked for every use
 
     def is_test(self, node: ast.AST) -> bool:
         return bool(_TEST_FILE.search(self.own_path(node)))

@@ -56,7 +56,12 @@ def test_the_short_cut_is_never_fooled(data):
 
 
 @pytest.mark.parametrize(
-    "damage", ["<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> b\n" + entry("z"), 'wheels = [\n { url = "h']
+    "damage",
+    [
+        "wheels = [\n<<<<<<< HEAD\n1,\n=======\n2,\n>>>>>>> b\n]\n" + entry("z"),
+        "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> b\n" + entry("z"),
+        'wheels = [\n { url = "h',
+    ],
 )
 def test_a_large_lock_that_is_conflicted_or_cut_short_is_refused(damage):
     text = lock("0.7.3", more="".join(entry(f"p{number}") for number in range(1000)) + damage)
