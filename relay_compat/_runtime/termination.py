@@ -112,15 +112,23 @@ def _aside(job: Callable[[], object]) -> Bell:
 
 
 def _save_before_exit() -> None:
-    """Waits in one call that no signal interrupts. Without us the process would be gone, and no handler would run."""
+    """Lets no signal end the wait. Without us the process would be gone, and no handler would run."""
+    deadline, done, is_over = Deadline(_CATCHING_UP_SECONDS + _LAST_SECOND), None, False
 
     def save() -> None:
-        _for_each_saver(lambda saver, deadline: saver.catch_up(deadline), _CATCHING_UP_SECONDS)
-        _save_all(is_ending=True)
+        nonlocal is_over
+        try:
+            _for_each_saver(lambda saver, deadline: saver.catch_up(deadline), _CATCHING_UP_SECONDS)
+            _save_all(is_ending=True)
+        finally:
+            is_over = True
 
-    if _IS_POSSIBLE:
-        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    _aside(save).wait(_CATCHING_UP_SECONDS + _LAST_SECOND)
+    while not (is_over or deadline.has_passed()):
+        with suppress(BaseException):  # from the handler of a signal that another thread took
+            if _IS_POSSIBLE:
+                signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            done = done or _aside(save)
+            done.wait(deadline.left())
 
 
 def _replace_exit() -> None:
@@ -132,7 +140,8 @@ def _replace_exit() -> None:
         status = operator.index(status)
         try:
             _hold_if_terminating()
-            _save_before_exit()
+            if _savers:
+                _save_before_exit()
         finally:
             exit_now(status)
 

@@ -1,5 +1,6 @@
 """Programs that get SIGTERM or end abruptly: python hosts.py HOST [KEYWORDS]. Each prints `ready` for the signal."""
 
+import _thread
 import asyncio
 import ctypes
 import faulthandler
@@ -157,8 +158,14 @@ def exits_in_its_handler():
 
 def is_signalled_as_it_exits():
     start()
-    signal.signal(signal.SIGALRM, lambda *_: sys.exit("went on"))
-    signal.setitimer(signal.ITIMER_REAL, 0.005)
+
+    def signal_once_it_waits():
+        while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "wait":
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGUSR1)
+
+    signal.signal(signal.SIGUSR1, lambda *_: sys.exit("went on"))
+    _thread.start_new_thread(signal_once_it_waits, ())
     os._exit(9)
 
 
