@@ -7,7 +7,6 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 import venv
 from functools import partial
 from pathlib import Path
@@ -116,7 +115,7 @@ def _auto(folder: Path, environment: dict[str, str]) -> Figure:
 def _child_start(environment: dict[str, str]) -> Figure:
     hooked = Launch(None, "0.6", {}, {}, ".").environment(environment, first=0)
     ours, theirs = typical([[_milliseconds(hooked), _milliseconds(environment)] for _ in range(START_ROUNDS)])
-    name = "start of a child that never imports Relay, under run --written-for"
+    name = "start of a child that never imports Relay, under run --written-for, CPU"
     return Figure(name, ours, "ms", "plain python", theirs, most_value=round(theirs + 5, 1))
 
 
@@ -128,11 +127,11 @@ def _start_without_the_variable(folder: Path) -> Figure:
     shutil.copy(Path(sysconfig.get_path("purelib"), "relay_compat.pth"), site_packages)
     pythons = [str(folder / name / "bin/python") for name in ("with", "without")]
     ours, theirs = typical([[_milliseconds({}, python) for python in pythons] for _ in range(START_ROUNDS)])
-    name = "start of an interpreter without RELAY_COMPAT_RUN"
+    name = "start of an interpreter without RELAY_COMPAT_RUN, CPU"
     return Figure(name, ours, "ms", "without relay-compat", theirs, most_value=round(theirs + 1, 1))
 
 
 def _milliseconds(environment: dict[str, str], python: str = sys.executable) -> float:
-    began = time.perf_counter()
-    subprocess.run([python, "-c", ""], env=environment, check=True)
-    return (time.perf_counter() - began) * 1e3
+    """The CPU time of an interpreter that does nothing. A difference of a millisecond drowns in wall time."""
+    usage = os.wait4(os.posix_spawn(python, [python, "-c", ""], environment), 0)[2]
+    return (usage.ru_utime + usage.ru_stime) * 1e3
