@@ -46,15 +46,18 @@ def test_a_version_3_project_file_never_wakes_the_default_endpoint(relay, receiv
 
 def test_a_files_header_never_reaches_another_endpoint(relay, receiver):
     theirs, ours = receiver(), receiver()
-    path = save(PROJECT, document(2, opentelemetry=section(theirs.url, headers={"authorization": "theirs"})))
+    save(PROJECT, document(2, opentelemetry=section(theirs.url, headers={"authorization": "theirs"})))
     sources = [document(2, opentelemetry=section(ours.url)), document(3, opentelemetry=traces(endpoint(ours.url)))]
-    said = relay.run(SCRIPT, sources=sources).answers
-    if relay.since("0.7") and not relay.since("0.8"):
-        assert all(str(path) in error and "relay-compat migrate" in error for error in said)
-        assert not ours.requests
-    else:
-        assert (len(ours.spans), ours.header("authorization")) == (2, {None})
-        assert theirs.header("authorization") == (set() if relay.since("0.8") else {"theirs"})
+    relay.run(SCRIPT, sources=sources)
+    assert (len(ours.spans), ours.header("authorization")) == (2, {None})
+    assert theirs.header("authorization") == (set() if relay.since("0.8") else {"theirs"})
+
+
+def test_a_project_files_endpoint_that_is_off_stays_off(relay, receiver):
+    off, ours = receiver(), receiver()
+    save(PROJECT, document(3, opentelemetry=traces(endpoint(off.url), enabled=False)))
+    relay.run(SCRIPT, sources=[document(3, opentelemetry=traces(endpoint(ours.url)))])
+    assert (off.requests, ours.span_names) == ([], ["agent"])
 
 
 def test_a_discovered_file_may_use_what_came_later(relay, receiver):

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from relay_compat import convert, load, validate
+from relay_compat._document.blocks import Sign
 from relay_compat._document.yaml_search import search
 from relay_compat._findings import error
 from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
@@ -123,7 +124,7 @@ def test_renaming_the_traces_alias_is_said():
 
 
 def test_a_finding_about_another_file_gets_no_line_of_this_one():
-    [block] = search(yaml.safe_dump(document(4, **one())), "a.yaml").blocks
+    [block] = search(yaml.safe_dump(document(4, **one())), "a.yaml", Sign.SECTIONS).blocks
     lines = [block.located(error("invalid-value", "", field=AT, path=path)).line for path in ("a.yaml", "b.toml")]
     assert lines[0] and lines[1] is None
 
@@ -145,7 +146,7 @@ def test_an_unnumbered_version_3_file_fails_raw_on_0_6(cli):
 
 
 def test_a_project_file_is_judged_where_it_lies(cli):
-    path = save(".nemo-relay/plugins.toml", document(2, opentelemetry=section(URL)))
+    path = save(".nemo-relay/plugins.toml", document(2, openinference=section(URL)))
     assert "error [discovered-file-conflict]" in cli("check", path, "--relay", "0.7").out
     assert "warning [project-file-ignored]" in cli("check", path, "--relay", "0.8").out
 

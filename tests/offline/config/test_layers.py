@@ -13,6 +13,7 @@ from support.documents import atif, atof, document, endpoint, file_sink, save, s
 
 USER, PROJECT = "~/.config/nemo-relay/plugins.toml", ".nemo-relay/plugins.toml"
 A, B = "https://a.invalid/v1/traces", "https://b.invalid/v1/traces"
+BY_RELAY = {"reliable": False, "spans_as": "installed"}
 EVERY_LINE = pytest.mark.parametrize("release", ["0.6", "0.7", "0.8", "0.11"])
 
 
@@ -101,7 +102,7 @@ def test_the_order_of_files_is_the_releases_own():
 )
 def test_a_project_file_that_cannot_be_made_right_is_named(forced, field):
     path = save(PROJECT, forced).absolute()
-    findings = merged("0.7", document(3, opentelemetry=traces(endpoint(B)))).findings
+    findings = merged("0.7", document(3, opentelemetry=traces(endpoint(B))), **BY_RELAY).findings
     errors = [(each.code, each.path, each.field) for each in findings if each.severity == "error"]
     assert errors == [("discovered-file-conflict", str(path), field)]
 
@@ -116,7 +117,7 @@ def test_dynamic_plugins_that_will_not_be_loaded_are_a_loss(release):
 def test_a_file_that_relay_must_see_decides_the_name_of_the_list():
     aliased = document(4, opentelemetry={"enabled": True, "traces": [endpoint(A)]})
     save(USER, aliased | {"plugins": {"dynamic": [{"manifest": "m.toml"}]}})
-    prepared = merged("0.11", document(4, opentelemetry=traces(endpoint(B, service_name="b"))))
+    prepared = merged("0.11", document(4, opentelemetry=traces(endpoint(B, service_name="b"))), **BY_RELAY)
     assert targets(prepared) == [A, B]
     passed = prepared.document["components"][0]["config"]["opentelemetry"]
     assert passed == {"enabled": True, "traces": [endpoint(B, service_name="b")]}

@@ -53,7 +53,7 @@ def test_it_warns_where_it_adds_content(release, kind, added):
 
 
 def test_spans_that_need_nothing_stay_with_relay():
-    assert prepared(endpoint(URL), release="0.11.2", spans_as="0.11").outputs.routes == []
+    assert prepared(endpoint(URL), release="0.11.2", spans_as="0.11", reliable=False).outputs.routes == []
     for line in LINES:
         result = prepared(endpoint(URL, capture_content=True), release=line, spans_as="installed", reliable=False)
         assert result.outputs.routes == []
