@@ -25,7 +25,7 @@ DOCUMENTS = [
 RESULTS = """
 import json, os, sys
 import relay_compat
-from relay_compat._plan.options import Surroundings
+from relay_compat._plan.options import Options, Surroundings
 from relay_compat._plan.preparing import prepare
 from relay_compat._releases import resolve
 
@@ -34,7 +34,8 @@ results = []
 for line in lines:
     for whole in documents:
         config = relay_compat.load(whole)
-        prepared = prepare([config], resolve(line), Surroundings({"OTEL_SERVICE_NAME": "from-environment"}))
+        surroundings = Surroundings({"OTEL_SERVICE_NAME": "from-environment"})
+        prepared = prepare([config], resolve(line), surroundings, Options(reliable=False, spans_as="installed"))
         try:
             converted = relay_compat.convert(whole, line).document
         except relay_compat.ConfigError as problem:
