@@ -241,8 +241,13 @@ def span_event_variables(destinations: Collection[Destination], environ: Mapping
     """Has Relay keep more than 128 events in the spans of these destinations, unless the user has set a limit."""
     if not any(isinstance(each.table, Spans) for each in destinations):
         return {}
-    given = _word(environ, _SPAN_EVENT_LIMIT)
-    return {_SPAN_EVENT_LIMIT: given if given.isdecimal() else str(MOST_SPAN_EVENTS)}
+    return {
+        _SPAN_EVENT_LIMIT: _word(environ, _SPAN_EVENT_LIMIT) if limits_span_events(environ) else str(MOST_SPAN_EVENTS)
+    }
+
+
+def limits_span_events(environ: Mapping[str, str]) -> bool:
+    return _word(environ, _SPAN_EVENT_LIMIT).isdecimal()
 
 
 def lasting_variables(draft: Draft, routed: list[Destination], environ: Mapping[str, str]) -> Variables:
@@ -265,7 +270,7 @@ def lasting_variables(draft: Draft, routed: list[Destination], environ: Mapping[
         message = f"for promote_resource_metadata_prefixes, Relay needs {', '.join(variables)} changed until the close"
         hint = "a child process inherits that, unless it is started with env=os.environ"
         draft.findings.append(warning("environment-changed", message, hint=hint))
-    return variables | span_event_variables(routed, environ)
+    return variables
 
 
 def loopback_without_proxy(environ: Mapping[str, str]) -> Variables:

@@ -1,12 +1,12 @@
 """One destination's way through the sender: from Relay's requests or events, through the processors, to delivery."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from relay_compat._plan.environment import MOST_SPAN_EVENTS
 from relay_compat._plan.routing import Route
 from relay_compat._sender import links, span_events, trajectories, wire
 from relay_compat._sender.delivery import Delivery
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from relay_compat._sender.events import Sink
     from relay_compat._spans.atif import Mender
     from relay_compat._spans.processing import Processing, Processor
-
-_PAST_THE_LIMIT = f"a span keeps {MOST_SPAN_EVENTS:,}, unless OTEL_SPAN_EVENT_COUNT_LIMIT says otherwise"
 
 
 class _Stages(NamedTuple):
@@ -47,6 +45,7 @@ class Pipeline:
         self.latest_event: Any = None
         self._events_read = 0
         self._projecting = RLock()
+        self._event_limit = span_events.limit_of(route.destination.table, os.environ)
         self._loaded: _Stages | None = None
         shaping = route.shaping if route.signal == "traces" else None
         # Other processors are imported for the first batch; these may have to see the program's calls from the start.
@@ -126,13 +125,18 @@ class Pipeline:
         processing = self._stages.processing
         return [*(processing.for_native if is_relays else ()), *processing.for_all]
 
+    def _count_lost_events(self, spans: list[Item]) -> None:
+        if limit := self._event_limit:
+            cause = f"a span keeps {limit:,}, unless OTEL_SPAN_EVENT_COUNT_LIMIT says otherwise"
+            self.stats.drop_span_events(cause, span_events.past_the_limit(spans, limit))
+
     def _pass_on(self, items: list[Item], *, is_relays: bool) -> None:
         """Processes items and queues them. If that fails they aren't sent, unless they will do as Relay made them."""
         try:
             if self.route.signal == "traces":
                 kept, undecided = links.move_spans(items)
                 items = kept + sampled(undecided, self.route.sampling)
-                self.stats.drop_span_events(_PAST_THE_LIMIT, span_events.past_the_limit(items))
+                self._count_lost_events(items)
             elif self.route.signal == "logs":
                 items = links.move_logs(items)
             if items and (processors := self._processors(is_relays)):

@@ -3,9 +3,10 @@
 Relay keeps 128 unless it is told otherwise. We have it keep far more, so a span may grow too large for a collector.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
-from relay_compat._plan.environment import MOST_SPAN_EVENTS
+from relay_compat._plan.environment import MOST_SPAN_EVENTS, limits_span_events
 from relay_compat._sender.wire import Item
 from relay_compat._threads import importing
 
@@ -13,10 +14,19 @@ _RELAYS_LIMIT = 128
 _WORTH = {"llm.chunk": 0, "exception": 2}  # any other mark is between these
 
 
-def past_the_limit(spans: list[Item]) -> int:
-    """Counts the events that Relay has left out at our limit. A limit that the user has set is no loss."""
-    large = (_parsed(span) for span in spans if len(span.data) > MOST_SPAN_EVENTS)
-    return sum(span.dropped_events_count for span in large if len(span.events) == MOST_SPAN_EVENTS)
+def limit_of(table: object, environ: Mapping[str, str]) -> int | None:
+    """Gives the least number of events past which a destination may lose some. None if the user has set a limit.
+
+    Relay makes the exporter for a promoted resource later on, when it sees the program's own environment again.
+    """
+    if limits_span_events(environ):
+        return None
+    return _RELAYS_LIMIT if getattr(table, "promote_resource_metadata_prefixes", None) else MOST_SPAN_EVENTS
+
+
+def past_the_limit(spans: list[Item], limit: int) -> int:
+    """Counts the events that Relay has left out. Only a span with more bytes than that can have as many events."""
+    return sum(_parsed(span).dropped_events_count for span in spans if len(span.data) > limit)
 
 
 def halved(item: Item) -> tuple[Item, int]:

@@ -38,12 +38,17 @@ def run(relay, collector, *, marks=200, chunks=200, keywords=None, env=None, **s
     return said, {span.name: [event.name for event in span.proto.events] for span in collector.spans}
 
 
-@pytest.mark.parametrize("settings", [{}, {"promote_resource_metadata_prefixes": ["team"]}], ids=["plain", "promoting"])
-def test_every_mark_and_a_long_streams_exception_arrive(relay, receiver, settings):
-    said, events = run(relay, receiver(), **settings)
+def test_every_mark_and_a_long_streams_exception_arrive(relay, receiver):
+    said, events = run(relay, receiver())
 
     assert events == {"session": ["approval"] * 200, "chat": ["llm.chunk"] * 200 + ["exception"]}
     assert said["delivery"] == "ok"
+
+
+def test_a_resource_that_relay_promotes_keeps_128_and_the_loss_is_reported(relay, receiver):
+    said, events = run(relay, receiver(), promote_resource_metadata_prefixes=["team"])
+    expected = (128, "failed") if relay.since("0.8.1") else (200, "ok")
+    assert (len(events["session"]), said["delivery"]) == expected
 
 
 def test_relays_own_exporter_keeps_them_too(relay, receiver):
