@@ -213,9 +213,11 @@ class AtifSession(ManualSession):
     def deliver(self) -> None:
         trajectory = self._exporter.export()
         extra = trajectory.get("extra") or {}
-        trajectory["extra"] = extra | {"observed_events": [event.to_dict() for event in self._events]}
+        observed = {"observed_events": [event.to_dict() for event in self._events]}
+        trajectory["extra"] = extra | observed
         if self._mender:
             trajectory = json.loads(self._mender.mend(json.dumps(trajectory).encode()))
+            trajectory["extra"] |= observed  # as an ATOF exporter for the same window has them
         if not self.table.include_observed_events:
             del trajectory["extra"]["observed_events"]
         if not trajectory["extra"]:

@@ -143,7 +143,8 @@ class Pipeline:
                 request = _parsed(self.route.signal, wire.pack(items))
                 for process in processors:
                     process(request)
-                items = wire.unpack(request.SerializeToString())
+                is_traces = self.route.signal == "traces"
+                items = [*_spans_of(request)] if is_traces else wire.unpack(request.SerializeToString())
         except Exception as problem:  # its text may quote a span
             cause = f"they could not be processed: {type(problem).__name__}"
             if not is_relays or (self.route.shaping and self.route.shaping.is_essential):
@@ -168,6 +169,14 @@ def _in_pieces(items: Iterable[Item]) -> Iterator[list[Item]]:
             piece, size = [], 0
     if piece:
         yield piece
+
+
+def _spans_of(request: Any) -> Iterator[Item]:
+    for sender in request.resource_spans:
+        resource = sender.resource.SerializeToString(), sender.schema_url.encode()
+        for scope in sender.scope_spans:
+            origin = wire.Origin(*resource, scope.scope.SerializeToString(), scope.schema_url.encode())
+            yield from (Item(span.SerializeToString(), origin) for span in scope.spans)
 
 
 def _parsed(signal: str, request: bytes) -> Any:

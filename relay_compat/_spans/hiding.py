@@ -51,10 +51,11 @@ _IMAGE_KEYS = {"inlineData", "inline_data", "fileData", "file_data", "image_url"
 
 
 def hide_in_spans(hidden: Content, request: Any) -> None:
+    may_widen = hidden & (Content.PROMPTS | Content.CHOICES | Content.EMBEDDED_TEXT | Content.EMBEDDING_VECTORS)
     for span in spans_in(request):
         attributes = Editable(span)
         is_llm = attributes.text("nemo_relay.scope_type") == "llm"
-        _edit_attributes(span, _widened(hidden, attributes, is_llm), is_llm)
+        _edit_attributes(span, _widened(hidden, attributes, is_llm) if may_widen else hidden, is_llm)
         for event in span.events:
             _edit_attributes(event, hidden, is_llm=False)
 
@@ -106,9 +107,9 @@ def _embeds(span: Editable) -> bool:
 
 
 def _edit_attributes(holder: Any, hidden: Content, is_llm: bool) -> None:
-    pairs = holder.attributes
+    pairs, edit_for = holder.attributes, _edits(hidden, is_llm)
     for index in reversed(range(len(pairs))):
-        if edit := _edit_for(pairs[index].key, hidden, is_llm):
+        if edit := edit_for(pairs[index].key):
             before = pairs[index].value.string_value
             after = edit(hidden, before)
             if after is None:
@@ -117,8 +118,13 @@ def _edit_attributes(holder: Any, hidden: Content, is_llm: bool) -> None:
                 pairs[index].value.string_value = after
 
 
-@lru_cache(maxsize=4096)
-def _edit_for(key: str, hidden: Content, is_llm: bool) -> Edit | None:
+@lru_cache
+def _edits(hidden: Content, is_llm: bool) -> Callable[[str], Edit | None]:
+    """Gives the function that finds a key's edit, and remembers it."""
+    return lru_cache(maxsize=4096)(partial(_edit_for, hidden, is_llm))
+
+
+def _edit_for(hidden: Content, is_llm: bool, key: str) -> Edit | None:
     if is_llm and (part := re.fullmatch(rf"{_END}\.(.*)", key, re.S)):
         return partial(_edit_reply_part, part[1])
     rules = (*_RULES, *_LLM_RULES) if is_llm else _RULES
