@@ -89,6 +89,7 @@ def _diagnostic(finding: Finding) -> dict[str, Any]:
 class GlobalPlugin:
     def __init__(self, line: Line) -> None:
         self._line = line
+        self._cleared: Running | None = None
 
     def validate(self, config: Any) -> ConfigReport:
         """Tells what starting with this document, of any config version, would find."""
@@ -113,12 +114,17 @@ class GlobalPlugin:
         """Delivers what is queued and stops, within the close deadline."""
         if has_change(self._line, "blocking_flush") and is_on_a_loop():
             raise documents.HostError("plugin.clear() would block the running event loop; await plugin.clear_async()")
-        if running := OWNER.programs_activation:
+        if running := self._to_clear():
             running.close(draining.worth_blocking(OWNER.chosen_options.close_timeout))
 
     async def clear_async(self) -> None:
-        if running := OWNER.programs_activation:
+        if running := self._to_clear():
             await running.aclose()
+
+    def _to_clear(self) -> Running | None:
+        """A second clear waits for the first, whose caller may have been cancelled."""
+        self._cleared = OWNER.programs_activation or self._cleared
+        return self._cleared
 
     @asynccontextmanager
     async def plugin(self, config: Any, *, clear_on_exit: bool = True) -> AsyncIterator[ConfigReport]:
