@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
@@ -103,6 +103,17 @@ class _Follower(asyncio.Future[Any]):
         super().__init__(loop=running.get_loop())
         self._running, self.steps = running, [(convert, translate)]
         running.add_done_callback(self._finish)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        """Waits for the call itself, and so is woken in the same turn of the loop as without us."""
+        running = self._running
+        if not (running.done() or self.done()):
+            try:
+                yield from running.__await__()
+            except BaseException as error:
+                if not running.done() or running.cancelled() or error is not running.exception():
+                    raise  # the waiting is being stopped
+        return (yield from super().__await__())
 
     def cancel(self, msg: Any = None) -> bool:
         is_cancelled = super().cancel(msg)
