@@ -22,7 +22,7 @@ from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, con
 from relay_compat._sender.delivery import batch_setting
 from relay_compat._sender.pipeline import Pipeline
 from relay_compat._sender.receiver import Receiver
-from relay_compat._threads import wait_until
+from relay_compat._threads import RLock, wait_until
 
 HAND_OVER_SECONDS = 0.2
 _LEAST_QUEUE = 32_768
@@ -53,7 +53,7 @@ class Feed(ABC):
         self._caught_up_at: float | None = None  # the last time, if it is behind now
         self._receiver = Receiver(self._take)
         self.own_address = re.compile(rf"{re.escape(self._receiver.url)}|{re.escape(self._receiver.origin)}\b")
-        self._is_closed = False
+        self._is_closed, self._lock = False, RLock()  # SIGTERM may bring a flush during the close
         self._missing = 0  # spans that have been counted as lost on the way from Relay
         environment = self._environment() | {"NO_PROXY": LOOPBACK}  # Relay would send even this to HTTP_PROXY
         variables.apply(environment)
@@ -67,8 +67,11 @@ class Feed(ABC):
 
     def flush(self, spans_due: int) -> None:
         """Returns once all that Relay has made so far is in the queue, and counts what should have been and isn't."""
-        if self._is_closed:
-            return
+        with self._lock:
+            if not self._is_closed:
+                self._flush(spans_due)
+
+    def _flush(self, spans_due: int) -> None:
         is_whole, missing = self._hand_over(), 0
         # A release that tells of its losses may also leave spans out on purpose, such as unsampled ones.
         if self._has_span_for_each_scope() and (is_relay_silent() or not is_whole or self._has_told_of_a_loss()):
@@ -79,7 +82,9 @@ class Feed(ABC):
             self.pipeline.stats.drop(_NOT_HANDED_OVER)
 
     def close(self, timeout: float) -> None:
-        if not self._is_closed:
+        with self._lock:
+            if self._is_closed:
+                return
             self._is_closed = True
             try:
                 self.exporter.shutdown()
