@@ -50,7 +50,8 @@ asyncio.run(main())
 """
 KINDS = {"a managed tool call": 1.15, "a managed LLM call": 1.15, "a plain tool's call": None}
 MOVES = (("0.6", "0.11.2"), ("0.11", "0.6.0"), ("0.11", "0.9.4"))
-# Prints the milliseconds that it takes to find the lines of a script and of a package that it imports.
+# Prints the milliseconds that it takes to find the lines of a script and of a package, and how many of those go to
+# reading the packages' metadata. A line that is given by hand is checked against that too.
 FINDING_LINES = """
 import sys, time, nemo_relay, relay_compat._written_for.declaring
 from pathlib import Path
@@ -58,9 +59,10 @@ from relay_compat._detect.own_line import OwnLines
 from relay_compat._registry import installed
 release, began = installed(), time.process_time()
 lines = OwnLines(release, map(Path, sys.path), __file__)
+searched = time.process_time()
 found = [lines.release_of(file).line.name for file in (__file__, "site-packages/package_0/__init__.py")]
 assert found == ["0.8", "0.7"], found
-print((time.process_time() - began) * 1e3)
+print((time.process_time() - began) * 1e3, (searched - began) * 1e3)
 """
 
 
@@ -106,10 +108,9 @@ def _auto(folder: Path, environment: dict[str, str]) -> Figure:
     (folder / "app.py").write_text(FINDING_LINES)
     crowded = environment | {"PYTHONPATH": f"{environment['PYTHONPATH']}{os.pathsep}{folder / 'site-packages'}"}
     runs = (subprocess.check_output([sys.executable, "app.py"], cwd=folder, env=crowded) for _ in range(AUTO_ROUNDS))
-    ours = statistics.median(map(float, runs))
-    plain = statistics.median(_milliseconds(environment) for _ in range(AUTO_ROUNDS))
-    name = f"`auto` among {PACKAGES} packages, with the imports that it needs, CPU"
-    return Figure(name, ours, "ms", "start of plain python", plain, most_value=50)
+    auto, by_hand = (statistics.median(map(float, each)) for each in zip(*(run.split() for run in runs), strict=True))
+    name = f"finding lines by `auto` among {PACKAGES} packages, imports included, CPU"
+    return Figure(name, auto, "ms", "checking a line given by hand", by_hand, most_value=round(by_hand + 50, 1))
 
 
 def _child_start(environment: dict[str, str]) -> Figure:

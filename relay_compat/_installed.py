@@ -26,8 +26,12 @@ class Installed:
     """One distribution in a folder such as site-packages. Metadata that can't be read counts as missing."""
 
     def __init__(self, distribution: "PathDistribution", folder: Path) -> None:
-        self._distribution = distribution
-        self.metadata_folder = folder / Path(str(distribution._path)).name  # it has no public name
+        self._distribution, self._folder = distribution, folder
+        self.entry = str(distribution._path).rpartition(os.sep)[2]  # such as "pip-24.0.dist-info"
+
+    @property
+    def metadata_folder(self) -> Path:
+        return self._folder / self.entry
 
     @cached_property
     def name(self) -> str:
@@ -46,7 +50,7 @@ class Installed:
     @property
     def key(self) -> str:
         """Its normalized name, by its folder. Reading `name` parses the metadata, which takes a millisecond."""
-        return re.sub(r"[_.]+", "-", self.metadata_folder.stem.partition("-")[0]).lower()
+        return re.sub(r"[_.]+", "-", self.entry.rpartition(".")[0].partition("-")[0]).lower()
 
     @property
     def label(self) -> str:
@@ -126,7 +130,7 @@ def distributions_in(folder: Path, name: str | None = None) -> list[Installed]:
 
     context = DistributionFinder.Context(name=name, path=[os.fspath(folder.absolute())])  # type: ignore[no-untyped-call]
     found = (Installed(each, folder) for each in MetadataPathFinder().find_distributions(context))
-    return sorted(found, key=lambda each: each.metadata_folder.name)
+    return sorted(found, key=lambda each: each.entry)
 
 
 def versions_in(folders: Iterable[Path], name: str) -> list[InstalledVersion]:
