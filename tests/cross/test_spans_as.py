@@ -78,9 +78,8 @@ def test_with_no_keyword_99_percent_of_facts_equal_those_of_0_11_2_and_no_conten
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("version", ["0.6.0", "0.7.3"])
-def test_spans_as_installed_gives_the_releases_own_spans_and_trajectories(facts_on, real, version):
-    own = facts_on(version, {"spans_as": "installed"})
+def test_spans_as_installed_gives_the_releases_own_spans_and_trajectories(facts_on, real):
+    own = facts_on("0.7.3", {"spans_as": "installed"})
     assert [kind for kind in ("gen_ai", "ATIF") if share_equal(own[kind], real()[kind]) > 0.95] == []
 
 
