@@ -8,6 +8,7 @@ from importlib import import_module as _import_module
 
 from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be watching before the first fork
 from relay_compat._runtime import relay_import as _relay_import
+from relay_compat._version import __version__ as __version__
 
 TYPE_CHECKING = False  # importing `typing` would be most of this module's cost
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from relay_compat._written_for.declaring import written_for
 del TYPE_CHECKING
 
-__version__ = "0.3.0"
 __all__ = [
     "Activation",
     "ConfigError",

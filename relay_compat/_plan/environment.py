@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from relay_compat import __version__
 from relay_compat._document import urls
 from relay_compat._document.destinations import (
     SIGNALS,
@@ -22,6 +21,7 @@ from relay_compat._plan.draft import Draft
 from relay_compat._plan.options import Options
 from relay_compat._plan.rules import check_headers
 from relay_compat._releases import Release
+from relay_compat._version import __version__
 
 OTLP_PREFIX = "OTEL_EXPORTER_OTLP_"
 DISABLED, SAMPLER, SAMPLER_ARGUMENT = "OTEL_SDK_DISABLED", "OTEL_TRACES_SAMPLER", "OTEL_TRACES_SAMPLER_ARG"

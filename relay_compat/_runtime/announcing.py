@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from relay_compat import __version__
 from relay_compat._registry import installed
 from relay_compat._text import printable
+from relay_compat._version import __version__
 
 if TYPE_CHECKING:
     from relay_compat._document.destinations import Destination

@@ -119,7 +119,7 @@ def test_the_differences_that_dashboards_see(relay, receiver):
             yield {"choices": [{"index": 0, "delta": {"content": "hello"}}]}
 
         async def main():
-            async with relay_compat.activate(given["document"]):
+            async with relay_compat.activate(given["document"], spans_as="installed"):
                 with scope.scope("agent", ScopeType.Agent), scope.scope("step", ScopeType.Function):
                     reply, coded = {"model": "answered", "choices": [choice]}, dict(codec=openai, response_codec=openai)
                     stream = await llm.stream_execute("openai", asked, chunks, id, lambda: reply, **coded)

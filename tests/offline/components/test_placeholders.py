@@ -8,7 +8,7 @@ from relay_compat._plan.placeholders import load_source
 from relay_compat._plan.preparing import prepare
 from relay_compat._releases import resolve
 from support.components import component, policy, with_outputs
-from support.documents import atif, atof, document, endpoint, file_sink, save, section, settings, traces
+from support.documents import atif, atof, document, endpoint, file_sink, save, section, traces
 
 URL = "https://a.invalid"
 EXPANDING = Options(expand_variables=True)
@@ -61,9 +61,9 @@ def test_variables_are_filled_in_once_and_before_the_values_are_checked():
     groups = policy({"action": "regex_replace", "pattern": "(?<a>${A})", "replacement": "${a}"})
     whole = with_outputs(groups, opentelemetry=traces(endpoint("${URL}/v1", "${TYPE}", **names)))
     prepared = expanded(whole, A='a"\nb = 1', EMPTY="", NESTED="${A}", URL=URL, TYPE="gen_ai")
-    [filled] = settings(prepared.document)["opentelemetry"]["endpoints"]
-    assert (filled["endpoint"], filled["type"]) == (f"{URL}/v1", "gen_ai")
-    assert (filled["service_name"], filled["service_version"]) == ('a"\nb = 1-b-e', "${A}")
+    [filled] = (each.table for each in prepared.destinations if each.kind == "gen_ai")
+    assert filled.endpoint == f"{URL}/v1"
+    assert (filled.service_name, filled.service_version) == ('a"\nb = 1-b-e', "${A}")
     builtin = prepared.components[0]["config"]["profiles"][0]["builtin"]
     assert (builtin["pattern"], builtin["replacement"]) == ('(?<a>a"\nb = 1)', "${a}")
 

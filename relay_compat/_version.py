@@ -1,0 +1,3 @@
+"""The version of relay-compat itself, which the build reads too."""
+
+__version__ = "0.3.0"
