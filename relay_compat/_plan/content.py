@@ -37,6 +37,7 @@ class Content(Flag):
     EMBEDDED_TEXT = auto()
     EMBEDDING_VECTORS = auto()
     MARK_DATA = auto()
+    DESCRIPTIONS = auto()  # of tools and agents
     OTHER = auto()  # metadata, exception text, and whatever else isn't structure
 
     # Nothing says which side a mark's data is of, so it goes with either.
@@ -134,6 +135,13 @@ def lacked_by(release: Release, projection: str) -> Content:
     for first in _gains_after(release) if projection == "gen_ai" else ():
         lacked |= _GEN_AI_GAINS[first][0]
     return lacked
+
+
+def in_relays_own_spans(hidden: Content, release: Release, projection: str) -> Content:
+    """What there is to hide in spans that aren't mended. Before 0.9, a description may come from a scope's input."""
+    if Content.INPUT_PAYLOADS in hidden and not release.since("0.9"):
+        hidden |= Content.DESCRIPTIONS
+    return hidden & ~lacked_by(release, projection)
 
 
 def gained(projection: str, old: Release, new: Release) -> str:

@@ -13,7 +13,7 @@ from relay_compat._plan.content import (
     Content,
     declines_all,
     gets_spans,
-    lacked_by,
+    in_relays_own_spans,
     unclear_variables,
     withheld,
     written_for,
@@ -82,7 +82,7 @@ def _shape_spans(draft: Draft, destination: Destination, options: Options, hidde
     kind, table, is_asked_for = destination.kind, destination.table, _can_imitate(options.spans_as)
     followed = () if options.spans_as == INSTALLED else differences()
     old_names = _old_names(kind, followed, written_for(destination, options))
-    hidden_from_relays = hidden & ~lacked_by(draft.release, kind)  # its own spans don't have the rest
+    hidden_from_relays = in_relays_own_spans(hidden, draft.release, kind)
     if declines_all(table):
         _drop_promotions(draft, table)
         followed = followed or tuple(row for row in differences() if row.gives_error_types)

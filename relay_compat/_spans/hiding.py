@@ -252,7 +252,7 @@ _RULES: tuple[tuple[str, Content, Edit], ...] = (
     (r"tool\.parameters|tool_call\.function\.arguments|gen_ai\.tool\.call\.arguments", Content.TOOL_ARGUMENTS, _remove),
     (r"gen_ai\.tool\.call\.result|nemo_relay\.tool\.result\..*", Content.TOOL_RESULTS, _remove),
     (r"llm\.tools\..*|gen_ai\.tool\.definitions", Content.TOOL_DEFINITIONS, _remove),
-    (r"gen_ai\.(tool|agent)\.description", Content.INPUT_PAYLOADS, _remove),  # before 0.9, taken from the input
+    (r"gen_ai\.(tool|agent)\.description", Content.DESCRIPTIONS, _remove),
     # Messages
     (r"llm\.input_messages\..*|gen_ai\.(input\.messages|system_instructions)", Content.INPUT_MESSAGES, _remove),
     (r"llm\.output_messages\..*|gen_ai\.output\.messages", Content.OUTPUT_MESSAGES, _remove),

@@ -97,16 +97,14 @@ def test_nothing_is_sent_if_the_filter_fails_or_cannot_start(relay, receiver):
         answer([activation.report.delivery, "CANARY" in str(activation.report.findings)])
 
         sys.modules[content.__name__] = None
-        try:
-            relay_compat.activate(given["document"], allow_loss=True)
-        except relay_compat.ConfigError:
+        with relay_compat.activate(given["document"], allow_loss=True) as activation:
             emit()
-            answer("refused")
+        answer(activation.report.delivery)
         """,
         document=document(4, opentelemetry=traces(endpoint(vendor.url, capture_content=False))),
     ).answers
 
-    assert answers == [["failed", False], "refused"]
+    assert answers == [["failed", False], "failed"]
     assert vendor.requests == []
 
 

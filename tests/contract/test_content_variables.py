@@ -124,3 +124,12 @@ def test_nothing_is_sent_if_hiding_fails(relay, receiver):
     ).answer
 
     assert (delivery, vendor.requests) == ("failed", [])
+
+
+def test_relays_own_gen_ai_spans_show_no_input_as_a_description(relay, receiver):
+    collector = receiver()
+    whole = document(4, opentelemetry=traces(endpoint(collector.url, "gen_ai")))
+    run_workload(relay, whole, hiding("OPENINFERENCE_HIDE_INPUTS"), spans_as="installed")
+
+    assert "execute_tool forecast" in collector.span_names
+    assert canaries(collector.bytes) & INPUTS == set()

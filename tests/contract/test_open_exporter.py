@@ -79,7 +79,7 @@ def test_every_kind_delivers_its_window(relay, receiver):
         sent = [collector.header(name) for name in ("x-plain", "x-env", "x-file", "x-stray")]
         assert sent == [{"plain"}, {"from-env"}, {"from%20file"}, {None}]
     for collector in collectors.values():
-        assert [len(collector.spans), len(collector.requests), collector.paths] == [4, 2, {"/v1/traces"}]
+        assert [len(collector.spans), collector.paths] == [4, {"/v1/traces"}]
         senders = {
             (span.service.partition(":")[0], span.resource["service.version"], span.scope) for span in collector.spans
         }

@@ -143,7 +143,8 @@ def test_live_agrees_with_a_real_run_on_tls_redirects_and_rejections(verify, rec
         closing(ScriptedHttp(script=[Reply(body=rejection)])) as picky,
         closing(ScriptedHttp(script=[Reply(body=b"OK")])) as vague,
     ):
-        plain = (endpoint(each.url) for each in (moved, picky, vague))
+        # Each scripted reply is given once, so all spans must be in one batch.
+        plain = (endpoint(each.url, scheduled_delay_millis=60_000) for each in (moved, picky, vague))
         whole = document(4, opentelemetry=traces(endpoint(private.url, tls=certificates.mutual), *plain))
         outcome = verify(whole, "0.7.3", options=["--live", "--format=json"])
     assert received(outcome) == [[("full", 5), ("full", 5), ("full", 0), ("full", 5)]]

@@ -84,6 +84,6 @@ def test_no_value_is_printed(cli, monkeypatch, form, release):
     save("a.toml", with_outputs(component("acme", {"name": "${NAME}"}), opentelemetry=traces(twice, twice)))
     outcome = cli("check", "a.toml", "--effective", "--expand-variables", "--relay", release, "--format", form)
     assert "duplicate-destination" in outcome.out
-    assert "${" not in outcome.out
+    assert "***" in outcome.out and "${NAME}" not in outcome.out
     assert "canary" not in (outcome.out + outcome.err).lower()
     assert "CANARY" not in repr(load_source("a.toml", EXPANDING, os.environ))
