@@ -38,7 +38,7 @@ def cases(receiver):
                 "status": (proto.status.code, proto.status.message),
                 "flags": proto.flags,
                 "events": [(event.name, otlp.attributes(event.attributes)) for event in proto.events],
-                "sender": (resource, scope),
+                "sender": (resource | {"nemo_relay.version": None}, scope),
                 **{key: repr(value) for key, value in attributes.items()},  # 1 is not 1.0
             }
         )

@@ -126,7 +126,7 @@ def conversations():
 
 async def main(document):
     cases = {"scopes": scopes(), "guesses": guesses(), "failures": failures(), **conversations()}
-    async with relay_compat.activate(document) as activation:
+    async with relay_compat.activate(document, spans_as="installed") as activation:
         for name, case in (cases | {"sanitized": sanitized()}).items():
             with scope.scope(name, ScopeType.Agent):
                 await case
