@@ -204,6 +204,11 @@ class Running(Activation):
         """The real paths of its ATOF files and span files."""
         return shared_files.paths_of(self._session.prepared.destinations)
 
+    async def await_its_close(self) -> None:
+        """Waits for a close that has begun, as long as `make_way` would, but lets the loop go on."""
+        if self._stopping:
+            await finished(self._stopping, max(self._timeout, _PATIENCE_SECONDS))
+
     def make_way(self) -> None:
         """Raises unless another activation can start."""
         if self._stopping is None:

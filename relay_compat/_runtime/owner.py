@@ -112,8 +112,14 @@ class Owner:
             replaced = self._step_down_for(request)
         if replaced:
             await replaced.running.aclose()
+        elif last := self._last:
+            await last.await_its_close()  # which may need this loop
         with self._lock:
             return self._start_instead_of(replaced, "initialize", request)
+
+    @property
+    def _last(self) -> "Running | None":
+        return self._current.running if self._current else self._closing
 
     def _step_down_for(self, request: "Request") -> _Current | None:
         """Gives up the open activation, for the caller to close, unless the request is going to be refused."""
@@ -136,7 +142,7 @@ class Owner:
 
     def _start(self, asker: _Asker, request: "Request", kept: Iterable[str] = ()) -> "Running":
         forks.refuse_in_child()
-        if last := self._current.running if self._current else self._closing:
+        if last := self._last:
             last.make_way()
         _guard_scopes()
         whole = request if asker == "run" else self._with_served(request)

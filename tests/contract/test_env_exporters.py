@@ -20,7 +20,7 @@ def test_it_delivers_what_it_does_at_home_or_is_told_which_signal_is_lacking(rel
     home, away = receiver(), receiver()
     headers = "Authorization=Basic%20cGs6c2s="
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"{home.url}/otel", "OTEL_EXPORTER_OTLP_HEADERS": headers}
-    release("0.11.2").python(PROGRAM, json.dumps(document(4)), env=env)
+    release("0.11.2").python(PROGRAM, json.dumps(document(4)), env=env, check=False)  # it may crash as it exits
     done = run(relay, "0.11", document(4), ENDPOINT=f"{away.url}/otel", HEADERS=headers)
     assert home.paths == {"/otel/v1/traces", "/otel/v1/logs"}
     assert away.paths == (home.paths if relay.since("0.8") else {"/otel/v1/traces"})

@@ -167,8 +167,8 @@ async def main():
     await started.wait()
     plugin.clear()  # from 0.7 it can't finish, since the call needs this loop
     cleared.set()
+    await plugin.initialize({})  # the close before it still needs this loop
     await call
-    await plugin.initialize({})
     emit("later")
 asyncio.run(main())
 """
