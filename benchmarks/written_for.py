@@ -110,7 +110,7 @@ def _auto(folder: Path, environment: dict[str, str]) -> Figure:
     runs = (subprocess.check_output([sys.executable, "app.py"], cwd=folder, env=crowded) for _ in range(AUTO_ROUNDS))
     auto, by_hand = (statistics.median(map(float, each)) for each in zip(*(run.split() for run in runs), strict=True))
     name = f"finding lines by `auto` among {PACKAGES} packages, imports included, CPU"
-    return Figure(name, auto, "ms", "checking a line given by hand", by_hand, most_value=round(by_hand + 50, 1))
+    return Figure(name, auto, "ms", "checking a line given by hand", by_hand, most_value=50)
 
 
 def _child_start(environment: dict[str, str]) -> Figure:
