@@ -199,6 +199,7 @@ class Sending:
         The interpreter crashes if Relay is still calling us at its end, and events that are queued can't be called off,
         so they are passed over for as long as they keep coming.
         """
+        self.unsubscribe()  # or a daemon thread could keep them coming for ever
         self._is_abandoned, seen = True, None
         while seen != self._events_seen and not stopping.done():
             seen = self._events_seen

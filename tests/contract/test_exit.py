@@ -41,3 +41,33 @@ def test_short_runs_under_load_never_crash(relay):
     with ThreadPoolExecutor(4) as pool:
         codes = pool.map(lambda index: relay.python(scripts[index % 2], check=False).code, range(SHORT_RUNS))
         assert list(codes) == [0] * SHORT_RUNS
+
+
+@pytest.mark.long
+def test_a_thread_that_keeps_emitting_beside_a_hung_call_does_not_hold_up_the_exit(relay, receiver):
+    script = """
+    import threading
+    relay_compat.activate(given["whole"], close_timeout=1)
+    has_begun = threading.Event()
+
+    async def hang(arguments):
+        has_begun.set()
+        await asyncio.sleep(3600)
+
+    async def call():
+        await nemo_relay.tools.execute("hung", {}, hang)
+
+    def beat():
+        while True:
+            nemo_relay.scope.event("beat")
+            time.sleep(0.05)
+
+    threading.Thread(target=asyncio.run, args=[call()], daemon=True).start()
+    has_begun.wait()
+    emit("finished")
+    threading.Thread(target=beat, daemon=True).start()
+    """
+    collector = receiver()
+    relay.run(script, whole=document(3, opentelemetry=traces(endpoint(collector.url, "gen_ai"))), timeout=30)
+
+    assert len(collector.spans) == 1
