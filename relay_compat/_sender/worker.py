@@ -176,6 +176,9 @@ class ExportWorker:
             if not self._is_closed:
                 self._stats.fail(problem, len(request.items))
                 self.queue.rescue(request.items)
+                # A final answer says nothing of the data that comes later, and an uncertain one may mean success.
+                if not problem.may_retry and (self.queue.count <= len(request.items) or not problem.is_certain):
+                    self._failing_since, self._failures = None, 0
                 self.queue.settle(request.position, len(request.items))
 
     def _may_go_on(self, problem: Undelivered) -> bool:

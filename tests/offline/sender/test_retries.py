@@ -7,6 +7,7 @@ from time import time
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from relay_compat._deadline import Deadline
 from relay_compat._sender import wire
 from relay_compat._sender.queue import Queue
 from relay_compat._threads import wait_until
@@ -56,6 +57,22 @@ def test_any_other_fault_gets_one_attempt(fed, receiver, transport):
 
     assert (len(collector.attempts), collector.spans) == (len(FINAL[transport]), [])
     assert (sender.stats.lost, sender.stats.is_working) == (len(FINAL[transport]), False)
+
+
+@pytest.mark.parametrize("reply", [Reply(400), Reply(200, b"OK")], ids=["refused", "unconfirmed"])
+def test_a_final_answer_begins_no_outage_that_would_cut_a_later_close_short(fed, receiver, monkeypatch, reply):
+    monkeypatch.setattr("relay_compat._sender.delivery._FAILING_CLOSE_SECONDS", 1e-9)
+    collector, may_answer = receiver("scripted http_binary", script=[reply]), threading.Event()
+    sender = fed(collector.url).send("earlier")
+    monkeypatch.setattr(sender.delivery, "spill", lambda: True)  # as with a spool
+    collector.reply = lambda request: may_answer.wait(30) and Reply()
+    sender.put("slow")
+    sender.delivery.begin_closing(Deadline(30))
+    assert wait_until(lambda: len(collector.attempts) == 2, 30)
+    may_close = sender.delivery.may_close()
+    may_answer.set()
+
+    assert not may_close
 
 
 @pytest.mark.parametrize(
