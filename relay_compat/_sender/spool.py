@@ -79,6 +79,7 @@ class Spool:
         self.problem: str | None = None  # why the spool last couldn't be used
         self._lock = RLock()
         self._held: _HeldFolder | None = None
+        self._is_closed = False
         self._used_bytes, self._next_count = 0, Deadline(0)
         _open_spools.add(self)
 
@@ -112,6 +113,8 @@ class Spool:
         if not os.path.isdir(self._root / _VERSION):  # noqa: PTH112 - Path raises for a home that is closed to us
             return adopted
         with self._lock:
+            if self._is_closed:  # nobody would send them, or let go of them
+                return adopted
             try:
                 for folder in folders_of(self._root):
                     if _address_in(folder) == self._address:
@@ -127,7 +130,7 @@ class Spool:
         with self._lock:
             if self._held:
                 self._held.release()
-            self._held = None
+            self._held, self._is_closed = None, True
         _open_spools.discard(self)
 
     def _own_folder(self) -> Path:
@@ -232,7 +235,8 @@ def _address_of(destination: Destination) -> str:
 
 
 def _label_of_route(route: Route, prepared: Prepared, strips_credentials: bool) -> Label:
-    table, section = route.destination.table, route.destination.sections[-1]
+    table = route.destination.table
+    section = getattr(table, "_section", None) or route.destination.sections[-1]  # ATIF storage may have its own
     withheld = [f"mark {name}" for name in getattr(table, "mark_exclude_names", ())]
     withheld += [f"redaction {_digest(rule)}" for rule in _redaction_rules(prepared)]
     withheld += [key for key in ("include_observed_events", "include_llm_requests") if not getattr(section, key, True)]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.collectors import Reply
 from support.documents import atif, document, save
 
 PROGRAM = Path(__file__).parents[1] / "support" / "line_programs" / "own_start.py"
@@ -49,6 +50,19 @@ def test_what_the_fleet_leaves_out_is_left_out_of_its_own_copy_only(relay):
     run(relay, atif(output_directory="own"), atif(output_directory="fleet", include_observed_events=False))
     assert "observed_events" in only_trajectory("own/*.json")["extra"]
     assert "observed_events" not in only_trajectory("fleet/*.json")["extra"]
+
+
+@pytest.mark.long
+def test_a_fleet_that_now_leaves_more_out_gets_nothing_of_what_was_spooled(relay, receiver):
+    if not relay.since("0.11"):
+        pytest.skip("the setting needs 0.11")
+    storage, own = receiver("scripted http_binary", reply=lambda request: Reply(503)), atif(output_directory="own")
+    fleets = atif(storage=[{"type": "http", "endpoint": storage.url}])
+    run(relay, own, fleets)
+    storage.reply = lambda request: Reply()
+    run(relay, own, fleets | {"include_observed_events": False})
+    assert [b"observed_events" in request.body for request in storage.requests] == [False]
+    assert len([*Path.home().rglob("*.batch")]) == 1
 
 
 @pytest.mark.on_every_line_alike

@@ -93,6 +93,14 @@ def test_a_running_process_keeps_its_batches():
     assert Process().send() == ["a"]
 
 
+def test_a_closed_spool_takes_over_nothing():
+    closed = Process()
+    closed.leave("a")
+
+    assert closed.spool.adopt() == []
+    assert Process().send() == ["a"]
+
+
 def test_concurrent_processes_share_a_backlog_out():
     texts = [f"{number:02}" for number in range(40)]
     for text in texts:
