@@ -148,15 +148,15 @@ class _Child:
             self._socket.sendall(pickle.dumps((messages, timeout)))
             for _ in messages:
                 yield pickle.load(self._replies)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):  # ValueError once it has been closed
             self.is_alive = False
-            self._replies.close()
-            self._socket.close()
+            self.close()
             yield Undelivered("the sender's child process has ended", may_retry=True)
 
     def close(self) -> None:
         with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            self._socket.shutdown(socket.SHUT_RDWR)  # first, to end a read that holds the file's lock
+        self._replies.close()
         self._socket.close()
 
 

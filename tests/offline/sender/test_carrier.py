@@ -23,6 +23,13 @@ def test_the_child_sends_with_the_same_headers_and_its_failures_are_retried(fed,
     assert (collector.header("x-key"), sender.stats.last_error) == (["at the start"] * 2, "HTTP 503")
 
 
+def test_a_close_leaves_no_connection_to_the_child_open(fed, receiver):
+    sender = fed(receiver().url).send("first")
+    sender.close()
+
+    assert sender.delivery._worker._carrier._child._socket.fileno() == -1
+
+
 def test_a_host_that_forbids_subprocesses_loses_nothing(fed, receiver, monkeypatch):
     def forbid(*arguments, **options):
         raise RuntimeError("no subprocesses here")
