@@ -37,12 +37,12 @@ from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
 from relay_compat._runtime.session import Diagnostic, Session
+from relay_compat._sender.trajectories import remove_llm_requests, write_whole
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
 
     from relay_compat._spans.atif import Mender
-from relay_compat._sender.trajectories import remove_llm_requests, write_whole
 
 
 class ManualSession(Session):

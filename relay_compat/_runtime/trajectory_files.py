@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 from relay_compat import _diversion
 from relay_compat._deadline import Deadline
@@ -23,13 +22,10 @@ from relay_compat._findings import Finding, warning
 from relay_compat._plan.routing import Route
 from relay_compat._runtime import gil, hooks
 from relay_compat._sender.stats import DeliveryStats
-from relay_compat._sender.trajectories import write_whole
+from relay_compat._sender.trajectories import Mending, write_whole
 from relay_compat._sender.transports import Undelivered
 from relay_compat._text import counted
-from relay_compat._threads import Bell, RLock, Thread, importing
-
-if TYPE_CHECKING:
-    from relay_compat._spans.atif import Mender
+from relay_compat._threads import Bell, RLock, Thread
 
 _POLL_SECONDS = 0.05
 _LEAST_MENDING_SECONDS = _LONGEST_WRITE_SECONDS = 1
@@ -56,7 +52,7 @@ class TrajectoryFiles:
         _diversion.exempt(str(self._staging))
         self._mend_until, self._unmended = Deadline(math.inf), 0
         self._is_closed = self._is_shared = False
-        self._mender: Mender | None = None
+        self._mending = Mending(route, self.stats.note_unprocessed)
         self._start()
         self._unhook = hooks.wrap(hooks.Layer.ADAPTER, {"flush_subscribers": self._flush})
         _open.add(self)
@@ -147,23 +143,15 @@ class TrajectoryFiles:
         if not trajectory.endswith(_END):
             return False
         gil.hurry_if_behind(facts.st_mtime)
+        content = trajectory if as_it_is else self._mending.mend(trajectory, indent=2)
         try:
-            write_whole(target, trajectory if as_it_is else self._mend(trajectory), facts.st_mode & 0o666)
+            write_whole(target, content, facts.st_mode & 0o666)
             self.stats.deliver(1, 0, has_caught_up=True)
         except OSError as problem:
             self.stats.fail(Undelivered(problem.strerror or "the file can't be written"), 1)
         with suppress(OSError):
             os.unlink(path)
         return True
-
-    def _mend(self, trajectory: bytes) -> bytes:
-        if self._mender is None:  # not a `cached_property`, whose lock a forked child could inherit held
-            with importing:
-                from relay_compat._spans.atif import Mender
-
-                assert self.route.shaping
-                self._mender = Mender(self.route.shaping)
-        return self._mender.mend(trajectory, indent=2)
 
     def _share(self) -> None:
         self._is_shared = True

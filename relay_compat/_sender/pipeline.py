@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +18,6 @@ from relay_compat._threads import RLock, importing
 
 if TYPE_CHECKING:
     from relay_compat._sender.events import Sink
-    from relay_compat._spans.atif import Mender
     from relay_compat._spans.processing import Processing, Processor
 
 
@@ -47,6 +45,7 @@ class Pipeline:
         self._projecting = RLock()
         self._event_limit = span_events.limit_of(route.destination.table, os.environ)
         self._loaded: _Stages | None = None
+        self._mending = trajectories.Mending(route, stats.note_unprocessed)
         shaping = route.shaping if route.signal == "traces" else None
         # Other processors are imported for the first batch; these may have to see the program's calls from the start.
         is_eager = _has_marks_as_spans(route) or (shaping and (shaping.from_events or any(shaping.promotions)))
@@ -86,24 +85,8 @@ class Pipeline:
         if self.route.signal == "events":
             return (Item(line.rstrip(b"\n")) for line in body)
         if self.route.signal == "trajectories":
-            return [trajectories.as_item(self._mended(body.read()), headers, self.route.destination)]
+            return [trajectories.as_item(self._mending.mend(body.read()), headers, self.route.destination)]
         return wire.read_items(body)
-
-    def _mended(self, trajectory: bytes) -> bytes:
-        """Never raises, since Relay 0.6 would take a broken connection as a reason to upload no more."""
-        try:
-            return self._mender.mend(trajectory) if self.route.shaping else trajectory
-        except Exception as problem:  # its text may quote the trajectory
-            self.stats.note_unprocessed(f"it could not be processed: {type(problem).__name__}", 1)
-            return trajectory
-
-    @cached_property
-    def _mender(self) -> "Mender":
-        with importing:
-            from relay_compat._spans.atif import Mender
-
-        assert self.route.shaping is not None
-        return Mender(self.route.shaping)
 
     @property
     def _stages(self) -> _Stages:

@@ -6,10 +6,10 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from relay_compat import _diversion
 from relay_compat._document.destinations import Destination
@@ -18,12 +18,38 @@ from relay_compat._plan.routing import Route
 from relay_compat._secrets import mask_hidden
 from relay_compat._sender.wire import Item, Origin
 from relay_compat._spans.values import with_subagents
-from relay_compat._threads import RLock
+from relay_compat._threads import RLock, importing
+
+if TYPE_CHECKING:
+    from relay_compat._spans.atif import Mender
 
 FILENAME_HEADER, SESSION_HEADER = "x-nemo-relay-atif-filename", "x-nemo-relay-atif-session-id"
 _METADATA_PLACEHOLDER = re.compile(r"\{metadata\.([^:}]+)(?::-([^}]*))?\}")
 _UNSAFE_IN_A_NAME = re.compile(r"(?:\.{2,}|^\.$|[^\w.~-])+", re.A)
 log = logging.getLogger("relay_compat")
+
+
+class Mending:
+    """Mends one route's trajectories, if they need it. `note_failure` counts those that stay as they are."""
+
+    def __init__(self, route: Route, note_failure: Callable[[str, int], None]) -> None:
+        self._shaping, self._note_failure = route.shaping, note_failure
+        self._mender: Mender | None = None  # not a `cached_property`, whose lock a forked child could inherit held
+
+    def mend(self, trajectory: bytes, indent: int | None = None) -> bytes:
+        """Never raises, since that would cost the later trajectories too."""
+        if not self._shaping:
+            return trajectory
+        try:
+            if self._mender is None:
+                with importing:
+                    from relay_compat._spans.atif import Mender
+
+                    self._mender = Mender(self._shaping)
+            return self._mender.mend(trajectory, indent)
+        except Exception as problem:  # its text may quote the trajectory
+            self._note_failure(f"it could not be processed: {type(problem).__name__}", 1)
+            return trajectory
 
 
 def as_item(body: bytes, headers: Mapping[str, str], destination: Destination) -> Item:
@@ -118,9 +144,7 @@ class LocalCopies:
     def _write(self, path: Path, body: bytes) -> None:
         shown = mask_hidden(str(path))
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(body)
+            write_whole(str(path), body, 0o600)
         except OSError as problem:
             log.warning("a trajectory that no storage took can't be kept in %s: %s", shown, problem.strerror)
         else:

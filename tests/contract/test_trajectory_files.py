@@ -106,6 +106,20 @@ def test_a_folder_that_cannot_be_written_for_a_while_costs_only_that_whiles_traj
     assert (done.answer, [*map(steps, trajectories())]) == ("failed", [MENDED])
 
 
+def test_a_trajectory_that_cannot_be_mended_is_written_as_relay_made_it(relay):
+    program = """
+    from relay_compat._spans.atif import Mender
+    Mender.mend = lambda *arguments, **options: 1 / 0
+    with relay_compat.activate(given["document"]) as activation:
+        turn()
+        nemo_relay.subscribers.flush()
+        turn()
+    answer([activation.report.delivery, "not-mended" in codes(activation.report)])
+    """
+    done = relay.run(TURN + program, document=document(4, atif=atif()))
+    assert (done.answer[0] != "failed", done.answer[1], len(trajectories())) == (True, not relay.since("0.11.2"), 2)
+
+
 def test_a_reader_never_sees_a_file_that_is_half_written_or_not_yet_mended(relay):
     with relay.start(
         relay.script(
