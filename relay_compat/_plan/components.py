@@ -103,12 +103,14 @@ def _ask_child(folder: Path | None, document: Document) -> list[Diagnostic] | No
 
 def _start(folder: Path | None) -> "subprocess.Popen[bytes]":
     path = [str(Path(entry).absolute()) for entry in (folder, *sys.path) if entry]
+    # Without the options of `run`, which would give the child another release, or a document to start.
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("RELAY_COMPAT_")}
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
+        env=environ | {"PYTHONPATH": os.pathsep.join(path)},
     )
     atexit.register(_stop, child, os.getpid())
     return child

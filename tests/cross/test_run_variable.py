@@ -104,3 +104,13 @@ def test_the_release_reaches_an_interpreter_that_has_neither_relay_nor_us(releas
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
     done = release("0.11.2").python(*RUN, "--relay", "0.7.3", "bare/bin/python", PROGRAM)
     assert seen(done)[0]["release"] == "0.7.3"
+
+
+def test_the_release_that_judges_a_component_is_not_under_the_variable(newest):
+    whole = document(4, atof=atof())
+    whole["components"].append({"kind": "pricing", "config": {"sources": "none"}})
+    save("a.toml", whole)
+    check = ("-m", "relay_compat", "check", "a.toml")
+    alone, under = (newest.python(*check, env=env, check=False) for env in ({}, {"RELAY_COMPAT_RUN": "--typo"}))
+    assert "error" in alone.out
+    assert under.out == alone.out
