@@ -1,32 +1,39 @@
-"""Lets the installed release's adapter act as soon as both Relay and relay-compat are imported, in either order.
-
-Programs register their sanitizers before they activate, and Relay has no way to list them afterwards.
-"""
+"""Acts as soon as a module has been imported: Relay, or a library that tells its version."""
 
 import sys
 
 TYPE_CHECKING = False  # `import relay_compat` runs this module, which therefore imports next to nothing
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
-_RELAY = "nemo_relay"
-
 
 def watch() -> None:
-    """Acts now if Relay is there, and otherwise once it has been imported."""
-    if sys.modules.get(_RELAY):
-        _tell_adapter()
+    """Lets the installed release's adapter act once both Relay and relay-compat are imported, in either order.
+
+    Programs register their sanitizers before they activate, and Relay has no way to list them afterwards.
+    """
+    after_import("nemo_relay", lambda _: _tell_adapter())
+
+
+def after_import(name: str, act: "Callable[[ModuleType], None]") -> None:
+    """Acts on a module now if it is there, and otherwise once it has been imported."""
+    if module := sys.modules.get(name):
+        act(module)
     else:
-        sys.meta_path.insert(0, _Finder())
+        sys.meta_path.insert(0, _Finder(name, act))
 
 
 class _Finder:
     """Leaves the finding to the other finders."""
 
+    def __init__(self, name: str, act: "Callable[[ModuleType], None]") -> None:
+        self._name, self.act = name, act
+
     def find_spec(self, name: str, *place: "Any") -> "ModuleSpec | None":
-        if name != _RELAY:
+        if name != self._name:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, *place) if hasattr(finder, "find_spec") else None
@@ -37,7 +44,7 @@ class _Finder:
 
 
 class _Loader:
-    """Stands in for Relay's loader until it loads, since a program may look Relay up without importing it."""
+    """Stands in for a module's loader until it loads, since a program may look it up without importing it."""
 
     def __init__(self, loader: "Any", finder: _Finder) -> None:
         self._loader, self._finder = loader, finder
@@ -52,7 +59,7 @@ class _Loader:
         if module.__spec__:
             module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        _tell_adapter()
+        self._finder.act(module)
 
 
 def _tell_adapter() -> None:

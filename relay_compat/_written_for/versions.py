@@ -1,15 +1,12 @@
 """Shows each caller its own line's version of Relay, in the libraries that read installed packages' metadata."""
 
 import re
-import sys
-from collections.abc import Callable
-from copy import copy
 from functools import wraps
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 from relay_compat._releases import DISTRIBUTION
+from relay_compat._runtime.relay_import import after_import
 from relay_compat._written_for.callers import release_of_caller
 
 _METADATA_FOLDER = re.compile(r"nemo_relay(-[^/]*)?\.(dist|egg)-info/?$", re.I)
@@ -18,10 +15,9 @@ _VERSION_HEADER = re.compile(r"^Version: .*", re.M)
 
 def adapt() -> None:
     """Adapts the libraries that are loaded, and each of the others when it is imported."""
-    sys.meta_path.insert(0, _Finder())
-    for name, adapt_library in _LIBRARIES.items():
-        if library := sys.modules.get(name):
-            adapt_library(library)
+    after_import("importlib.metadata", _adapt_importlib_metadata)
+    after_import("importlib_metadata", _adapt_importlib_metadata)
+    after_import("pkg_resources", _adapt_pkg_resources)
 
 
 def _adapt_importlib_metadata(library: ModuleType) -> None:
@@ -52,28 +48,3 @@ def _adapt_pkg_resources(library: ModuleType) -> None:
 
     library.Distribution.version = property(version_for_caller)
     library.Distribution.parsed_version = property(parsed_version_for_caller)
-
-
-_LIBRARIES: dict[str, Callable[[ModuleType], None]] = {
-    "importlib.metadata": _adapt_importlib_metadata,
-    "importlib_metadata": _adapt_importlib_metadata,
-    "pkg_resources": _adapt_pkg_resources,
-}
-
-
-class _Finder:
-    """Has a library adapted as soon as it has loaded."""
-
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(fullname, path) if fullname in _LIBRARIES else None
-        if spec is None or spec.loader is None:
-            return None
-        load = spec.loader.exec_module
-
-        def load_and_adapt(module: ModuleType) -> None:
-            load(module)
-            _LIBRARIES[fullname](module)
-
-        loader: Any = copy(spec.loader)  # that of a zip file serves other modules too
-        loader.exec_module, spec.loader = load_and_adapt, loader
-        return spec
