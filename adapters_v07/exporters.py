@@ -2,15 +2,9 @@
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
-from relay_compat._document.reading import from_data
-from relay_compat._errors import ConfigError
-from relay_compat._findings import has_errors
-from relay_compat._plan.options import DEFAULT_OPTIONS
-from relay_compat._runtime.starting import prepare_here
 from relay_compat._written_for.api import INSTALLED, Api
-from relay_compat._written_for.exporters import SpanConfig, SpanSubscriber
+from relay_compat._written_for.exporters import SpanConfig, SpanSubscriber, endpoint_of_section
 
 
 @dataclass(kw_only=True, repr=False)
@@ -22,13 +16,7 @@ class _UntypedConfig(SpanConfig):
         return INSTALLED["OpenTelemetryConfig"]("full", "")
 
     def _destination(self) -> dict[str, Any]:
-        """It means what that section of a version 2 document does, the environment's part and plain HTTP included."""
-        section = from_data({"version": 2, self._section: {"enabled": True, **self._settings()}})
-        prepared = prepare_here([section], DEFAULT_OPTIONS, with_files=False)
-        if has_errors(prepared.findings):
-            raise ConfigError(prepared.findings)
-        endpoint: dict[str, Any] = prepared.destinations[0].table.written()
-        return endpoint | {"insecure_http_hosts": [urlsplit(endpoint["endpoint"]).hostname]}
+        return endpoint_of_section(self._section, self._settings())
 
 
 @dataclass(kw_only=True, repr=False)

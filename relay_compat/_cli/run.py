@@ -95,7 +95,7 @@ def launch_of(arguments: argparse.Namespace, folder: Path, inherited: Launch | N
     keywords = keywords_of(arguments)
     if isinstance(keywords.get("spool"), str):
         keywords["spool"] = str(folder / keywords["spool"])
-    base = inherited or Launch(os.environ.get(SOURCE_VARIABLE) or None, None, {}, {"handle_sigterm": True}, "")
+    base = inherited or Launch(os.environ.get(SOURCE_VARIABLE) or None, None, {}, {}, "")
     config = arguments.config or base.config
     line = lines.pop("", base.line)
     return Launch(config and str(folder / config), line, base.packages | lines, base.keywords | keywords, str(folder))

@@ -12,7 +12,7 @@ from relay_compat._document.models import Endpoint, Spans
 from relay_compat._findings import Finding, warning
 from relay_compat._plan.dialect import dialect_of
 from relay_compat._plan.draft import Draft
-from relay_compat._plan.options import Options
+from relay_compat._plan.options import GEN_AI_VARIABLE, HIDE_PREFIX, Options
 from relay_compat._releases import Release, newest_writer, resolve
 from relay_compat._text import printable
 
@@ -50,8 +50,7 @@ ALL_CONTENT = ~Content.NONE
 _SWITCH = "capture_content"
 _PAYLOADS = Content.INPUTS | Content.OUTPUTS
 
-_GEN_AI_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
-# By its value, the signals that may have content.
+# By the value of GEN_AI_VARIABLE, the signals that may have content.
 _CAPTURED_IN = {
     **dict.fromkeys(("", "true", "1", "yes", "on", "span_and_event"), ("traces", "logs")),
     **dict.fromkeys(("false", "0", "no", "off", "no_content"), ()),
@@ -59,7 +58,6 @@ _CAPTURED_IN = {
     "event_only": ("logs",),
 }
 
-_HIDE = "OPENINFERENCE_HIDE_"
 _HIDDEN_BY = {
     "INPUTS": Content.INPUTS,
     "OUTPUTS": Content.OUTPUTS,
@@ -119,14 +117,20 @@ def asks_for_all(table: object) -> bool:
 
 
 def written_for(destination: Destination, options: Options) -> Release:
-    """The release that a destination was set up for: its program's, or else its config version's newest."""
-    version = destination.table.origin.version
-    of_document = newest_writer(version)
-    if options.written_for is None:
+    """The release that a destination was set up for.
+
+    That is the program's, if it passed the document to Relay. For anyone else's document, it is the older of the
+    program's and the newest for its config version.
+    """
+    origin = destination.table.origin
+    of_document = newest_writer(origin.version)
+    if (line := options.written_for or options.declared_line) is None:
         return of_document
-    of_program = resolve(options.written_for)
-    # The program's own line would refuse so old a document, which must then be somebody else's.
-    return of_document if version < min(of_program.line.reads) else of_program
+    of_program = resolve(line)
+    is_runs = options.served_path is not None and origin.path == options.served_path
+    # The program's own line would refuse too old a document, which must then be somebody else's.
+    is_programs = options.written_for and not is_runs and origin.version >= min(of_program.line.reads)
+    return of_program if is_programs or of_document.since(of_program.version) else of_document
 
 
 def lacked_by(release: Release, projection: str) -> Content:
@@ -159,28 +163,28 @@ def _gains_after(release: Release) -> list[str]:
 def hidden_by_variables(signal: str, environ: Mapping[str, str]) -> Content:
     """What the variables keep from "traces" or "logs". One that isn't understood hides."""
     hidden = Content.NONE
-    if signal not in _CAPTURED_IN.get(_word(environ, _GEN_AI_VARIABLE), ()):
+    if signal not in _CAPTURED_IN.get(_word(environ, GEN_AI_VARIABLE), ()):
         hidden |= _PAYLOADS
     for name in _hiding_variables(environ):
-        hidden |= _HIDDEN_BY.get(name.removeprefix(_HIDE), _PAYLOADS)
+        hidden |= _HIDDEN_BY.get(name.removeprefix(HIDE_PREFIX), _PAYLOADS)
     return hidden
 
 
 def unclear_variables(environ: Mapping[str, str]) -> Iterator[Finding]:
     """Warns of each variable that hides only because it isn't understood."""
     code, fate = "content-variable-unclear", "so all inputs and outputs are hidden"
-    if _word(environ, _GEN_AI_VARIABLE) not in _CAPTURED_IN:
+    if _word(environ, GEN_AI_VARIABLE) not in _CAPTURED_IN:
         hint = "set it to true, false, SPAN_ONLY or EVENT_ONLY"
-        yield warning(code, f"{_GEN_AI_VARIABLE} has an unknown value, {fate}", hint=hint)
+        yield warning(code, f"{GEN_AI_VARIABLE} has an unknown value, {fate}", hint=hint)
     for name in _hiding_variables(environ):
-        if name.removeprefix(_HIDE) not in _HIDDEN_BY:
+        if name.removeprefix(HIDE_PREFIX) not in _HIDDEN_BY:
             yield warning(code, f"{printable(name[:80])} is not one of OpenInference's variables, {fate}")
         elif _word(environ, name) not in _ON:
             yield warning(code, f"{name} is neither true nor false, and so counts as true")
 
 
 def _hiding_variables(environ: Mapping[str, str]) -> list[str]:
-    return sorted(name for name in environ if name.startswith(_HIDE) and _word(environ, name) not in _OFF)
+    return sorted(name for name in environ if name.startswith(HIDE_PREFIX) and _word(environ, name) not in _OFF)
 
 
 def _word(environ: Mapping[str, str], name: str) -> str:

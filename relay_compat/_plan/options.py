@@ -27,11 +27,15 @@ class Options(NamedTuple):
     spans_as: str | None = None
     join_traces: bool = False
     written_for: str | None = None  # no keyword: the line of a program that starts Relay itself
+    declared_line: str | None = None  # no keyword: the line that the program was given, whoever starts Relay
+    served_path: str | None = None  # no keyword: `run`'s document, where it runs beside the program's own
     served_layers: int = 0  # no keyword: how many of the strongest layers are `run`'s, not the program's own
 
 
 DEFAULT_OPTIONS = Options()
-KEYWORDS = tuple(name for name in Options._fields if name not in ("written_for", "served_layers"))
+KEYWORDS = Options._fields[: Options._fields.index("written_for")]
+# The variables that hide content. `content` reads them.
+GEN_AI_VARIABLE, HIDE_PREFIX = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OPENINFERENCE_HIDE_"
 
 
 @dataclass(eq=False, repr=False)

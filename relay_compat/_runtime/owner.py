@@ -11,7 +11,7 @@ say in it. The planning code is imported late, since `written_for` loads this mo
 import logging
 import os
 from _thread import RLock
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -43,6 +43,8 @@ class Owner:
         self._lock = RLock()
         self._is_starting = False
         self._keywords: dict[str, Any] = {}
+        self._flags: dict[str, Any] = {}
+        self.find_declared_line: Callable[[], str | None] = lambda: None  # asked late, since `auto` has to search
         self._served: Request | None = None
         self._kept: set[str] = set()  # the files of the served document, which outlasts each activation
         self._current: _Current | None = None
@@ -50,13 +52,18 @@ class Owner:
         self._stop_awaiting_event: hooks.Remove | None = None
 
     def choose(self, **keywords: Any) -> None:
-        """Keeps the keywords of `run` or `written_for` for the starts that take none."""
+        """Keeps the keywords of `written_for` for the starts that take none."""
         self._keywords |= keywords
+        _guard_scopes()
+
+    def impose(self, **flags: Any) -> None:
+        """Keeps the flags of `run`, which count for more than any keyword of the program's."""
+        self._flags |= flags
         _guard_scopes()
 
     @property
     def chosen_options(self) -> Options:
-        return Options(**self._keywords)
+        return Options(**self._keywords | self._flags)
 
     @property
     def active_options(self) -> Options | None:
@@ -91,9 +98,7 @@ class Owner:
             current = self._current
             if current and current.asker != "run" and current.running.is_open:
                 raise RelayCompatError("Relay is already activated in this process; close that activation first")
-            if self._served:
-                options = options._replace(**self._keywords)
-            request = request_for(source, options)
+            request = request_for(source, options._replace(**self._flags))
             if replaced := self._step_down_for(request):
                 replaced.running.close()
             return self._start_instead_of(replaced, "activate", request)
@@ -146,6 +151,7 @@ class Owner:
             last.make_way()
         _guard_scopes()
         whole = request if asker == "run" else self._with_served(request)
+        whole = whole._replace(options=whole.options._replace(declared_line=self.find_declared_line()))
         self._is_starting = True
         try:
             running = whole.start(self._on_stop, {*self._kept, *kept})

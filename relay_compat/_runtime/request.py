@@ -29,7 +29,9 @@ class Request(NamedTuple):
     def under(self, stronger: "Request") -> "Request":
         """Returns this request with the destinations of a stronger one added."""
         layers = [*self._layers_here(), *map(_adding, stronger._layers_here())]
-        return Request(layers, self.options._replace(served_layers=len(stronger.layers)), working_directory())
+        path = stronger.layers[-1].origin.path if stronger.layers else None
+        options = self.options._replace(served_layers=len(stronger.layers), served_path=path)
+        return Request(layers, options, working_directory())
 
     def check(self) -> Prepared:
         """Raises what a start would refuse, and starts nothing."""

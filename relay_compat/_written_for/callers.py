@@ -27,15 +27,19 @@ _fallback: Assignment = None  # for all other code, unless the program goes on t
 
 
 def with_assigned(wanted: Assignments) -> Assignments:
-    """Gives all packages' lines, as if these were assigned too. Raises for one that has another line already."""
+    """Gives all packages' lines, as if these were assigned too. Raises for one that has another line already.
+
+    `auto` gives way to a named line, since a fleet may set it for a program that names its own.
+    """
+    named = {package: each for package, each in _assigned.items() if isinstance(each, Release)}
     for package, assignment in wanted.items():
-        if (earlier := _assigned.get(package)) and _name_of(earlier) != _name_of(assignment):
+        if (earlier := named.get(package)) and isinstance(assignment, Release) and earlier.line != assignment.line:
             whose = f"the package {package}" if package else "this process"
             raise RelayCompatError(
-                f"{whose} is already written for Relay {_name_of(earlier)}, and can't change; "
+                f"{whose} is already written for Relay {earlier.line.name}, and can't change; "
                 "to give one package a line of its own, use written_for(packages={...})"
             )
-    return wanted | _assigned
+    return _assigned | wanted | named
 
 
 def assign(wanted: Assignments) -> None:
@@ -45,10 +49,6 @@ def assign(wanted: Assignments) -> None:
 def fall_back_to(release: Release) -> None:
     global _fallback
     _fallback = release
-
-
-def _name_of(assignment: Assignment) -> str:
-    return assignment.line.name if isinstance(assignment, Release) else AUTO
 
 
 def package_of(namespace: dict[str, Any]) -> str:

@@ -54,6 +54,7 @@ def written_for(line: str | None = None, *, packages: Mapping[str, str] | None =
             if isinstance(assignment, Release):
                 _adapt_for(assignment, package)
         callers.assign(wanted)
+        OWNER.find_declared_line = _line_of_program
         _consult_metadata(wanted)
 
 
@@ -116,6 +117,12 @@ def _own_lines() -> OwnLines:
     return OwnLines(installed(), _import_folders(), next(iter(sys.argv), None))
 
 
+def _line_of_program() -> str | None:
+    given = callers.with_assigned({}).get(None)
+    release = _own_lines().release_of(None) if callable(given) else given
+    return release.line.name if release else None
+
+
 def _import_folders() -> list[Path]:
     return [Path(each) for each in sys.path if isinstance(each, str)]
 
@@ -158,7 +165,7 @@ def _refuse_if_late(wanted: callers.Assignments) -> None:
         namespace = object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
         package = callers.package_of(namespace)
         old, new = (assigned.get(package, assigned.get(None)) for assigned in (before, after))
-        if new == old:
+        if new == old or package in sys.stdlib_module_names:
             continue
         had = callers.release_in(namespace, old)
         given = given_out(had.line if had else None)

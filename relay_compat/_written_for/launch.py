@@ -31,7 +31,7 @@ class Launch(NamedTuple):
 
     def begin(self, *, is_first: bool) -> None:
         """Applies them to this interpreter. With lines and no document, starting Relay is left to the program."""
-        OWNER.choose(**self.keywords)
+        OWNER.impose(**self.keywords)
         if self.is_adapted:
             written_for(self.line, packages=self.packages)
         if self.config or not self.is_adapted:

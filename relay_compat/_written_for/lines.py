@@ -1,13 +1,15 @@
 """All that a program sees of its line: the adapted names, our plugin host, and any mock that it has put there."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 from relay_compat._changes import CONTEXT, changes, has_change, has_name
+from relay_compat._plan.options import GEN_AI_VARIABLE, HIDE_PREFIX
 from relay_compat._registry import installed
-from relay_compat._releases import LINES, Line
+from relay_compat._releases import LINES, Line, resolve
 from relay_compat._written_for.api import INSTALLED, MISSING, Api, Layer, api_of
 
 # A line that has one of these gets it from `host`. The tables say which lines have which.
@@ -20,6 +22,7 @@ _PROPAGATING = (
     *("capture_propagation_context", "capture_propagation_context_with_root"),
     *("capture_rootless_propagation_context", "capture_traceparent"),
 )
+_SPAN_EXPORTERS = ("OpenTelemetrySubscriber", "OpenInferenceSubscriber")
 AS_INSTALLED: Any = object()
 _patches: dict[tuple[Line, str], Any] = {}
 
@@ -29,6 +32,7 @@ def seen_by(line: Line) -> Api:
     """Gives a line's API with our plugin host and our propagation in place of Relay's."""
     api = Layer(api_of(line), _HOSTED, partial(_hosted, line))
     api = Layer(api, _propagating_names(line), partial(_propagating, line))
+    api = Layer(api, _limited_names(line), partial(_limited, line))
     return Layer(api, ("plugin.register",), _register_plugin)
 
 
@@ -60,6 +64,23 @@ def _propagating(line: Line, _below: Api, name: str) -> Any:
     from relay_compat._written_for.propagation import functions_of  # late, as it slows each scope and call
 
     return functions_of(line)[name]
+
+
+def _limited_names(line: Line) -> tuple[str, ...]:
+    """Relay's own manual span exporters, if they could send more content than was asked for."""
+    may_leak = installed().since("0.9") and not resolve(line.name).since("0.9")  # `gen_ai` gained tools' content
+    if any(name.startswith((GEN_AI_VARIABLE, HIDE_PREFIX)) for name in os.environ):
+        from relay_compat._plan.content import hidden_by_variables  # late, as it loads pydantic
+
+        may_leak |= bool(hidden_by_variables("traces", os.environ))
+    names = _SPAN_EXPORTERS if may_leak else ()
+    return tuple(name for name in names if has_name(line, name) and name not in api_of(line).adapted)
+
+
+def _limited(line: Line, below: Api, name: str) -> Any:
+    from relay_compat._written_for.exporters import limited  # late, as it loads all that `activate` needs
+
+    return limited(below[name], line)
 
 
 def _register_plugin(below: Api, name: str) -> Any:

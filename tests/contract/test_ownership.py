@@ -1,5 +1,7 @@
 """Relay has one owner at a time."""
 
+import pytest
+
 from support.documents import atof, document, events, file_sink, save
 
 OURS = document(3, atof=atof(file_sink(mode="overwrite")))
@@ -80,3 +82,16 @@ def test_a_closed_activation_changes_no_later_events(relay):
     """
     before, after = relay.run(script, ours=OURS).answers
     assert before == after
+
+
+@pytest.mark.on_every_line_alike
+@pytest.mark.parametrize("flags", [("--written-for", "0.7"), ("--config", "fleet.toml")])
+def test_the_flags_of_run_count_for_more_than_activates_keywords_and_the_rest_stay(relay, flags):
+    save("fleet.toml", document(3, atof=atof(file_sink("fleet.jsonl"))))
+    script = """
+    from relay_compat._runtime.owner import OWNER
+    with relay_compat.activate(given["ours"], close_timeout=7, handle_sigterm=False):
+        answer([OWNER.active_options.close_timeout, OWNER.active_options.handle_sigterm])
+    """
+    done = relay.warm_python("-m", "relay_compat", "run", *flags, "--close-timeout=5", relay.script(script, ours=OURS))
+    assert done.answer == [5, False]

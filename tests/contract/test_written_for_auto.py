@@ -108,3 +108,11 @@ def test_a_program_sees_its_lines_version_while_we_see_the_true_one(relay):
     seen = run(relay, "main.py", lines=("0.7",)).answer["__main__"]
     assert seen["versions"] == [relay.version if line_of(relay) == "0.7" else "0.7.3"]
     assert seen["detected"] == relay.version
+
+
+@pytest.mark.parametrize(("flag", "own"), [("auto", "0.7"), ("0.7", "auto")])
+def test_auto_gives_way_to_a_named_line_whoever_names_it(relay, flag, own):
+    write("requirements.txt", "nemo-relay==0.9.*\n")
+    write("reporter.py")
+    write("main.py", f"import relay_compat\nrelay_compat.written_for({own!r})\nexec(open('reporter.py').read())")
+    assert run(relay, "main.py", lines=(flag,)).answer["__main__"]["line"] == "0.7"
