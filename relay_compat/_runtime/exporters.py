@@ -36,6 +36,7 @@ from relay_compat._runtime import forks
 from relay_compat._runtime.activation import Running
 from relay_compat._runtime.calls import Callback, calls
 from relay_compat._runtime.manual_exporters import OtlpSubscriber, Settings, configured, diagnostics_of, manual
+from relay_compat._runtime.owner import OWNER
 from relay_compat._runtime.session import Diagnostic, Session
 from relay_compat._sender.trajectories import remove_llm_requests, write_whole
 
@@ -276,7 +277,8 @@ def open_exporter(
             field = "projection" if capture_content is None else "capture_content"
             message = "is only for a SpanExporter; any other destination has its own settings"
             raise ConfigError([error("invalid-value", message, field=field)])
-        return open_with(destination, DEFAULT_OPTIONS, os.environ, name)
+        options = DEFAULT_OPTIONS._replace(spool=OWNER.chosen_options.spool)  # whoever runs the program decides that
+        return open_with(destination, options, os.environ, name)
     from opentelemetry.sdk.trace.export import SpanExporter
 
     if not isinstance(destination, SpanExporter):
@@ -294,6 +296,7 @@ def open_with(
 ) -> Exporter:
     name = _name_for(name)
     prepared = prepare_destination(destination, installed(), options, environ)
+    prepared.components = OWNER.active_components  # their redaction covers this exporter too, and the spool must know
     if not prepared.outputs.routes and _is_beyond_manual_exporters(prepared.destinations[0]):
         prepared.outputs.routes = [routing.route_to(prepared.destinations[0], environ)]
     session = RoutedSession if prepared.outputs.routes else _SESSIONS.get(prepared.destinations[0].kind, SpanSession)

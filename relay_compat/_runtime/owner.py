@@ -46,6 +46,7 @@ class Owner:
         self._flags: dict[str, Any] = {}
         self.find_declared_line: Callable[[], str | None] = lambda: None  # asked late, since `auto` has to search
         self._served: Request | None = None
+        self._served_components: list[dict[str, Any]] = []
         self._kept: set[str] = set()  # the files of the served document, which outlasts each activation
         self._current: _Current | None = None
         self._closing: Running | None = None  # the last one that was closed; Relay may not have made room yet
@@ -73,6 +74,12 @@ class Owner:
         return self.chosen_options if self._served else None
 
     @property
+    def active_components(self) -> list[dict[str, Any]]:
+        """The components beside observability, such as redaction, that the next event meets."""
+        current = self._current
+        return current.running._session.prepared.components if current else self._served_components
+
+    @property
     def programs_activation(self) -> "Running | None":
         """What the program's own `initialize` has started, until it begins to close."""
         current = self._current
@@ -83,10 +90,12 @@ class Owner:
 
         `folder` is where its relative paths start from. Only the first process of a program may empty a file.
         """
-        from relay_compat._runtime.request import request_for
+        from relay_compat._runtime.request import request_for, reserve_files
 
         request = request_for(path or None, self.chosen_options, folder)
-        self._kept, self._served = request.reserve_files(may_empty=is_first), request
+        prepared = request.check()
+        self._kept, self._served = reserve_files(prepared, may_empty=is_first), request
+        self._served_components = prepared.components
         exits.guard()  # now, so that the close comes after the program's own exit handlers
         self._await_event()
 

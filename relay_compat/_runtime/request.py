@@ -39,13 +39,6 @@ class Request(NamedTuple):
         check(prepared)
         return prepared
 
-    def reserve_files(self, *, may_empty: bool) -> set[str]:
-        """Checks the request, and returns its files. They are emptied now or never: any process may start first."""
-        destinations = self.check().destinations
-        if may_empty:  # but not through a link, which the start may yet refuse
-            shared_files.empty(each for each in destinations if each.file and not Path(each.file).is_symlink())
-        return shared_files.paths_of(destinations)
-
     def start(self, on_stop: Callable[[Running], None], kept: Collection[str]) -> Running:
         """Starts Relay, and empties none of the `kept` files."""
         prepared = prepare_here(self._layers_here(), self.options)
@@ -65,6 +58,13 @@ def request_for(source: Source | None, options: Options, folder: Path | None = N
     """Reads a document. With none, only the files that Relay discovers count."""
     layers = [] if source is None else [load_source(source, options, os.environ)]
     return Request(layers, options, folder or working_directory())
+
+
+def reserve_files(prepared: Prepared, *, may_empty: bool) -> set[str]:
+    """Returns a checked request's files. They are emptied now or never: any process may start first."""
+    if may_empty:  # but not through a link, which the start may yet refuse
+        shared_files.empty(each for each in prepared.destinations if each.file and not Path(each.file).is_symlink())
+    return shared_files.paths_of(prepared.destinations)
 
 
 def _adding(config: Config) -> Config:

@@ -8,10 +8,24 @@ import pytest
 
 from relay_compat._threads import wait_until
 from support.collectors import Reply
-from support.documents import document, endpoint, save, traces
+from support.documents import atof, document, endpoint, save, traces
 
 pytestmark = pytest.mark.on_every_line_alike
 
+REDACTION = {
+    "kind": "pii_redaction",
+    "config": {"mode": "builtin", "builtin": {"action": "redact", "pattern": "private"}},
+}
+EXPORTING = """
+from relay_compat import config
+from relay_compat._sender import delivery
+delivery._FAILING_CLOSE_SECONDS = 0.01
+if given["whole"]:
+    relay_compat.activate(given["whole"])
+with relay_compat.open_exporter(config.Endpoint(type="full", endpoint=given["url"])) as exporter:
+    emit(given["name"])
+    exporter.flush(given["wait"])
+"""
 JOB = """
 from relay_compat._sender import delivery
 delivery._FAILING_CLOSE_SECONDS = 0.01
@@ -73,18 +87,36 @@ def test_other_credentials_and_stricter_settings_get_nothing_of_it(relay, collec
     whole = to(collector, headers={"x-key": "one"})
     job(relay, whole, "private")
     collector.come_back()
-    redaction = {
-        "kind": "pii_redaction",
-        "config": {"mode": "builtin", "builtin": {"action": "redact", "pattern": "private"}},
-    }
     others = [
         to(collector, headers={"x-key": "two"}),
         to(collector, headers={"x-key": "one"}, capture_content=False),
-        whole | {"components": [*whole["components"], redaction]},
+        whole | {"components": [*whole["components"], REDACTION]},
     ]
 
     assert [job(relay, other, flushes=True)["sent"] for other in others] == [0, 0, 0]
     assert job(relay, whole, flushes=True)["sent"] == 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_run", [False, True], ids=["activate", "run"])
+def test_an_exporter_beside_new_redaction_sends_nothing_from_before_it(relay, collector, is_run):
+    whole = document(4, atof=atof())
+    save("plugins.toml", whole | {"components": [*whole["components"], REDACTION]})
+    relay.run(EXPORTING, url=collector.url, whole=None, name="before", wait=0)
+    collector.come_back()
+    program = relay.script(EXPORTING, url=collector.url, whole=not is_run and "plugins.toml", name="after", wait=60)
+    relay.python(*(["-m", "relay_compat", "run", "--config", "plugins.toml"] if is_run else []), program)
+
+    assert (collector.span_names, len(batches())) == (["after"], 1)
+
+
+@pytest.mark.long
+def test_an_exporter_spools_where_run_says(relay, collector):
+    save("plugins.toml", document(4, atof=atof()))
+    program = relay.script(EXPORTING, url=collector.url, whole=None, name="agent", wait=0)
+    relay.python("-m", "relay_compat", "run", "--config", "plugins.toml", "--spool", "kept", program)
+
+    assert (len(batches(Path("kept"))), spool().exists()) == (1, False)
 
 
 @pytest.mark.long
