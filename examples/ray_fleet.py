@@ -58,7 +58,7 @@ def main(path: str) -> int:
     reports = ray.get(closing)
     for release, report in reports:
         print(f"Relay {release}, delivery: {report.delivery}")
-    return 0 if all(report.ok for _, report in reports) else 1
+    return 0 if all(report.delivery == "ok" for _, report in reports) else 1
 
 
 if __name__ == "__main__":

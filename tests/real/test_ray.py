@@ -63,4 +63,4 @@ def test_a_collector_that_is_down_fails_the_run_but_no_job(run_example, receiver
     done = run_example(save("fleet.toml", document(2, opentelemetry=section(receiver("down").url))))
     assert done.code == 1
     assert f"{JOBS} jobs, total {2 * sum(range(JOBS))}" in done.out
-    assert "Relay 0.11.2, delivery: failed" in done.out
+    assert "Relay 0.11.2, delivery: unknown" in done.out  # its spans wait in the spool
