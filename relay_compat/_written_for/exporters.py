@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
-from relay_compat._document.models import SpanFile, Tls
+from relay_compat._document.models import UNKNOWN_SERVICE, SpanFile, Tls
 from relay_compat._document.reading import from_data
 from relay_compat._errors import ConfigError
 from relay_compat._findings import has_errors
@@ -128,8 +128,10 @@ class _Limited(SpanSubscriber, metaclass=ABCMeta):
             return SpanFile(**settings)
         if tls := settings.get("tls"):
             settings["tls"] = {key: path for key in Tls.model_fields if (path := getattr(tls, key, None))}
-        allows_http = settings.pop("allow_insecure", False) or not resolve(self._line.name).since("0.10")
-        return _allowing_http(settings) if allows_http else settings
+        is_before_0_10 = not resolve(self._line.name).since("0.10")  # any host will do, and this name is taken as one
+        if is_before_0_10 and settings["service_name"] == UNKNOWN_SERVICE:
+            settings["resource_attributes"] = {"service.name": UNKNOWN_SERVICE} | settings["resource_attributes"]
+        return _allowing_http(settings) if settings.pop("allow_insecure", False) or is_before_0_10 else settings
 
     def runtime_diagnostics(self) -> Any:
         """Our errors, in the form of Relay's."""
