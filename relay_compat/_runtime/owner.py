@@ -90,10 +90,11 @@ class Owner:
 
         `folder` is where its relative paths start from. Only the first process of a program may empty a file.
         """
-        from relay_compat._runtime.request import request_for, reserve_files
+        from relay_compat._runtime.request import check_components, request_for, reserve_files
 
         request = request_for(path or None, self.chosen_options, folder)
         prepared = request.check()
+        check_components(prepared.document)
         self._kept, self._served = reserve_files(prepared, may_empty=is_first), request
         self._served_components = prepared.components
         exits.guard()  # now, so that the close comes after the program's own exit handlers

@@ -9,6 +9,9 @@ from relay_compat import _registry
 from relay_compat._document import envelope
 from relay_compat._document.models import Config
 from relay_compat._document.reading import Source
+from relay_compat._errors import ConfigError
+from relay_compat._findings import has_errors
+from relay_compat._plan.components import Reach, judge
 from relay_compat._plan.options import Options
 from relay_compat._plan.paths import as_meant_in
 from relay_compat._plan.placeholders import load_source
@@ -58,6 +61,15 @@ def request_for(source: Source | None, options: Options, folder: Path | None = N
     """Reads a document. With none, only the files that Relay discovers count."""
     layers = [] if source is None else [load_source(source, options, os.environ)]
     return Request(layers, options, folder or working_directory())
+
+
+def check_components(document: envelope.Document) -> None:
+    """Asks Relay now about the settings of its own components, which it would otherwise refuse only at the start."""
+    parts = [part for part in envelope.other_components(document) if part["kind"] in envelope.KINDS]
+    running = document | {"components": [*filter(envelope.is_on, parts)]}
+    findings = [*judge(running, _registry.installed(), Reach.PROCESS, known=())]
+    if has_errors(findings):
+        raise ConfigError(findings)
 
 
 def reserve_files(prepared: Prepared, *, may_empty: bool) -> set[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.documents import document, save, section
+from support.documents import atof, document, save, section
 
 pytestmark = pytest.mark.on_every_line_alike
 
@@ -85,3 +85,21 @@ def test_the_program_stays_main_after_its_last_line(relay, collector):
     Path("program.py").write_text(source)
     assert relay.python(*RUN, "program.py").out == f"{Path('program.py').absolute()} True\n"
     assert relay.python(*RUN, "-m", "json.missing", check=False).code == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("pricing", {"sources": "none"}),
+        ("pricing", {"sources": [{"type": "file", "path": "missing.json"}]}),
+        ("pii_redaction", {"mode": "builtin", "builtin": {"action": "regex_replace", "pattern": "("}}),
+    ],
+)
+def test_a_component_that_relay_would_refuse_stops_run_before_the_program(relay, kind, settings):
+    whole = document(4, atof=atof())
+    whole["components"].append({"kind": kind, "config": settings})
+    save("a.toml", whole)
+    script = relay.script("print('started')")
+    done = relay.warm_python("-m", "relay_compat", "run", "--config", "a.toml", script, check=False)
+    assert (done.code, done.out) == (1, "")
+    assert kind in done.err
