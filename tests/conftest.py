@@ -1,4 +1,5 @@
 import os
+import signal
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -13,6 +14,8 @@ from support.children import Relay
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and the children that some tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 RELEASE_CACHE = str(Path(__file__).parent.parent / ".cache")
 INNER_LINES = [*LINES][1:-1]

@@ -91,5 +91,5 @@ def test_the_dockerfile_moves_the_service_and_an_install_without_the_override_mo
 def test_uvs_override_installs_the_new_release(collector):
     setting = re.search(r"`(override-dependencies = .*?)`", GUIDE)[1]
     Path("pyproject.toml").write_text(f"{PROJECT}\n[tool.uv]\n{setting}\n")
-    shell("uv -q sync", VIRTUAL_ENV="")
+    shell("uv -q sync", VIRTUAL_ENV="", UV_PROJECT_ENVIRONMENT=".venv")  # nox has both name the tests' own
     assert [path.name for path in Path(".venv").glob("lib/*/*/nemo_relay-*")] == ["nemo_relay-0.11.2.dist-info"]
