@@ -133,6 +133,8 @@ class _Limited(SpanSubscriber, metaclass=ABCMeta):
             settings["resource_attributes"] = {"service.name": UNKNOWN_SERVICE} | settings["resource_attributes"]
         return _allowing_http(settings) if settings.pop("allow_insecure", False) or is_before_0_10 else settings
 
+
+class _LimitedWithDiagnostics(_Limited):
     def runtime_diagnostics(self) -> Any:
         """Our errors, in the form of Relay's."""
         errors = (
@@ -144,6 +146,7 @@ class _Limited(SpanSubscriber, metaclass=ABCMeta):
 
 def limited(native: type, line: Line) -> type:
     """Gives the class that stands in for one of Relay's manual span exporters."""
-    stand_in = ABCMeta(native.__name__, (_Limited,), {"_native": native, "_line": line})
+    base = _LimitedWithDiagnostics if resolve(line.name).since("0.8") else _Limited
+    stand_in = ABCMeta(native.__name__, (base,), {"_native": native, "_line": line})
     ABCMeta.register(stand_in, native)  # for `isinstance`
     return stand_in
