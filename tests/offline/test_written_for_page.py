@@ -22,8 +22,6 @@ def features(handling):
         if row.sort == "removed" and row.up == handling:
             by_release[f"from {row.since}"][row.summary] = None
         elif row.sort in ("added", "parameters") and row.down == handling:
-            if (row.sort, handling) == ("parameters", "adapted"):
-                continue  # a config class writes these into the document, so support.md has their fate
             by_release[f"before {row.since}"][row.summary] = None
     return table(("On Relay", "Features"), *((when, "; ".join(listed)) for when, listed in by_release.items()))
 
@@ -32,7 +30,6 @@ def with_current_tables(page):
     behaviours = ((row.since, row.summary, row.up, row.down) for row in ROWS if row.sort == "changed")
     tables = {
         "changed": table(("From", "Change", "Up", "Down"), *behaviours),
-        "supplied": features("adapted"),
         "refused": features("refused"),
         "dropped": features("dropped"),
     }
@@ -41,7 +38,7 @@ def with_current_tables(page):
 
 def test_the_pages_tables_are_the_adapters():
     page = PAGE.read_text()
-    assert page.count("<!--") == 4
+    assert page.count("<!--") == 3
     assert page == with_current_tables(page)
 
 
