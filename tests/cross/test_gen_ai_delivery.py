@@ -99,7 +99,7 @@ def test_spans_that_the_collector_rejects_are_counted(old, receiver, beside_a_na
     partial = ExportTraceServiceResponse(partial_success={"rejected_spans": 2}).SerializeToString()
     answering(monkeypatch, {"/picky": ("200 OK", partial)}.get)
 
-    lost = losses(old, beside_a_native(f"{receiver().url}/picky", "gen_ai"))
+    lost = losses(old, beside_a_native(f"{receiver().url}/picky", "gen_ai", scheduled_delay_millis=60_000))  # one batch
     assert lost == {("delivery-failed", "rejected by the collector"): 2}
 
 

@@ -19,6 +19,6 @@ def test_the_readmes_three_uses(release, receiver):
     collector = receiver()
     environment = tutorial.copy_agent(collector.url) | {"PYTHONPATH": str(release("0.11.2").folder)}
     uses = (tutorial.ROOT / "README.md").read_text().partition("## Three uses")[2].partition("\n## ")[0]
-    commands = re.findall(r"(?m)^relay-compat .*", uses)
+    commands = re.findall(r"(?m)^(?:relay-compat |RELAY_COMPAT_RUN=).*", uses)
     codes = [subprocess.run(command, shell=True, env=environment).returncode for command in commands]
     assert (codes, collector.span_names) == ([0, 1, 1, 0], ["calculator", "chat"])
