@@ -8,13 +8,14 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 from adapters_v07 import middleware, plain_callbacks
+from adapters_v07.loops import without_loop
 from relay_compat._runtime import draining
 from relay_compat._runtime.calls import Callback, SanitizerContext, calls
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._written_for import refusals
 from relay_compat._written_for.api import Api, Step
 from relay_compat._written_for.steps import Steps, to_settings, with_defaults, with_fields, without_fields
-from relay_compat._written_for.wrapping import around, by_name, each_callback
+from relay_compat._written_for.wrapping import around, by_name, each_callback, fitting
 
 MarkProjection = Literal["inherit", "event", "tool"]
 
@@ -123,6 +124,12 @@ def _ending_quietly(call_end: Callback, handle: Any, response: Any, **options: A
         refusals.warn_once("a response codec failed in llm.call_end; the span ended with no annotation")
 
 
+def _registering_without_loop(below: Api, name: str) -> Callback:
+    """Wraps a registration function. A 0.6 program's sanitizers are plain, and it may block its loop in a flush."""
+    register = around(middleware.call_without_loop)(below, name)
+    return fitting(register, without_loop) if "sanitize" in name else register
+
+
 def _flush_anywhere(flush: Callback) -> None:
     if not is_on_a_loop():
         flush()
@@ -157,8 +164,8 @@ def _late(module: str, step: str) -> Step:
 
 STEPS = Steps(
     up={
-        "llm_sanitizer": each_callback(lambda sanitizer: lambda payload, _context: sanitizer(payload)),
-        "async_middleware": around(middleware.call_without_loop),
+        "llm_sanitizer": each_callback(lambda sanitizer: without_loop(lambda payload, _context: sanitizer(payload))),
+        "async_middleware": _registering_without_loop,
         "plain_callbacks": plain_callbacks.on_threads,
         "awaitable_middleware": around(middleware.call_without_loop),
         "queued_sanitizers": by_name(

@@ -67,3 +67,25 @@ def test_a_stream_may_be_opened_by_a_coroutine_from_0_7(relay):
 @pytest.mark.parametrize(("line", "is_closed"), [("0.10", False), ("0.11", True)])
 def test_a_typed_stream_closes_its_source_from_0_11(relay, line, is_closed):
     assert answer_of(relay, line, "typed_streams.py") == {"read to its end": is_closed, "closed early": is_closed}
+
+
+def test_a_0_6_programs_blocking_flush_waits_for_the_sanitizers_of_a_managed_call(relay):
+    done = relay.run(
+        """
+        relay_compat.written_for("0.6")
+        from nemo_relay import LLMRequest, guardrails, llm, subscribers, tools
+
+        async def main():
+            seen = []
+            subscribers.register("seen", lambda event: (time.sleep(0.05), seen.append(event.data)))  # a backlog
+            guardrails.register_tool_sanitize_response("tool", 1, lambda name, result: "clean")
+            guardrails.register_llm_sanitize_response("llm", 1, lambda reply: {"a": "clean"})
+            await tools.execute("tool", 1, lambda _: "secret")
+            await llm.execute("llm", LLMRequest({}, {}), lambda _: {"a": "secret"})
+            subscribers.flush()
+            answer(seen[1::2])
+        asyncio.run(main())
+        """
+    )
+    assert done.answer == ["clean", {"a": "clean"}]
+    assert "flush gave up" not in done.err
