@@ -99,7 +99,8 @@ def test_every_kind_of_call_has_the_span_that_is_counted_on(relay, receiver, pro
         asyncio.run(managed())
     answer([activation.report.delivery, activation.status()[0].sent])
     """
-    assert relay.run(script, whole=to(receiver().url, type=projection)).answer == ["ok", 10]
+    spans = 6 if (relay.version, projection) == ("0.7.0", "gen_ai") else 10  # it has none for plain scopes
+    assert relay.run(script, whole=to(receiver().url, type=projection)).answer == ["ok", spans]
 
 
 def test_spans_that_relay_could_not_hand_over_are_counted(relay, receiver):
