@@ -30,6 +30,7 @@ class Options(NamedTuple):
     declared_line: str | None = None  # no keyword: the line that the program was given, whoever starts Relay
     served_path: str | None = None  # no keyword: `run`'s document, where it runs beside the program's own
     served_layers: int = 0  # no keyword: how many of the strongest layers are `run`'s, not the program's own
+    is_stand_in: bool = False  # no keyword: for a manual exporter of Relay's, whose resource stays as it is
 
 
 DEFAULT_OPTIONS = Options()

@@ -54,7 +54,8 @@ def fit_outputs(merged: Draft, files: AmbientFiles, surroundings: Surroundings, 
     effective, possible = _with_routes(completed, files, surroundings, options)
     routes, lost = routing.choose(effective, possible, files, surroundings)
     routed = [route.destination for route in routes]
-    if surroundings.missing == "error":  # for a real start; Relay would run a changed entry of its own file twice
+    if surroundings.missing == "error" and not options.is_stand_in:  # for a real start
+        # Relay would run a changed entry of its own file twice.
         changeable = (each for each in effective.config.tables() if each.origin.path not in files.forced_paths)
         environment.name_releases([*changeable, *(each.table for each in routed)], effective.release)
     share = _relays_share(effective, routed, lost, files, surroundings)

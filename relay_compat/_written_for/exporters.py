@@ -63,7 +63,7 @@ class SpanConfig:
 def endpoint_of_section(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Gives what a section of a version 2 document means, the environment's part and plain HTTP included."""
     section = from_data({"version": 2, name: {"enabled": True, **settings}})
-    prepared = prepare_here([section], DEFAULT_OPTIONS, with_files=False)
+    prepared = prepare_here([section], DEFAULT_OPTIONS._replace(is_stand_in=True), with_files=False)
     if has_errors(prepared.findings):
         raise ConfigError(prepared.findings)
     return _allowing_http(prepared.destinations[0].table.written())
@@ -78,7 +78,8 @@ class SpanSubscriber:
 
     def __init__(self, config: Any) -> None:
         self._open: dict[str, Exporter] = {}
-        self._options = OWNER.chosen_options._replace(written_for=self._line.name if self._line else None)
+        line = self._line.name if self._line else None
+        self._options = OWNER.chosen_options._replace(written_for=line, is_stand_in=True)
         try:
             self._destination = self._destination_of(config)
             prepare_destination(self._destination, installed(), self._options, os.environ)

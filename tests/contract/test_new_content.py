@@ -130,5 +130,6 @@ def test_a_programs_manual_exporter_keeps_to_the_limits(relay, receiver, limit):
 
     assert {"t", "execute_tool t"} & set(collector.span_names)
     assert (canaries(collector.bytes), collector.header("x-team")) == (set(), {"blue"})
+    assert "nemo_relay.version" not in collector.spans[0].resource  # as from the exporter that it stands in for
     if limit == "line" and relay.since("0.7"):
         assert collector.spans[0].resource["service.name"] == "unknown_service"
