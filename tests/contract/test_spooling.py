@@ -78,6 +78,23 @@ def test_the_next_run_sends_once_what_an_outage_left(relay, collector):
     assert (later["sent"], collector.span_names, batches()) == (0, ["first", "second", "third"], [])
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("transport", "refusal"), [("http_binary", 401), ("grpc", "UNAUTHENTICATED")])
+def test_what_an_expired_token_was_refused_waits_for_the_next_token(relay, receiver, transport, refusal):
+    def reply(request):
+        return Reply() if request.headers["authorization"] == "fresh" else Reply(refusal)
+
+    collector, token = receiver(f"scripted {transport}", reply=reply), Path("token")
+    whole = to(collector, transport=transport, header_file={"authorization": str(token)})
+    token.write_text("expired")
+    refused = [job(relay, whole, name) for name in ("first", "second")]
+    token.write_text("fresh")
+
+    assert [each["lost"] for each in refused] == [0, 0]
+    assert job(relay, whole, flushes=True)["delivery"] == "ok"
+    assert (sorted(collector.span_names), batches()) == (["first", "second"], [])
+
+
 def test_a_healthy_run_writes_nothing(relay, receiver):
     assert job(relay, to(receiver()), "agent")["delivery"] == "ok"
     assert not spool().exists()

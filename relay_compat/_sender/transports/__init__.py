@@ -9,7 +9,14 @@ from collections.abc import Mapping
 
 from relay_compat._document.destinations import Destination
 from relay_compat._document.models import Atif, S3Storage, SdkExporter, SpanFile
-from relay_compat._sender.transports.base import LONGEST_TIMEOUT, Client, Headers, Transport, Undelivered
+from relay_compat._sender.transports.base import (
+    CREDENTIALS_HINT,
+    LONGEST_TIMEOUT,
+    Client,
+    Headers,
+    Transport,
+    Undelivered,
+)
 from relay_compat._threads import importing
 
 __all__ = ["Transport", "Undelivered", "open_transport"]
@@ -54,7 +61,12 @@ class _Remote(Transport):
             raise Undelivered(getattr(problem, "strerror", None) or str(problem), may_retry=True) from None
         if self._is_closed:  # during the import; the batch may be in the spool by now
             raise Undelivered("closing ran out of time", may_retry=True)
-        return self._client.send(body, {**self._headers.current(), **headers}, self.timeout)
+        try:
+            return self._client.send(body, {**self._headers.current(), **headers}, self.timeout)
+        except Undelivered as problem:
+            if problem.hint == CREDENTIALS_HINT and self._destination.table.header_file:
+                problem.may_retry = True  # the file's next token may be taken
+            raise
 
     def close(self) -> None:
         self._is_closed = True
