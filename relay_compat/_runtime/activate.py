@@ -36,7 +36,7 @@ def activate(
     allow_loss: leave out a destination that the release can't serve, rather than raise.
     required: false makes a missing or unsupported Relay a logged no-op.
     close_timeout: the seconds that closing may take.
-    handle_sigterm: deliver or spool what is finished, when SIGTERM or `os._exit` ends the process.
+    handle_sigterm: deliver or spool what is finished, when SIGTERM, `os._exit` or `os.exec*` ends the program.
     env_exporters: add exporters from OTEL_EXPORTER_OTLP_*, as Relay does from 0.10.
     strip_credentials: on Relay 0.6, keep credential headers out of events, as later lines do.
     expand_variables: fill in ${NAME} and ${NAME:-default} in the document's strings.

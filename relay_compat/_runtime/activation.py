@@ -294,6 +294,8 @@ class Running(Activation):
         has_all = True
         if sending and self.is_open:
             has_all = sending.deliver_or_spool(deadline.share(0.8) if must_close else deadline)
+        elif self.is_open and not is_ending:
+            self._flush(deadline)
         if must_close or not self.is_open:
             is_closed = block_for(self._begin_stopping(deadline.left())[0], deadline.left() * 0.9)
             has_all &= is_closed or not any(isinstance(each.table, Resource) for each in natives)  # those are batched

@@ -1,6 +1,6 @@
-"""Saves what is finished when a process ends without its exit handlers: by SIGTERM's default action, or `os._exit`.
+"""Saves what is finished when a program ends without its exit handlers: by SIGTERM, `os._exit` or `os.exec*`.
 
-The host must not notice, so we stand in only where the default action would apply, and in three layers:
+The host must not notice, so we stand in only where SIGTERM's default action would apply, and in three layers:
 
     faulthandler's handler   is C code. It writes to a socket at once, whatever the main thread is doing, and the
                              thread that waits there saves, and then lets the signal take its course.
@@ -50,15 +50,15 @@ _lock = RLock()
 _savers: list[Saver] = []
 _socket_ends: tuple[_socket.socket, int] | None = None  # made once in a process
 _our_c_handler: int | None = None  # while we stand in
-_our_exit: Any = None  # while it replaces `os._exit`, or another library's replacement calls it
+_replacements: dict[str, Any] = {}  # while they are in `os`, or another library's replacement calls them
 _is_terminating = False
 
 
 def protect(saver: Saver) -> None:
-    """Has a saver called, on a thread of its own, when the process gets SIGTERM or calls `os._exit`."""
+    """Has a saver called, on a thread of its own, when the process gets SIGTERM, or calls `os._exit` or `os.exec*`."""
     with _lock:
         _savers.append(saver)
-        _replace_exit()
+        _replace_in_os()
         if _IS_POSSIBLE:
             _hide_python_handler()
             if not _stand_in():
@@ -131,30 +131,41 @@ def _save_before_exit() -> None:
             done.wait(deadline.left())
 
 
-def _replace_exit() -> None:
-    global _our_exit
-    exit_now = os._exit
+def _save_and_exit(exit_now: Callable[[int], NoReturn], status: int) -> NoReturn:
+    status = operator.index(status)
+    try:
+        _hold_if_terminating()
+        if _savers:
+            _save_before_exit()
+    finally:
+        exit_now(status)
 
-    @wraps(exit_now)
-    def save_and_exit(status: int) -> NoReturn:
-        status = operator.index(status)
-        try:
-            _hold_if_terminating()
-            if _savers:
-                _save_before_exit()
-        finally:
-            exit_now(status)
 
-    if _our_exit is None:
-        os._exit = _our_exit = save_and_exit
+def _save_and_exec(execute: Callable[..., NoReturn], path: Any, *arguments: Any, **keywords: Any) -> NoReturn:
+    """Closes nothing, since the call may fail, and blocks no signal, since the next program would inherit that."""
+    _hold_if_terminating()
+    with suppress(TypeError, ValueError):  # a bad path is for the call to refuse
+        if isinstance(path, int) or os.access(path, os.X_OK):  # `execvp` tries each folder of PATH
+            _save_all(is_ending=False)
+    execute(path, *arguments, **keywords)
+
+
+def _replace_in_os() -> None:
+    """The other forms of `exec` call these two."""
+    ours: dict[str, Callable[..., Any]] = {"_exit": _save_and_exit, "execv": _save_and_exec, "execve": _save_and_exec}
+    for name, function in ours.items():
+        if name not in _replacements:
+            original = getattr(os, name)
+            _replacements[name] = wraps(original)(partial(function, original))
+            setattr(os, name, _replacements[name])
 
 
 def _step_back() -> None:
     """Puts back what can be put back from any thread."""
-    global _our_exit
     _stand_down()
-    if os._exit is _our_exit:
-        os._exit, _our_exit = vars(_our_exit)["__wrapped__"], None
+    for name, replacement in _replacements.copy().items():
+        if getattr(os, name) is replacement:
+            setattr(os, name, _replacements.pop(name).__wrapped__)
 
 
 # Standing in for the default action.

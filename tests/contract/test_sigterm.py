@@ -1,4 +1,4 @@
-"""SIGTERM and `os._exit` end a program as they would without us, and what it had finished is delivered or spooled."""
+"""SIGTERM, `os._exit` and `os.exec*` end a program as without us, and what it had finished is delivered or spooled."""
 
 import json
 import shutil
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
-from support.documents import atof, document, endpoint, events, save, traces
+from support.documents import atif, atof, document, endpoint, events, save, traces, trajectories
 
 pytestmark = [pytest.mark.exits, pytest.mark.on_every_line_alike]
 HOSTS = Path(__file__).parents[1] / "support" / "processes" / "hosts.py"
@@ -41,6 +41,9 @@ ENDS = QUICK | {
     "dumps_its_stack": End(0, "went on\n"),
     "exits_in_its_handler": End(8),
     "exits_with_a_backlog": End(9, spans=("agent",) * 151),
+    "restarts_itself": End(0, "set()\n"),
+    "becomes_a_command": End(0, "went on\n"),
+    "fails_to_become_one": End(0, "went on\n", ("agent", "later")),
     "is_signalled_as_it_exits": End(9),
     "is_closing": End(),
     "terminates_its_children": End(0, "went on\n"),
@@ -80,16 +83,22 @@ def test_what_relay_itself_exports_arrives_too(relay, receiver, host):
 
 
 @pytest.mark.long
+def test_a_trajectory_is_in_its_folder_before_an_exec(relay, receiver):
+    save("plugins.toml", document(3, atif=atif()))
+    assert (end_of(relay, receiver(), "becomes_a_command").out, len(trajectories())) == ("went on\n", 1)
+
+
+@pytest.mark.long
 def test_it_can_be_switched_off(relay, receiver):
     export_to(collector := receiver())
     assert end_of(relay, collector, "sleeps", handle_sigterm=False) == End(spans=())
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("host", ["sleeps", "is_closing"])
+@pytest.mark.parametrize("host", ["sleeps", "is_closing", "becomes_a_command"])
 def test_what_a_collector_refuses_is_spooled_for_the_next_run(relay, receiver, host):
     export_to(collector := receiver(status=503))
-    assert end_of(relay, collector, host)[:3] == End(spans=())[:3]
+    assert end_of(relay, collector, host)[:3] == ENDS[host]._replace(spans=())[:3]
     collector.status = 200
     relay.run("with relay_compat.activate('plugins.toml') as activation: activation.flush()")
     assert collector.span_names == ["agent"]

@@ -15,6 +15,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -177,6 +178,25 @@ def exits_with_a_backlog():
     os._exit(9)
 
 
+def restarts_itself():
+    start()
+    os.execv(sys.executable, [sys.executable, "-c", "import signal; print(signal.pthread_sigmask(0, []))"])
+
+
+def becomes_a_command():
+    start()
+    os.execlpe("echo", "echo", "went on", {"PATH": f"missing{os.pathsep}{os.defpath}"})
+
+
+def fails_to_become_one():
+    start()
+    Path("empty").touch(0o700)
+    with suppress(OSError):
+        os.execv("empty", ["empty"])
+    emit("later")
+    say("went on")
+
+
 def has_a_call_in_flight():
     async def model(request):
         say("ready")
@@ -230,7 +250,8 @@ def is_a_containers_first():
 
 def changes_nothing_for_good():
     def state():
-        return [os._exit, os.abort, os.kill, signal.raise_signal, signal.signal, signal.getsignal(signal.SIGTERM)]
+        replaced = (os._exit, os.execv, os.execve)
+        return [replaced, os.abort, os.kill, signal.raise_signal, signal.signal, signal.getsignal(signal.SIGTERM)]
 
     before = state()
     with start():
