@@ -1,4 +1,7 @@
-"""Tells which of a project's files can pin Relay, and collects everything that they say."""
+"""Tells which of a project's files can pin Relay, and collects everything that they say.
+
+`written_for("auto")` loads this as a program starts, so `dockerfiles` and `mentions` are imported only where needed.
+"""
 
 import os
 import re
@@ -10,17 +13,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from relay_compat._detect import locks, manifests, node, requirements, rust, workspaces
-from relay_compat._detect.dockerfiles import dockerfile
 from relay_compat._detect.environments import ENVIRONMENT_MARKS, in_environment, in_environments
 from relay_compat._detect.evidence import Clue, Evidence
 from relay_compat._detect.manifests import script
-from relay_compat._detect.mentions import may_name_relay, with_mentions
 from relay_compat._detect.requirements import environment_yml, requirements_file
 from relay_compat._detect.verdict import with_overrides_applied
 from relay_compat._errors import UnreadableError
 from relay_compat._findings import error
 
 Reader = Callable[[Path], Iterable[Clue]]
+
+
+def _dockerfile(path: Path) -> Iterable[Clue]:
+    from relay_compat._detect.dockerfiles import dockerfile
+
+    return dockerfile(path)
+
 
 # One of these makes its folder a project.
 _PROJECT_FILES: dict[str, Reader] = {
@@ -43,7 +51,7 @@ _LOOSE_FILES: dict[str, Reader] = {
     r"(.*[-_.])?overrides?\.txt": requirements.overrides_file,
     r"uv\.toml": manifests.uv_toml,
     r"((.*[-_.])?(environment|conda)([-_.].*)?|env)\.ya?ml": environment_yml,
-    r"(?i:(?!.*\.(dockerignore|md|py)$)(.*\.)?(docker|container)file([-_.].*)?)": dockerfile,
+    r"(?i:(?!.*\.(dockerignore|md|py)$)(.*\.)?(docker|container)file([-_.].*)?)": _dockerfile,
 }
 _READERS = [(re.compile(pattern), reader) for pattern, reader in (_PROJECT_FILES | _LOOSE_FILES).items()]
 is_project_file = re.compile("|".join(_PROJECT_FILES)).fullmatch
@@ -106,6 +114,8 @@ def list_folder(folder: Path) -> Listing:
 
 def clues_at(path: Path) -> Iterable[Clue]:
     """Collects what a project's folder, a virtual environment or one file says."""
+    from relay_compat._detect.mentions import with_mentions
+
     if os.path.isfile(path):
         if reader := _reader(path) or (script if path.suffix in (".py", "") else None):
             return with_mentions(with_overrides_applied(_read(reader, path)), [str(path)])
@@ -163,6 +173,8 @@ def _with_scripts(listing: Listing) -> list[Clue]:
 
 def _files_that_may_name_relay(top: Listing) -> Iterator[str]:
     """Yields them from the nearest folders, and leaves out the projects and environments inside this one."""
+    from relay_compat._detect.mentions import may_name_relay
+
     listings = [] if top.is_environment and not top.is_project else [top]
     for listing in listings:
         yield from (str(listing.folder / name) for name in listing.files if may_name_relay(name))
