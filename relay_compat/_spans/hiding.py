@@ -10,24 +10,33 @@ from functools import lru_cache, partial
 from typing import Any
 
 from openinference.semconv.trace import SpanAttributes
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from relay_compat._plan.content import Content
 from relay_compat._spans.content import USAGE_KEYS, counts_text
+from relay_compat._spans.messages import (
+    IN_MESSAGES,
+    INPUT_WORDS,
+    OUTPUT_WORDS,
+    SYSTEM_KEYS,
+    masked_input,
+    masked_output,
+    masked_payload,
+)
+from relay_compat._spans.messages import REDACTED as REDACTED
 from relay_compat._spans.values import Editable, Json, json_text, parsed, spans_in, table
-
-REDACTED = "__REDACTED__"
 
 # Given what is hidden and an attribute's text, gives its new text, or None to remove the attribute.
 Edit = Callable[[Content, str], str | None]
 
 _START, _END = r"nemo_relay\.start\.(?:data|input)", r"nemo_relay\.end\.(?:data|output)"
 _MESSAGE_TEXT = r"\.\d+\.message\.(?:content|contents\.\d+\.message_content\.text)"
-_INPUT_WORDS = Content.INPUT_MESSAGES | Content.INPUT_TEXT
-_OUTPUT_WORDS = Content.OUTPUT_MESSAGES | Content.OUTPUT_TEXT
-_IN_REQUEST = _INPUT_WORDS | Content.INPUT_IMAGES | Content.PARAMETERS | Content.TOOL_DEFINITIONS
+_FIRST_ROLE = f"{SpanAttributes.LLM_INPUT_MESSAGES}.0.message.role"
+_REPLIES = ("nemo_relay.end.data", "gen_ai.output.messages")
+_IN_REQUEST = INPUT_WORDS | Content.INPUT_IMAGES | Content.PARAMETERS | Content.TOOL_DEFINITIONS
 
 # The top-level keys of the providers' requests. Some replies repeat them.
-_MESSAGE_KEYS = {"messages", "input", "instructions", "system", "prompt", "contents", "systemInstruction"}
+_MESSAGE_KEYS = {"messages", "input", "prompt", "contents", *SYSTEM_KEYS}
 _TOOL_KEYS = {"tools", "functions"}
 _PARAMETER_KEYS = {
     *("stop", "stop_sequences", "user", "metadata", "response_format", "text", "reasoning", "reasoning_effort"),
@@ -40,23 +49,36 @@ _REPLY_FACTS = {
     *("id", "responseId", "model", "modelVersion", "object", "type", "role", "created", "created_at", "status"),
     *("stop_reason", "service_tier", "system_fingerprint"),
 }
-# Within messages: what is no text, and what is nothing but text, whatever its shape.
-_NOT_TEXT = {
-    *("role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "name", "status", "finish_reason"),
-    *("finishReason", "arguments", "args"),
+_EMBEDDING_KEYS = {
+    *("model", "input", "texts", "inputText", "dimensions", "encoding_format", "input_type", "truncate", "user"),
 }
-_ALL_TEXT = {"response", "result", "output", "logprobs"}
-_IMAGE_TYPES = ("image", "image_url", "input_image", "computer_screenshot", "IMAGE")
-_IMAGE_KEYS = {"inlineData", "inline_data", "fileData", "file_data", "image_url"}
+# Outside LLM calls: the kind of each payload, the attributes that Relay spreads it over, and those that show it whole.
+_PAYLOADS = (
+    (
+        Content.INPUT_PAYLOADS,
+        ("nemo_relay.start.data", "nemo_relay.start.input"),
+        (SpanAttributes.INPUT_VALUE, "tool.parameters", "tool_call.function.arguments", "gen_ai.tool.call.arguments"),
+    ),
+    (
+        Content.OUTPUT_PAYLOADS,
+        ("nemo_relay.end.data", "nemo_relay.end.output", "nemo_relay.mark.data"),
+        (SpanAttributes.OUTPUT_VALUE, "gen_ai.tool.call.result"),
+    ),
+)
 
 
 def hide_in_spans(hidden: Content, request: Any) -> None:
     may_widen = hidden & (Content.PROMPTS | Content.CHOICES | Content.EMBEDDED_TEXT | Content.EMBEDDING_VECTORS)
+    in_messages = hidden & IN_MESSAGES
     for span in spans_in(request):
         attributes = Editable(span)
         is_llm = attributes.text("nemo_relay.scope_type") == "llm"
+        if in_messages and not is_llm:
+            _hide_conversations(hidden, attributes)
         _edit_attributes(span, _widened(hidden, attributes, is_llm) if may_widen else hidden, is_llm)
         for event in span.events:
+            if in_messages and Content.MARK_DATA not in hidden:
+                _hide_conversations(hidden, Editable(event))
             _edit_attributes(event, hidden, is_llm=False)
 
 
@@ -69,8 +91,49 @@ def hide_in_logs(request: Any) -> None:
                     record.body.string_value = REDACTED
 
 
+def _hide_conversations(hidden: Content, holder: Editable) -> None:
+    """A framework hands the conversation from scope to scope, so their payloads are further copies of the messages."""
+    is_tool = holder.text("nemo_relay.scope_type") == "tool" or holder.text("gen_ai.operation.name") == "execute_tool"
+    for kind, prefixes, wholes in _PAYLOADS:
+        if kind in hidden:
+            continue
+        mask = partial(masked_payload, hidden, is_input=kind is Content.INPUT_PAYLOADS, is_tool=is_tool)
+        changes = [_mask_spread(holder, prefix, mask) for prefix in prefixes]
+        for key in filter(holder.__contains__, wholes):
+            if (masked := mask(holder.text(key))) != holder.text(key):
+                _replace(holder, key, masked)
+            elif any(changes) and hidden & (INPUT_WORDS | OUTPUT_WORDS):
+                _replace(holder, key, REDACTED)  # it shows a message's text alone
+
+
+def _mask_spread(holder: Editable, prefix: str, mask: Callable[[Any], Any]) -> bool:
+    """Masks a payload that is one attribute, or has one for each top-level key. Tells whether that changed it."""
+    keys = {key[len(prefix) + 1 :]: key for key in holder if key == prefix or key.startswith(f"{prefix}.")}
+    payload = {name: _part_of_payload(name, holder.text(key)) for name, key in keys.items()}
+    masked = mask(payload)
+    if not isinstance(masked, dict):
+        holder.remove(*keys.values())
+        return True
+    for name, part in masked.items():
+        if holder.text(keys[name]) and part != payload[name]:  # numbers arrive here as empty text
+            _replace(holder, keys[name], part if isinstance(part, str) else json_text(part))
+    return masked != payload
+
+
+def _replace(holder: Editable, key: str, text: str) -> None:
+    holder.remove(key)  # Relay repeats some keys, and every copy must go
+    holder.set(key, text)
+
+
+def _part_of_payload(name: str, text: str) -> Any:
+    """A message's content is a list of parts, or else text, even if that reads as JSON."""
+    return parsed(text) if text.startswith("[{" if name == "content" else ("[", "{")) else text
+
+
 def _widened(hidden: Content, span: Editable, is_llm: bool) -> Content:
     """Relay has no attributes for completions or embeddings, so their variables reach the ones that it does write."""
+    if Content.MARK_DATA in hidden and "nemo_relay.mark.uuid" in span:
+        hidden |= Content.OUTPUT_PAYLOADS  # a mark's own span shows its data as an output
     operation = span.text("gen_ai.operation.name")
     if hidden & (Content.PROMPTS | Content.CHOICES) and (
         operation == "text_completion" or (is_llm and _completes(span))
@@ -93,7 +156,7 @@ def _completes(span: Editable) -> bool:
         return "prompt" in table(parsed(span.text("nemo_relay.start.data.content")))
     choices = parsed(span.text("nemo_relay.end.data.choices"))
     has_text_choices = isinstance(choices, list) and any("text" in table(choice) for choice in choices)
-    return has_text_choices or f"{SpanAttributes.LLM_INPUT_MESSAGES}.0.message.role" not in span
+    return has_text_choices or _FIRST_ROLE not in span
 
 
 def _embeds(span: Editable) -> bool:
@@ -103,7 +166,26 @@ def _embeds(span: Editable) -> bool:
         or "embed" in span.proto.name.lower()
         or '"embedding"' in span.text("nemo_relay.end.data.data")
         or any(f"nemo_relay.end.data.{key}" in span for key in ("embedding", "embeddings"))
+        or (span.text("nemo_relay.scope_type") in ("llm", "") and _may_ask_for_embedding(span))
     )
+
+
+def _may_ask_for_embedding(span: Editable) -> bool:
+    """Judges by the request, since a call that fails has no reply, and `gen_ai` shows none of an embedding."""
+    whole = table(parsed(span.text(SpanAttributes.INPUT_VALUE))).get("content")
+    request = table(parsed(span.text("nemo_relay.start.data.content")) or whole)
+    models = (request.get("model"), request.get("modelId"), *map(span.text, ("llm.model_name", "gen_ai.request.model")))
+    if "embed" in str(models).lower():
+        return True
+    if span.proto.status.code != Status.STATUS_CODE_ERROR and any(key.startswith(_REPLIES) for key in span):
+        return False
+    if request:
+        texts = request.get("input")
+        return request.keys() <= _EMBEDDING_KEYS and not (isinstance(texts, list) and any(map(table, texts)))
+    # Relay takes an `input` that is one text for a user's message.
+    if isinstance(messages := parsed(span.text("gen_ai.input.messages")), list):
+        return [table(part).get("type") for each in messages for part in table(each).get("parts", ())] == ["text"]
+    return [key for key in span if key.startswith("llm.input_messages.") and key.endswith(".role")] == [_FIRST_ROLE]
 
 
 def _edit_attributes(holder: Any, hidden: Content, is_llm: bool) -> None:
@@ -150,44 +232,13 @@ def _in_json(edit: Callable[[Content, Any], Any]) -> Edit:
     return apply
 
 
-def _input_messages(hidden: Content, messages: Any) -> Any:
-    return _masked(messages, text=Content.INPUT_TEXT in hidden, images=Content.INPUT_IMAGES in hidden)
-
-
-def _output_messages(_hidden: Content, messages: Any) -> Any:
-    return _masked(messages, text=True, images=False)
-
-
-def _masked(value: Any, *, text: bool, images: bool) -> Any:
-    """Messages of any provider, with their text or their images replaced. Roles and the model's tool calls stay."""
-    if isinstance(value, str):
-        return REDACTED if text or (images and "data:image/" in value) else value
-    if isinstance(value, list):
-        return [_masked(item, text=text, images=images) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("type") in _IMAGE_TYPES or value.get("modality") == "image" or value.keys() & _IMAGE_KEYS:
-        if images:
-            return {"type": value.get("type", "image"), "content": REDACTED}
-        return value | {"text": REDACTED} if text and "text" in value else value
-    masked = {}
-    for key, item in value.items():
-        if key in _NOT_TEXT or (key == "input" and value.get("type") == "tool_use"):
-            masked[key] = item
-        elif text and key in _ALL_TEXT and item is not None:
-            masked[key] = REDACTED
-        else:
-            masked[key] = _masked(item, text=text, images=images)
-    return masked
-
-
 def _request(hidden: Content, request: Any) -> Json:
     """A provider's request, without its hidden parts."""
     kept = {}
     for key, value in table(request).items():
         if key in _MESSAGE_KEYS:
             if Content.INPUT_MESSAGES not in hidden:
-                kept[key] = _input_messages(hidden, value)
+                kept[key] = masked_input(hidden, value)
         elif not _kind_of_setting(key, value) & hidden:
             kept[key] = value
     return kept
@@ -209,9 +260,9 @@ def _edit_request(hidden: Content, text: str) -> str | None:
 
 def _request_with_headers(hidden: Content, value: Any) -> Any:
     """OpenInference's `input.value` is the whole request where Relay finds no text to show."""
-    if table(value).keys() == {"headers", "content"}:
+    if table(value).keys() - {"headers"} == {"content"}:
         return value | {"content": _request(hidden, value["content"])}
-    return _request(hidden, value) if isinstance(value, dict) else _input_messages(hidden, value)
+    return _request(hidden, value) if isinstance(value, dict) else masked_input(hidden, value)
 
 
 def _edit_reply_part(key: str, hidden: Content, text: str) -> str | None:
@@ -219,12 +270,12 @@ def _edit_reply_part(key: str, hidden: Content, text: str) -> str | None:
     if key in _REPLY_FACTS:
         return text
     if key in USAGE_KEYS:
-        return (counts_text(text) or None) if hidden & _OUTPUT_WORDS else text
+        return (counts_text(text) or None) if hidden & OUTPUT_WORDS else text
     value = parsed(text) if text.startswith(("[", "{")) else text
     edited = _without_echoes(hidden, {key: value})
     if key not in edited or Content.OUTPUT_MESSAGES in hidden:
         return None
-    part = _output_messages(hidden, edited[key]) if Content.OUTPUT_TEXT in hidden and text else edited[key]
+    part = masked_output(hidden, edited[key]) if text else edited[key]
     if part == value:
         return text
     return part if isinstance(part, str) else json_text(part)
@@ -234,10 +285,18 @@ def _without_echoes(hidden: Content, reply: Any) -> Any:
     """OpenAI's Responses API repeats the request's instructions, tools and parameters in its reply."""
     if not isinstance(reply, dict):
         return reply
-    # In other replies, these two hold the answer.
-    keys = (_MESSAGE_KEYS | _TOOL_KEYS | _PARAMETER_KEYS) - {"text", "reasoning"}
-    echoes = {key: value for key, value in reply.items() if key in keys}
-    return {key: value for key, value in reply.items() if key not in keys} | _request(hidden, echoes)
+    echoes = {key: value for key, value in reply.items() if _is_echo(key, value)}
+    return {key: value for key, value in reply.items() if key not in echoes} | _request(hidden, echoes)
+
+
+def _is_echo(key: str, value: Any) -> bool:
+    if key in ("text", "reasoning"):  # in other replies, these two hold the answer
+        return not table(value).keys().isdisjoint(("format", "verbosity", "effort"))
+    return key in _MESSAGE_KEYS or key in _TOOL_KEYS or key in _PARAMETER_KEYS
+
+
+def _reply(hidden: Content, reply: Any) -> Any:
+    return masked_output(hidden, _without_echoes(hidden, reply))
 
 
 # The first row counts whose pattern fits the key, and one of whose kinds is hidden.
@@ -262,10 +321,11 @@ _RULES: tuple[tuple[str, Content, Edit], ...] = (
     (
         rf"llm\.input_messages{_MESSAGE_TEXT}|gen_ai\.(input\.messages|system_instructions)",
         Content.INPUT_TEXT | Content.INPUT_IMAGES,
-        _in_json(_input_messages),
+        _in_json(masked_input),
     ),
-    (r"gen_ai\.output\.messages", Content.OUTPUT_TEXT, _in_json(_output_messages)),
-    (SpanAttributes.LLM_SYSTEM, _INPUT_WORDS, _remove),  # on 0.6 it holds the system prompt
+    (r"gen_ai\.output\.messages", Content.OUTPUT_TEXT | INPUT_WORDS, _in_json(masked_output)),
+    (rf"llm\.output_messages{_MESSAGE_TEXT}", INPUT_WORDS, _in_json(masked_output)),
+    (SpanAttributes.LLM_SYSTEM, INPUT_WORDS, _remove),  # on 0.6 it holds the system prompt
     # The rest of the conventions
     (r"llm\.invocation_parameters|gen_ai\.request\.(?!model$).*", Content.PARAMETERS, _remove),
     (r"llm\.prompts.*", Content.PROMPTS, _redact),
@@ -275,12 +335,12 @@ _RULES: tuple[tuple[str, Content, Edit], ...] = (
 )
 # In an LLM call's span, the payloads are further copies of the messages.
 _LLM_RULES: tuple[tuple[str, Content, Edit], ...] = (
-    (SpanAttributes.INPUT_VALUE, _INPUT_WORDS, _redact),
-    (SpanAttributes.INPUT_MIME_TYPE, _INPUT_WORDS, _remove),
+    (SpanAttributes.INPUT_VALUE, INPUT_WORDS, _redact),
+    (SpanAttributes.INPUT_MIME_TYPE, INPUT_WORDS, _remove),
     (SpanAttributes.INPUT_VALUE, _IN_REQUEST, _in_json(_request_with_headers)),
-    (SpanAttributes.OUTPUT_VALUE, _OUTPUT_WORDS, _redact),
-    (rf"{SpanAttributes.OUTPUT_MIME_TYPE}|{_END}", _OUTPUT_WORDS, _remove),
-    (SpanAttributes.OUTPUT_VALUE, _IN_REQUEST, _in_json(_without_echoes)),
+    (SpanAttributes.OUTPUT_VALUE, OUTPUT_WORDS, _redact),
+    (rf"{SpanAttributes.OUTPUT_MIME_TYPE}|{_END}", OUTPUT_WORDS, _remove),
+    (SpanAttributes.OUTPUT_VALUE, _IN_REQUEST, _in_json(_reply)),
     (rf"{_START}\.content", _IN_REQUEST, _edit_request),
     (rf"{_START}(\.(?!headers$).*)?", _IN_REQUEST, _remove),
 )
