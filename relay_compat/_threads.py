@@ -1,10 +1,12 @@
-"""Threads and waits that stay real when gevent or eventlet has patched the standard library.
+"""Threads and waits that, like Relay's own, are native and unknown to `threading`.
 
-Relay's native calls block every greenlet of their thread, so whatever they wait for has to run on another.
+A program may wait for every thread that `threading` lists. And where gevent or eventlet has patched it, Relay's native
+calls block every greenlet of their thread, so whatever they wait for has to run on another.
 """
 
 import _thread
 import os
+import signal
 import sys
 import threading
 import time
@@ -16,13 +18,24 @@ from typing import Any
 
 from relay_compat._deadline import Deadline
 
-__all__ = ["Bell", "RLock", "Thread", "are_green", "importing", "start_unlisted", "unlisted", "wait_until"]
+__all__ = [
+    "Bell",
+    "RLock",
+    "Thread",
+    "are_green",
+    "block_sigpipe",
+    "importing",
+    "start_unlisted",
+    "stay_unlisted",
+    "unlisted",
+    "wait_until",
+]
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.02
 
 # Held around an import on one of our threads: a child that is forked in the middle of one would hang on that module.
 importing = RLock()
-unlisted: set[int] = set()  # the running threads of ours that `threading` doesn't know of
+unlisted: dict[int, str] = {}  # the names of our running threads, by id
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=importing.acquire, after_in_parent=importing.release, after_in_child=importing.release)
     os.register_at_fork(after_in_child=unlisted.clear)
@@ -32,16 +45,11 @@ class Thread:
     """A daemon thread of the operating system, started at once."""
 
     def __init__(self, target: Callable[[], object], name: str) -> None:
-        self._target, self._has_ended = target, False
-        self._thread: threading.Thread | None = None
-        if are_green():
-            start_unlisted(self._run)
-        else:
-            self._thread = threading.Thread(target=target, name=name, daemon=True)
-            self._thread.start()
+        self._target, self._has_ended, self._process = target, False, os.getpid()
+        start_unlisted(self._run, name)
 
     def has_ended(self) -> bool:
-        return not self._thread.is_alive() if self._thread else self._has_ended
+        return self._has_ended or self._process != os.getpid()
 
     def join(self, timeout: float) -> None:
         wait_until(self.has_ended, timeout)
@@ -64,6 +72,7 @@ class Bell:
             self._rings.put(None)
 
     def wait(self, timeout: float) -> None:
+        stay_unlisted()
         with suppress(Empty):
             self._rings.get(timeout=timeout)
 
@@ -79,17 +88,30 @@ def wait_until(condition: Callable[[], object], timeout: float) -> bool:
     return True
 
 
-def start_unlisted(target: Callable[[], object]) -> None:
+def start_unlisted(target: Callable[[], object], name: str = "") -> None:
     """Starts a daemon thread of the operating system, with none of `threading`'s locks and in none of its lists."""
 
     def run() -> None:
-        unlisted.add(ident := _original("get_ident")())
+        unlisted[ident := _original("get_ident")()] = name
         try:
             target()
         finally:
-            unlisted.discard(ident)
+            stay_unlisted()
+            unlisted.pop(ident, None)
 
     _original("start_new_thread")(run, ())
+
+
+def stay_unlisted() -> None:
+    """For a thread that is about to idle. `threading` lists for good any thread that logs, or runs an event loop."""
+    if (ident := _original("get_ident")()) in unlisted:
+        vars(threading)["_active"].pop(ident, None)
+
+
+def block_sigpipe() -> None:
+    """For a thread that writes to sockets. The program may have given that signal its fatal default action."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
 
 
 def are_green() -> bool:

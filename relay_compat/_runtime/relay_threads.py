@@ -51,7 +51,7 @@ def _a_thread_is_calling_back() -> bool:
 
     python_threads = {thread.ident for thread in threading.enumerate() if not thread.name.startswith("Dummy")}
     others = {ident for ident, frame in sys._current_frames().items() if frame.f_globals is not globals()}
-    return bool(others - python_threads - unlisted)
+    return bool(others - python_threads - {*unlisted})
 
 
 def _are_running() -> bool:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from relay_compat._threads import Bell, Thread, are_green, wait_until
+from relay_compat._threads import Bell, Thread, are_green, stay_unlisted, wait_until
 
 T = TypeVar("T")
 
@@ -38,6 +38,7 @@ class Worker:
                 outcome.set_result(job())
             except BaseException as problem:  # a Rust panic is no Exception
                 outcome.set_exception(problem)
+            stay_unlisted()
 
 
 _worker: ContextVar[Worker] = ContextVar("relay_compat_worker")

@@ -1,8 +1,9 @@
-"""Makes a worker's requests: in this process, or in a child process once busy threads starve ours of the GIL.
+"""Makes a worker's requests: in this process, or in a child process once the host gets in their way.
 
 A thread has to win the GIL back after each system call, which takes 5 ms for each busy thread. A request makes a
 dozen calls, and one more for each 16 kB under TLS. Relay's own exporters never need the GIL, so beside busy threads no
 Python thread can keep up with them. A child process can, and handing it any number of requests takes two calls.
+Nor do Relay's exporters meet the host's patches, such as vcrpy's and pytest-socket's. The child has none of those.
 """
 
 import os
@@ -12,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +59,7 @@ class Carrier:
     def prepare_for(self, count: int, size: int) -> None:
         """Starts the child process if this thread would take too long to send so many items and bytes."""
         if self._may_start_child and _is_starved(self._calls_for(count, size)):
-            self._may_start_child = False
-            with suppress(Exception):  # a host may forbid or replace subprocesses, and this thread can still send
-                self._child = _Child(self._destination, self._route.is_compressed, self._environment)
+            self._start_child()
 
     def most_items(self, in_a_request: int) -> int:
         """Returns how many items `send` should be given at once."""
@@ -71,12 +71,7 @@ class Carrier:
             return
         requests = [[item] for item in items] if self._is_one_by_one else [items]
         messages = [self._encode(request) for request in requests]
-        if self._child and self._child.is_alive:
-            outcomes = self._child.send_each(messages, self.timeout)
-        else:
-            self._child, self._has_sent = None, True
-            outcomes = _send_each(self._transport, messages, self.timeout)
-        yield from zip(requests, outcomes, strict=False)
+        yield from zip(requests, self._outcomes(messages), strict=False)
 
     def close(self) -> None:
         """Also ends a `send` that another thread is waiting in."""
@@ -84,6 +79,26 @@ class Carrier:
         if child := self._child:
             child.close()
         self._transport.close()
+
+    def _start_child(self) -> None:
+        self._may_start_child = False
+        with suppress(Exception):  # a host may forbid or replace subprocesses, and this thread can still try
+            self._child = _Child(self._destination, self._route.is_compressed, self._environment)
+
+    def _outcomes(self, messages: list[Message]) -> Iterator[Outcome]:
+        if self._child and self._child.is_alive:
+            yield from self._child.send_each(messages, self.timeout)
+            return
+        self._child, self._has_sent = None, True
+        is_remote = isinstance(self._destination.table, Remote)
+        for position, outcome in enumerate(_send_each(self._transport, messages, self.timeout)):
+            if not (is_remote and isinstance(outcome, Undelivered) and outcome.is_unexpected):
+                yield outcome
+            elif self._may_start_child:
+                self._start_child()
+                yield from self._outcomes(messages[position:])
+            else:
+                yield replace(outcome, may_retry=True, may_be_the_request=True)  # the patch may not last
 
     def _encode(self, items: list[Item]) -> Message:
         if self._route.signal == "events":
@@ -127,7 +142,7 @@ def _send_each(transport: Transport, messages: Iterable[Message], timeout: float
     except Undelivered as problem:
         yield problem
     except Exception as problem:  # its text may quote a header
-        yield Undelivered(type(problem).__name__)
+        yield Undelivered(type(problem).__name__, is_unexpected=True)
 
 
 class _Child:

@@ -3,8 +3,10 @@
 The data is then exactly what Relay would have sent, while we learn what becomes of it. The server is one thread that
 starts at once, since Python 3.12 starts none during exit. Only a connection that has shown the secret path can make it
 wait. It reads in large pieces, because after each call it has to win the GIL back from the application.
+Its sockets are `_socket`'s own, since a host such as gevent or pytest-socket may have replaced `socket.socket`.
 """
 
+import _socket
 import gzip
 import io
 import re
@@ -13,12 +15,12 @@ import selectors
 import socket
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from relay_compat import _diversion
 from relay_compat._plan.environment import LOOPBACK
-from relay_compat._threads import Thread, wait_until
+from relay_compat._threads import Thread, block_sigpipe, stay_unlisted, wait_until
 
 Take = Callable[[Mapping[str, str], io.BufferedIOBase], None]  # is given the headers, in lower case, and the body
 
@@ -37,17 +39,16 @@ class Receiver:
 
     def __init__(self, take: Take) -> None:
         self._take = take
-        self._listener = socket.create_server((LOOPBACK, 0))
-        self._listener.setblocking(False)
+        self._listener = _listener()
         path = f"/{secrets.token_hex()}"  # other local users can reach the port
         self.origin = f"http://{LOOPBACK}:{self._listener.getsockname()[1]}"
         self.url = self.origin + path
         _diversion.exempt(self.origin)
         self._request_line = f"POST {path}".encode()
-        self._unread: dict[socket.socket, bytearray] = {}  # what each connection has sent of a head or a chunk
-        self._unknown: list[socket.socket] = []
-        self._streaming: set[socket.socket] = set()
-        self._bell, self._bell_push = socket.socketpair()
+        self._unread: dict[_socket.socket, bytearray] = {}  # what each connection has sent of a head or a chunk
+        self._unknown: list[_socket.socket] = []
+        self._streaming: set[_socket.socket] = set()
+        self._bell, self._bell_push = socket.socketpair()  # `_socket` has none on Windows
         self._rings = self._rings_heard = 0
         self._is_closed = False
         self._thread = Thread(self._serve, "relay-compat-receiver")
@@ -69,15 +70,17 @@ class Receiver:
     def _ring(self) -> int:
         self._rings += 1
         with suppress(OSError):
-            self._bell_push.send(b"!")
+            self._bell_push.send(b"!", getattr(_socket, "MSG_NOSIGNAL", 0))  # the thread may have ended
         return self._rings
 
     def _serve(self) -> None:
+        block_sigpipe()
         self._selector = selectors.DefaultSelector()  # here, since one of gevent's belongs to its thread
-        with self._selector as selector, self._listener, self._bell:
+        with self._selector as selector, closing(self._listener), self._bell:
             selector.register(self._listener, selectors.EVENT_READ)
             selector.register(self._bell, selectors.EVENT_READ)
             while not self._is_closed:
+                stay_unlisted()
                 ready = {key.fileobj for key, _ in selector.select()}
                 for connection in [each for each in self._unread if each in ready]:
                     self._attend(connection)
@@ -90,7 +93,7 @@ class Receiver:
 
     def _accept(self) -> None:
         try:
-            connection, _ = self._listener.accept()
+            connection = _socket.socket(fileno=self._listener._accept()[0])
         except OSError:
             time.sleep(_ACCEPT_PAUSE_SECONDS)  # the process may be out of descriptors, and the connection will wait
             return
@@ -101,7 +104,7 @@ class Receiver:
         if len(self._unknown) > _MOST_UNKNOWN:
             self._hang_up(self._unknown[0])
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _attend(self, connection: _socket.socket) -> None:
         try:
             if not (data := connection.recv(_LONGEST_HEAD if connection in self._unknown else PIECE_BYTES)):
                 raise ConnectionError
@@ -113,7 +116,7 @@ class Receiver:
         except (OSError, EOFError, ValueError):
             self._hang_up(connection)
 
-    def _read_request(self, connection: socket.socket) -> None:
+    def _read_request(self, connection: _socket.socket) -> None:
         head, end, rest = self._unread[connection].partition(_END_OF_HEAD)
         if len(head) > _LONGEST_HEAD:
             raise ConnectionError
@@ -135,7 +138,7 @@ class Receiver:
         body.read()  # what `take` has left
         connection.sendall(_ACCEPTED)
 
-    def _read_chunks(self, connection: socket.socket) -> None:
+    def _read_chunks(self, connection: _socket.socket) -> None:
         unread, chunks, start = self._unread[connection], [], 0
         while (size := _CHUNK_SIZE.match(unread, start)) and (end := size.end() + int(size[1], 16)) + 2 <= len(unread):
             chunks.append(unread[size.end() : end])
@@ -147,7 +150,7 @@ class Receiver:
             self._streaming.remove(connection)
             connection.sendall(_ACCEPTED)
 
-    def _hang_up(self, connection: socket.socket) -> None:
+    def _hang_up(self, connection: _socket.socket) -> None:
         self._selector.unregister(connection)
         del self._unread[connection]
         self._streaming.discard(connection)
@@ -156,10 +159,22 @@ class Receiver:
         connection.close()
 
 
+def _listener() -> Any:
+    listener = _socket.socket()
+    try:
+        listener.bind((LOOPBACK, 0))
+        listener.listen()
+    except OSError:
+        listener.close()
+        raise
+    listener.setblocking(False)
+    return listener
+
+
 class _Body(io.RawIOBase):
     """A request's body: what came with the head, and then the rest from the connection."""
 
-    def __init__(self, connection: socket.socket, first: bytearray, length: int) -> None:
+    def __init__(self, connection: _socket.socket, first: bytearray, length: int) -> None:
         self._connection, self._first, self._missing = connection, io.BytesIO(first), length - len(first)
 
     def readable(self) -> bool:
@@ -168,7 +183,7 @@ class _Body(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if (number := self._first.readinto(buffer)) or self._missing <= 0:
             return number
-        if not (number := self._connection.recv_into(buffer, min(len(buffer), self._missing), socket.MSG_WAITALL)):
+        if not (number := self._connection.recv_into(buffer, min(len(buffer), self._missing), _socket.MSG_WAITALL)):
             raise ConnectionError
         self._missing -= number
         return number

@@ -18,7 +18,7 @@ from relay_compat._sender.queue import Queue, Request, size_of
 from relay_compat._sender.stats import DeliveryStats
 from relay_compat._sender.transports.base import NO_ANSWER, Undelivered
 from relay_compat._sender.wire import Item
-from relay_compat._threads import Bell, RLock, Thread
+from relay_compat._threads import Bell, RLock, Thread, block_sigpipe
 
 REQUEST_BYTES = 10**6  # within nginx's usual limit, and a quarter of gRPC's
 _MOST_REQUEST_BYTES = 16 * REQUEST_BYTES  # within the Collector's limit over HTTP
@@ -40,6 +40,7 @@ class Limits(NamedTuple):
     delay: float  # the seconds between rounds, in each of which all that is queued leaves; 0 sends at once
     batch_size: int | None = None  # items in a request, if the user has set that
     retry_seconds: float = math.inf  # for how long the destination may have been failing, and data still be kept
+    first_bytes: int = REQUEST_BYTES  # in a request, until the worker finds itself behind
 
 
 class ExportWorker:
@@ -53,7 +54,7 @@ class ExportWorker:
         self.failed_at = 0.0  # the latest time
         self.has_collected = False
         self._carrier, self._stats, self._limits, self._collect = carrier, stats, limits, collect
-        self._size = _RequestSize(limits.batch_size)
+        self._size = _RequestSize(limits.batch_size, limits.first_bytes)
         self._due = 0  # this many of the items ever queued don't wait for the next round
         self._position = 0  # of the batch to try next; those before it have just failed
         self._failures = 0  # in a row
@@ -95,6 +96,7 @@ class ExportWorker:
         self._carrier.close()
 
     def _serve(self) -> None:
+        block_sigpipe()
         next_round = Deadline(0)
         while not self._is_stopped:
             if next_round.has_passed():
@@ -154,6 +156,8 @@ class ExportWorker:
                 self.queue.settle(request.position, number)
 
     def _cope(self, problem: Undelivered, request: Request) -> None:
+        if self._is_closed:  # the close has cut the request off
+            return
         size = size_of(request.items)
         if len(request.items) > 1 and _may_be_too_large(problem, size):
             self._size.stay_below(size)
@@ -238,9 +242,9 @@ def _suppress_instrumentation() -> None:
 class _RequestSize:
     """How much one request may hold. It grows while the worker is behind, which makes up for a distant collector."""
 
-    def __init__(self, batch_size: int | None) -> None:
+    def __init__(self, batch_size: int | None, first_bytes: int) -> None:
         self._batch_size = batch_size
-        self.bytes, self._ceiling = REQUEST_BYTES, _MOST_REQUEST_BYTES
+        self.bytes, self._ceiling = first_bytes, _MOST_REQUEST_BYTES
 
     @property
     def items(self) -> int:

@@ -5,8 +5,8 @@ def test_flushes_share_a_thread_and_a_foreign_thread_keeps_its_deadline(relay):
     script = """
     import _thread, queue, threading
     from relay_compat import subscribers
-    started, start = [], threading.Thread.start
-    threading.Thread.start = lambda thread: (started.append(thread.name), start(thread))
+    started, start = [], _thread.start_new_thread
+    _thread.start_new_thread = lambda *arguments: (started.append(arguments), start(*arguments))
     answer([all(subscribers.flush() for _ in range(50)), len(started)])
 
     gate, outcome = threading.Event(), queue.SimpleQueue()

@@ -2,6 +2,7 @@
 
 import signal
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -163,12 +164,12 @@ def test_past_the_memory_cap_a_hung_destinations_data_goes_to_disk(relay, receiv
     from relay_compat._sender import delivery, queue
     queue.MEMORY_CAP, delivery._PATIENCE_TO_SPOOL = 200_000, 0
     activation = relay_compat.activate(given["whole"])
-    for _ in range(20):
+    for made in range(2, 42, 2):
         for _ in range(2):
             nemo_relay.scope.pop(nemo_relay.scope.push("agent", nemo_relay.ScopeType.Agent, input="x" * 10_000))
         activation.flush(0.01)
-    while (status := activation.status()[0]).queued + status.spooled + status.lost < 40:
-        time.sleep(0.01)
+        while (status := activation.status()[0]).queued + status.spooled + status.lost < made:
+            time.sleep(0.01)  # or one hand-over might exceed this small cap
     answer({"lost": status.lost, "is_mostly_on_disk": status.spooled > 30})
     activation.close(0.5)
     """
@@ -246,6 +247,22 @@ def test_a_close_outwaits_a_slow_destination_but_not_a_failing_one_or_a_backlog(
     has_ended = True
 
     assert (collector.span_names, len(batches())) == (["slow"], 1)
+
+
+@pytest.mark.long
+def test_short_jobs_work_off_a_backlog_to_a_distant_collector_and_repeat_nothing(relay, collector):
+    script = """
+    with relay_compat.activate(given["whole"]):
+        for index in range(40):
+            with nemo_relay.scope.scope(f"old{index}", nemo_relay.ScopeType.Agent, input={"text": "x" * 8000}):
+                pass
+    """
+    relay.run(script, whole=to(collector))
+    collector.reply = lambda request: time.sleep(0.05 + len(request.body) / 400_000) or Reply()
+    for _ in range(6):
+        job(relay, to(collector))
+
+    assert (collector.span_names, batches()) == (sorted(f"old{index}" for index in range(40)), [])
 
 
 @pytest.mark.exits

@@ -27,7 +27,9 @@ def emit(name="agent", children=0):
             with nemo_relay.scope.scope("step", nemo_relay.ScopeType.Function):
                 pass
 def python_threads():  # once a thread of Relay's has logged, Python lists it as a dummy
-    return [thread.name for thread in threading.enumerate() if not thread.name.startswith("Dummy")]
+    from relay_compat._threads import unlisted
+    names = [thread.name for thread in threading.enumerate()] + [*unlisted.values()]
+    return [name for name in names if name and not name.startswith("Dummy")]
 def codes(report):
     return [finding.code for finding in report.findings]
 """

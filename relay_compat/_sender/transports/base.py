@@ -31,6 +31,7 @@ class Undelivered(Exception):
     is_too_large: bool = False
     may_be_the_request: bool = False  # the destination was reached, and might take another request
     is_certain: bool = True  # false for an answer that may mean success, but not in OTLP's words
+    is_unexpected: bool = False  # it came from our own process, as when the host has patched sockets or urllib3
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Undelivered, astuple(self)

@@ -1,11 +1,13 @@
 """POSTs to an OTLP collector, an ATOF stream or ATIF's storage."""
 
 import gzip
+import logging
 import re
 import socket
 from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from http.client import BadStatusLine
 from typing import Any
 from urllib.parse import SplitResult, unquote_to_bytes, urljoin
@@ -27,6 +29,11 @@ _MOST_REDIRECTS = 5
 _LONGEST_ANSWER = 4 * 2**20
 _TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d{3})")  # http.client gives the status only as text
 
+# urllib3 logs each URL, whose query may hold a key. And a host that sends its log to Relay would feed on our requests.
+_is_our_thread = ContextVar("relay_compat.is_our_thread", default=False)
+for _logger in ("urllib3.connection", "urllib3.connectionpool", "urllib3.util.retry"):
+    logging.getLogger(_logger).addFilter(lambda record: not _is_our_thread.get())
+
 
 class Http:
     """Raises ValueError for a TLS file that won't do."""
@@ -43,6 +50,7 @@ class Http:
         self._host(self._url)
 
     def send(self, body: bytes, headers: Mapping[str, str], timeout: float) -> int:
+        _is_our_thread.set(True)
         body = gzip.compress(body, compresslevel=1) if self._compress else body
         url, private = self._url, {**self._login, **headers}
         for _ in range(_MOST_REDIRECTS + 1):
@@ -74,23 +82,21 @@ class _Host:
         self._origin, self._proxy = _origin(url), network.proxy_for(url, environ)
         self._is_socks = bool(self._proxy and self._proxy.scheme.startswith("socks"))
         self._sockets: WeakSet[Any] = WeakSet()
-        self._path = "/"  # of the request that is being made, with its query
         options = {"ssl_context": _context(url, tls, environ)} if url.scheme == "https" else {}
         if self._proxy and not self._is_socks:
             self._manager = _through(self._proxy, tls, environ, options)
         else:
             self._manager = urllib3.PoolManager(**options)
-        pool = self._manager.connection_from_url(self._origin)
-        pool.ConnectionCls = self._adapted(pool.ConnectionCls)
+        self._pool = self._manager.connection_from_url(self._origin)
 
     def post(self, url: SplitResult, body: bytes, headers: Mapping[str, str], timeout: float) -> answers.Answer:
         if self._is_socks:
             raise Undelivered("a SOCKS proxy, which Relay can't use either", answers.PROXY_HINT, may_retry=True)
-        self._path = urllib3.util.parse_url(f"{self._origin}{url.path}?{url.query}".removesuffix("?")).request_uri
+        self._adapt_pool()
         try:
             response = self._manager.urlopen(
                 "POST",
-                f"{self._origin}/",
+                f"{self._origin}{url.path}?{url.query}".removesuffix("?"),
                 body=body,
                 headers={name: value.encode().decode("latin-1") for name, value in headers.items()},  # UTF-8 is sent
                 # Not `total`, which would count the time that another thread keeps the GIL.
@@ -110,20 +116,21 @@ class _Host:
                 connection.shutdown(socket.SHUT_RDWR)
         self._manager.clear()
 
-    def _adapted(self, connection_class: Any) -> Any:
-        host = self
+    def _adapt_pool(self) -> None:
+        """Gives the pool our own kind of connection, once."""
+        host, connection_class = self, self._pool.ConnectionCls
+        if connection_class.__module__ == __name__:
+            return
+        if connection_class.__module__ != "urllib3.connection":  # it might record the request, or make up an answer
+            raise Undelivered("the program has replaced urllib3's connections", is_unexpected=True)
 
-        class Connection(connection_class):  # type: ignore[misc]
+        class Connection(connection_class):  # type: ignore[misc, valid-type]
             def connect(self) -> None:
                 """Lets `close` interrupt a request."""
                 super().connect()
                 host._sockets.add(getattr(self.sock, "socket", self.sock))  # TLS within a proxy's TLS wraps one
 
-            def putrequest(self, method: str, url: str, *arguments: Any, **keywords: Any) -> None:
-                """Adds the path only here, since the pool logs each URL, and a query may hold a key."""
-                super().putrequest(method, url.removesuffix("/") + host._path, *arguments, **keywords)
-
-        return Connection
+        self._pool.ConnectionCls = Connection
 
 
 def _through(proxy: SplitResult, tls: Tls, environ: Mapping[str, str], options: dict[str, Any]) -> urllib3.PoolManager:

@@ -161,7 +161,7 @@ def test_no_log_has_a_key_from_the_url(fed, receiver, caplog, monkeypatch, has_p
 
     paths = ["/m%C3%B6ved?key=CANARY2", "/v1/traces?key=CANARY"]
     assert [each.path for each in collector.requests] == [origin * has_proxy + path for path in paths]
-    assert "POST" in caplog.text and "CANARY" not in caplog.text
+    assert "HTTP 503" in caplog.text and "CANARY" not in caplog.text
 
 
 def test_a_client_that_cannot_be_imported_yet_costs_no_span(fed, receiver, monkeypatch):
