@@ -22,6 +22,7 @@ from contextlib import suppress
 from functools import cache, partial, wraps
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
+from weakref import WeakSet
 
 from relay_compat._deadline import Deadline
 from relay_compat._threads import Bell, RLock, start_unlisted
@@ -32,6 +33,17 @@ class Saver(NamedTuple):
 
     catch_up: Callable[[Deadline], object]  # takes in Relay's backlog, which may take longer than a signal can wait
     save: Callable[[Deadline, bool], object]  # the flag is false if the process goes on after all
+
+
+class _Output:
+    """The file that faulthandler writes to. It lets go of it when the host registers for the same signal."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        _held_outputs.add(self)
+
+    def fileno(self) -> int:
+        return self._descriptor
 
 
 _CATCHING_UP_SECONDS = 10
@@ -49,6 +61,7 @@ _set_python_handler, _python_handler = _signal.signal, _signal.getsignal
 _lock = RLock()
 _savers: list[Saver] = []
 _socket_ends: tuple[_socket.socket, int] | None = None  # made once in a process
+_held_outputs: WeakSet[_Output] = WeakSet()
 _our_c_handler: int | None = None  # while we stand in
 _replacements: dict[str, Any] = {}  # while they are in `os`, or another library's replacement calls them
 _is_terminating = False
@@ -185,7 +198,7 @@ def _stand_in() -> bool:
         with suppress(ValueError):  # this isn't the main thread
             _set_python_handler(signal.SIGTERM, _hold_main_thread)
             is_held = True
-    faulthandler.register(signal.SIGTERM, writer, all_threads=False, chain=is_held)
+    faulthandler.register(signal.SIGTERM, _Output(writer), all_threads=False, chain=is_held)
     _our_c_handler = _c_handler(signal.SIGTERM)
     return is_held or _is_spared()
 
@@ -200,6 +213,8 @@ def _stand_in_on_main_thread(_: None) -> int:
 
 def _stand_down() -> None:
     global _our_c_handler
+    if not _held_outputs:
+        _our_c_handler = None
     if _our_c_handler and _c_handler(signal.SIGTERM) in (_our_c_handler, None):  # else C code has taken the signal
         faulthandler.unregister(signal.SIGTERM)
         _set_c_handler(signal.SIGTERM, None)

@@ -39,6 +39,7 @@ ENDS = QUICK | {
     "had_a_handler_before": End(7, spans=("agent", "agent")),
     "ignores_it": End(0, "went on\n"),
     "dumps_its_stack": End(0, "went on\n"),
+    "dumps_its_stack_after_the_close": End(0, "went on\n"),
     "exits_in_its_handler": End(8),
     "exits_with_a_backlog": End(9, spans=("agent",) * 151),
     "restarts_itself": End(0, "set()\n"),

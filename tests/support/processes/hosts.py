@@ -151,6 +151,13 @@ def dumps_its_stack():
         signals_itself()
 
 
+def dumps_its_stack_after_the_close():
+    with start():
+        faulthandler.register(signal.SIGTERM, os.open(os.devnull, os.O_WRONLY))
+    os.kill(os.getpid(), signal.SIGTERM)
+    say("went on")
+
+
 def exits_in_its_handler():
     start()
     signal.signal(signal.SIGTERM, lambda *_: os._exit(8))
