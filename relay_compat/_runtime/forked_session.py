@@ -13,7 +13,7 @@ from relay_compat._document.destinations import Destination
 from relay_compat._document.models import Atif, AtofFile
 from relay_compat._findings import error
 from relay_compat._plan import paths, routing
-from relay_compat._runtime import forks, shared_files
+from relay_compat._runtime import forks, shared_files, traces
 from relay_compat._runtime.session import Diagnostic, Session
 from relay_compat._runtime.shared_files import EventFile
 
@@ -63,6 +63,7 @@ class ForkedSession(Session):
             targets = ", ".join(dict.fromkeys(each.target for each in self._lost))
             self.note(error("forked-process", f"{forks.CAUSE}, so its events don't reach {targets}", hint=forks.HINT))
         if self.prepared.destinations:
+            traces.follow_inherited_scopes()
             self.files += [EventFile(each.number, each.path) for each in self._parent.files if type(each) is EventFile]
 
     def stop(self, timeout: float) -> None:

@@ -51,6 +51,7 @@ class RemoteParent(NamedTuple):
 # By the uuid of the stack's top and the stack's id, since two stacks may have one parent; and by that uuid alone.
 _remote_parents: Recent[tuple[str, int | None], RemoteParent] = Recent(_MOST_REMOTE_PARENTS)
 _attachments: dict[bytes, "joining.Attachment"] = {}  # by span id
+_inherited: set[str] = set()  # the uuids of the scopes that were open when this process was forked
 _joiners: set[object] = set()
 _sampling = Sampling()
 
@@ -76,6 +77,13 @@ def join() -> hooks.Remove:
     _sampling = sampling_of(os.environ)
     _joiners.add(joiner := object())
     return partial(_joiners.discard, joiner)
+
+
+def follow_inherited_scopes() -> None:
+    """For a forked child, whose new exporters would before 0.10 begin a trace wherever they missed the parent."""
+    _inherited.update(open_scopes)
+    if _inherited:
+        follow()
 
 
 def note_remote_parent(stack: Any, top_uuid: str, context: Any) -> RemoteParent:
@@ -123,7 +131,10 @@ def _link_under(context: Any) -> Link | None:
 
 def _link_by_relay(parent_uuid: str) -> Link | None:
     """Returns the link of a child of that scope, or None for one that begins a trace."""
-    if link := links.find(span_id_of(parent_uuid)):
+    parent_id = span_id_of(parent_uuid)
+    if parent_uuid in _inherited and (link := links.find(parent_id) or _link_from_before(parent_uuid)):
+        return link._replace(is_moved=True, parent_id=parent_id, is_parent_remote=False)
+    if link := links.find(parent_id):
         return link.inherited()
     if _remote_parents and (remote := remote_parent(parent_uuid)):
         return remote.link

@@ -65,6 +65,25 @@ def test_scopes_and_manual_calls_are_delivered_or_their_loss_is_logged_once(rela
 
 
 @long
+def test_a_childs_spans_are_under_the_scope_that_was_open_at_the_fork(relay, receiver):
+    if not relay.since("0.7"):
+        pytest.skip("a child of a process that has emitted gets no events")
+    collector = receiver()
+    script = """
+with relay_compat.activate(given["whole"]):
+    with nemo_relay.scope.scope("top", nemo_relay.ScopeType.Agent):
+        if not os.fork():
+            emit("child", children=1)
+            os._exit(0)
+        os.wait()
+"""
+    relay.run(script, whole=document(3, opentelemetry=traces(endpoint(collector.url))))
+    top, child, step = ({span.name: span.proto for span in collector.spans}[name] for name in ("top", "child", "step"))
+    assert (child.parent_span_id, step.parent_span_id) == (top.span_id, child.span_id)
+    assert top.trace_id == child.trace_id == step.trace_id
+
+
+@long
 def test_a_child_redacts_as_its_parent_does(relay, receiver):
     collector = receiver()
     whole = document(3, atof=atof(), opentelemetry=traces(endpoint(collector.url)))
