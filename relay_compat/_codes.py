@@ -79,7 +79,7 @@ MEANINGS = {
         "flush-timeout": "a flush missed its deadline, and goes on in the background",
         "delivery-unconfirmed": "a 200 that is neither OTLP nor a web page; the data may have arrived",
         "unfinished-scope": "a scope or call was open at the close",
-        "not-flushed": "a flush could not push Relay's own batches",
+        "not-flushed": "a flush could not push Relay's own batches, or a span that waits for another turn",
         "spooled": "data waits in the spool",
         "not-mended": "spans or trajectories went out as Relay made them",
         "spool-unusable": "the spool is full, or its folder can't be used",

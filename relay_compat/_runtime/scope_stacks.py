@@ -193,6 +193,11 @@ def bind(stack: Any, floor: Scope | None, leaving: Scope) -> Binding:
     return binding
 
 
+def current_binding() -> Binding:
+    """Returns what `restore` needs to put another context on this one's stack."""
+    return Binding(stack := stack_variable.get(None), stack, floor_variable.get())
+
+
 def restore(binding: Binding) -> None:
     """Goes back to the stack that was current before `bind`."""
     stack_variable.set(binding.context_stack)

@@ -16,6 +16,7 @@ from relay_compat._findings import Delivery, Finding, Report, Severity, error, w
 from relay_compat._plan.preparing import Prepared
 from relay_compat._runtime.session import OWN_KIND, Diagnostic, Session
 from relay_compat._secrets import mask_known
+from relay_compat._text import counted
 from relay_compat._threads import Bell, Thread
 
 if TYPE_CHECKING:
@@ -92,12 +93,17 @@ def delivery(findings: Sequence[Finding], session: Session) -> Delivery:
 
 def after_flush(findings: tuple[Finding, ...], session: Session) -> Report:
     """The destinations of Relay's plugin can't be pushed, and some tell of a failure only at the close."""
+    from relay_compat._runtime import turns  # it imports Relay, which a report by itself doesn't need
+
     unsettled = [] if session.is_flushable else session.prepared.outputs.natives
     if batched := dict.fromkeys(each.target for each in unsettled if isinstance(each.table, Resource)):
         message = f"Relay sends its batches for {', '.join(batched)} only in its own time"
         findings += (warning("not-flushed", message, hint="only the sender's can be pushed; see `reliable`"),)
+    if waiting := turns.count_waiting_scopes():
+        message = f"{counted(waiting, 'span')} can't be sent until a task that began inside leaves its own scope"
+        findings += (warning("not-flushed", message),)
     verdict = delivery(findings, session)
-    return Report(findings, "unknown" if unsettled and verdict == "ok" else verdict)
+    return Report(findings, "unknown" if (unsettled or waiting) and verdict == "ok" else verdict)
 
 
 def is_confirmed(destination: Destination, session: Session) -> bool:

@@ -8,14 +8,18 @@ Without overlap, Relay gets exactly the calls that the program made.
 
 import asyncio
 import copy
+import inspect
 import logging
 import os
+import sys
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import cache, partial
+from types import FrameType
 from typing import Any
 from weakref import ref
 
@@ -38,6 +42,7 @@ _CUT_SHORT = {"otel.status_code": "ERROR", "otel.status_description": "still ope
 _SESSION_KEYS = ("codex_subagent_session_id", "subagent_session_id", "subagent_id", "session_id")
 _SESSION_HEADERS = ("x-dynamo-session-id", "x-dynamo-parent-session-id")
 _SENDING_REQUESTS = ("llm_call_execute", "llm_stream_call_execute", "llm_request_intercepts")
+_GENERATOR_FLAGS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _CAPTURES = ("capture_propagation_context", "capture_traceparent")
 _WITH_PARENT = (*hooks.MARKS, *hooks.MANUAL_CALLS, *hooks.MANAGED_CALLS)
 
@@ -71,6 +76,9 @@ class _Visit:
 _visit: ContextVar[_Visit | None] = ContextVar("relay_compat.visit", default=None)
 _waiting: dict[Scope, Function] = {}  # scopes that have ended below another, and how to tell Relay
 _cut_short: set[str] = set()  # the uuids of those that we have ended, and that the program has yet to pop
+# Each step of a generator may run in a new context, which doesn't know of the fork that an earlier step has entered.
+_generator_visits: dict[FrameType, list[tuple[_Visit, Binding]]] = {}  # those on forks, innermost last
+_generator_of: dict[Scope, FrameType] = {}
 
 
 @cache
@@ -87,6 +95,10 @@ def install() -> None:
         scope_stacks.note_new_stack(NewStack(stack, None, _runner()))
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_waiting.clear)  # it is for the parent to end those
+
+
+def count_waiting_scopes() -> int:
+    return len(_waiting)
 
 
 def end_waiting_scopes() -> None:
@@ -114,6 +126,8 @@ def _push(
     input: Any,
     timestamp: Any,
 ) -> Any:
+    if _generator_visits:
+        _resume_generator()
     outer = _visit.get()
     top = None if handle else _plain_top(outer)
     lock = (top or scope_stacks.top()).home.lock  # not `locked`, which would add half to our cost
@@ -161,6 +175,9 @@ def _push_beside(push: Function, scope_type: Any, named: Any) -> Any:
     visit.way_back = entered
     if way_back and would_split and (further := scope_stacks.enter_fork(visit.scope, visit.scope)):
         visit.way_back = further[0], way_back
+    if below.is_on_fork and (generator := next(_running_generators(), None)):
+        _generator_visits.setdefault(generator, []).append((visit, scope_stacks.current_binding()))
+        _generator_of[visit.scope] = generator
     return handle
 
 
@@ -169,7 +186,7 @@ def _note_push(handle: Any, below: Scope, parent: Scope, outer: _Visit | None) -
     scope.below, scope.enclosing, below.above = below, parent, scope
     open_scopes[scope.uuid] = scope
     if len(open_scopes) > _MOST_OPEN_SCOPES:
-        del open_scopes[next(iter(open_scopes))]
+        _forget_generator(open_scopes.pop(next(iter(open_scopes))))
     visit = _Visit(scope, outer, _tie(below, outer))
     scope.visit = ref(visit)
     _visit.set(visit)
@@ -185,6 +202,8 @@ def _pop(proceed: Function, handle: Any, *, output: Any, metadata: Any, timestam
             scope_stacks.note_unknown_pop(uuid)
         _cut_short.discard(uuid)
         return
+    if _generator_of:
+        _forget_generator(scope)
     lock = scope.home.lock
     is_locked = lock.acquire(True, LOCK_SECONDS)
     try:
@@ -233,6 +252,8 @@ def _end_from(top: Scope | None) -> None:
 
 
 def _get_handle(_proceed: Function) -> Any:
+    if _generator_visits:
+        _resume_generator()
     if top := _plain_top(_visit.get()):
         return top.handle
     visit = _current_visit()
@@ -242,6 +263,8 @@ def _get_handle(_proceed: Function) -> Any:
 
 def _perform(operation: str, proceed: Function, *arguments: Any, **options: Any) -> Any:
     """Performs a mark or a call under the current scope. A managed call keeps the stack on which it began."""
+    if _generator_visits:
+        _resume_generator()
     top = None if options.get("handle") else _plain_top(_visit.get())
     if operation not in _WITH_PARENT:  # it may run the program's guardrails, which must hold up no other thread
         return proceed(*arguments, **options) if top else _perform_beside(operation, proceed, arguments, options)
@@ -274,6 +297,34 @@ def _create_stack(proceed: Function, context: Any = None) -> Any:
     stack = proceed() if context is None else proceed(context)
     scope_stacks.note_new_stack(NewStack(stack, context, _runner()))
     return stack
+
+
+def _running_generators() -> Iterator[FrameType]:
+    """Yields the frames of those that the caller is in, innermost first. A context manager's is in no steps."""
+    frame = sys._getframe(1)
+    while caller := frame.f_back:
+        if frame.f_code.co_flags & _GENERATOR_FLAGS and caller.f_globals.get("__name__") != "contextlib":
+            yield frame
+        frame = caller
+
+
+def _resume_generator() -> None:
+    """Puts this context back inside the scope that the running generator has opened in another."""
+    for generator in _running_generators():
+        if visits := _generator_visits.get(generator):
+            (visit, binding), own = visits[-1], _current_visit()
+            if own is not visit and (own is None or own in _outward(visit)):
+                scope_stacks.restore(binding)
+                visit.runner = _runner()
+                _visit.set(visit)
+            return
+
+
+def _forget_generator(scope: Scope) -> None:
+    if generator := _generator_of.pop(scope, None):
+        others = [each for each in _generator_visits.pop(generator, ()) if each[0].scope is not scope]
+        if others:
+            _generator_visits[generator] = others
 
 
 def _current_visit() -> _Visit | None:
@@ -365,8 +416,12 @@ def _outward(visit: _Visit | None) -> Iterator[_Visit]:
 
 def _runner() -> object:
     """The task that is running, or else the thread's id."""
-    loop = asyncio._get_running_loop()
-    return (loop and asyncio.current_task(loop)) or threading.get_ident()
+    if loop := asyncio._get_running_loop():
+        return asyncio.current_task(loop) or threading.get_ident()
+    if "trio" in sys.modules:
+        with suppress(RuntimeError, AttributeError):  # it isn't running, or is still being imported
+            return sys.modules["trio"].lowlevel.current_task()
+    return threading.get_ident()
 
 
 def _parent_handle(named: Any, parent: Scope, top: Scope) -> Any:

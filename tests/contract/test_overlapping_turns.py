@@ -24,6 +24,8 @@ THREE_TURNS = {"agent": None, "after": "agent"} | {
         f"tool{index}": f"turn{index}",
     }.items()
 }
+TWO_STREAMS = {"agent": None, "stream0": "agent", "stream1": "agent", "inner0": "stream0", "inner1": "stream1"}
+TWO_STREAMS |= {"forbidden0": "inner0", "forbidden1": "inner1"}
 
 
 @cache
@@ -69,6 +71,13 @@ def test_each_turn_is_a_child_of_the_agent(relay, play):
             None,
         ),
         ("siblings_that_name_their_parent", {"agent": None, "turn0": "agent", "turn1": "agent"}, None),
+        ("streams_whose_steps_are_tasks", TWO_STREAMS, [True, True]),
+        ("streams_whose_steps_are_on_a_pool", TWO_STREAMS, [True, True]),
+        (
+            "tasks_of_trio",
+            {"agent": None, "turn0": "agent", "turn1": "agent", "mark0": "turn0", "mark1": "turn1"},
+            None,
+        ),
     ],
 )
 def test_other_shapes_of_overlap(relay, play, parents, said):
@@ -143,17 +152,19 @@ def test_a_scope_that_waits_for_a_turn_is_delivered_at_the_close(relay, receiver
             with nemo_relay.scope.scope("background", nemo_relay.ScopeType.Function):
                 await go.wait()
         async def main():
-            async with relay_compat.activate(given["document"]):
+            async with relay_compat.activate(given["document"]) as activation:
                 with nemo_relay.scope.scope("agent", nemo_relay.ScopeType.Agent):
                     task = asyncio.create_task(background(go := asyncio.Event()))
                     await asyncio.sleep(0)
                 await asyncio.sleep(0.01)
+                answer([(report := await activation.flush_async()).delivery, codes(report)])
             go.set()
             await task
         asyncio.run(main())
     """
     collector = receiver()
-    relay.run(script, document=document(4, opentelemetry=traces(endpoint(collector.url))))
+    done = relay.run(script, document=document(4, opentelemetry=traces(endpoint(collector.url))))
+    assert done.answer == ["unknown", ["not-flushed"]]
     spans = {span.name: span.proto for span in collector.spans}
     assert {name: span.status.message for name, span in spans.items()} == {
         "agent": "",

@@ -254,6 +254,72 @@ async def siblings_that_name_their_parent():
 
 
 @play
+async def streams_whose_steps_are_tasks():
+    together = asyncio.Barrier(2)
+
+    async def stream(index):
+        with step(f"stream{index}") as handle:
+            forbid(handle, f"forbidden{index}")
+            await together.wait()
+            yield None
+            with step(f"inner{index}"):
+                yield None
+                await together.wait()
+                yield await is_blocked(f"forbidden{index}")
+
+    async def read(steps):
+        said = [await asyncio.ensure_future(anext(steps, None)) for _ in range(4)]
+        return said[2]
+
+    with agent():
+        return await asyncio.gather(read(stream(0)), read(stream(1)))
+
+
+@play
+async def streams_whose_steps_are_on_a_pool():
+    together = threading.Barrier(2, timeout=30)
+
+    def stream(index):
+        with step(f"stream{index}") as handle:
+            forbid(handle, f"forbidden{index}")
+            together.wait()
+            yield None
+            with step(f"inner{index}"):
+                yield None
+                together.wait()
+                yield asyncio.run(is_blocked(f"forbidden{index}"))
+
+    async def read(steps):
+        said = [await asyncio.to_thread(next, steps, None) for _ in range(4)]
+        return said[2]
+
+    with agent():
+        return await asyncio.gather(read(stream(0)), read(stream(1)))
+
+
+@play
+def tasks_of_trio():
+    import trio
+
+    async def turn(index):
+        with step(f"turn{index}"):
+            opened.append(index)
+            while len(opened) < 2 or opened[0] != index:
+                await trio.sleep(0)
+            scope.event(f"mark{index}")
+        opened.append(opened.pop(0))
+
+    async def main():
+        with agent():
+            async with trio.open_nursery() as nursery:
+                for index in range(2):
+                    nursery.start_soon(turn, index)
+
+    opened = []
+    trio.run(main)
+
+
+@play
 async def guardrails():
     async def attempts(index, handle):
         if index == 0:
