@@ -141,6 +141,17 @@ def clues_around(folder: Path, clues_of: Callable[[Path], list[Clue] | None] = c
     return next((clues for clues in said if clues is not None), [])
 
 
+def project_around(folder: Path) -> Path:
+    """Gives the folder of the project that `folder` lies in, or else itself."""
+    folders = (folder, *workspaces.folders_above(folder))
+    return next((each for each in folders if os.access(each, os.R_OK) and clues_of_folder(each) is not None), folder)
+
+
+def python_files(project: Path) -> Iterator[str]:
+    with suppress(UnreadableError):
+        yield from (path for path in _files_that_may_name_relay(list_folder(project)) if path.endswith(".py"))
+
+
 def clues_in(listing: Listing) -> list[Clue]:
     """Collects what a folder's environments and pin files say."""
     folder = listing.folder

@@ -5,14 +5,16 @@ Helm values are full of look-alikes. Each place that may hold a document but can
 
 import re
 from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from relay_compat import _files
 from relay_compat._document import versions
 from relay_compat._document.blocks import UNCHECKED, Block, Contents, Sign
-from relay_compat._document.models import Config
+from relay_compat._document.models import Atif, Atof, Config, Endpoint, OpenTelemetry
 from relay_compat._editing import yaml_values
 from relay_compat._editing.syntax import JSON, TOML, Syntax
 from relay_compat._editing.yaml_syntax import yaml_syntax
@@ -27,6 +29,18 @@ _OWN_SECTIONS = {"atof", "atif"}
 _PROJECTIONS = {"full", "openinference", "gen_ai"}
 _SECTIONS = {*_OWN_SECTIONS, "opentelemetry", "openinference"}
 _SETTINGS = {"version", *_SECTIONS, *Config.model_fields}
+_SECTION_KEYS = {  # in any config version
+    "atof": {*Atof.model_fields, *versions.V1_FILE_KEYS, "endpoints"},
+    "atif": {*Atif.model_fields},
+    "opentelemetry": {*OpenTelemetry.model_fields, *Endpoint.model_fields, "traces"},
+    "openinference": {"enabled", *Endpoint.model_fields},
+}
+# The kinds that are everyday words, with the settings that show them to be Relay's.
+_EVERYDAY_KINDS = {
+    "observability": _SETTINGS - {"version", "policy"},
+    "pricing": {"sources"},
+    "adaptive": {"agent_id", "state", "telemetry", "adaptive_hints", "tool_parallelism", "acg", "response_cache"},
+}
 
 _RELAYS_PLACE = re.compile(r"nemo.?relay$|relay.?(?:observability|plugins|config|settings)$", re.I)
 _CIPHERTEXT = re.compile(r"ENC\[|[\w+/=]{64}")
@@ -52,13 +66,38 @@ def is_document(table: Value, is_expected: bool) -> bool:
 def sign_of(table: Value, is_whole_file: bool) -> Sign:
     """Tells how sure it is that a table which looks like a document is one."""
     if "components" in table.fields or _is_component(table):
-        return Sign.COMPONENT
-    number = table.fields["version"].data() if "version" in table.fields else None
-    # 1 is also what an application calls the first version of its own settings.
-    is_numbered = type(number) is int and (number != 1 or bool(versions.fitting(table.data())))
-    if is_numbered and all(nearest(str(key), _SETTINGS) for key in table.fields.keys() - _SETTINGS):
+        parts = table.get("components").entries or [table]
+        if any(map(_is_surely_relays, parts)) or all(map(_has_nothing_foreign, parts)):
+            return Sign.COMPONENT
+    elif _is_numbered(table) and _has_only_settings(table):
         return Sign.VERSION
     return Sign.ALONE if is_whole_file else Sign.SECTIONS
+
+
+def _is_numbered(table: Value) -> bool:
+    number = table.fields["version"].data() if "version" in table.fields else None
+    # 1 is also what an application calls the first version of its own settings.
+    return type(number) is int and (number != 1 or bool(versions.fitting(table.data())))
+
+
+def _has_only(table: Value, known: Collection[str]) -> bool:
+    """A slip of the pen counts as the key that it is close to."""
+    return all(key in known or get_close_matches(str(key)[:80], known, 1, cutoff=0.85) for key in table.fields)
+
+
+def _has_only_settings(table: Value) -> bool:
+    sections = (_has_only(table.get(name), keys) for name, keys in _SECTION_KEYS.items())
+    return _has_only(table, _SETTINGS) and all(sections)
+
+
+def _is_surely_relays(part: Value) -> bool:
+    telling = _EVERYDAY_KINDS.get(str(part.get("kind").text))
+    return _is_component(part) and not (telling and telling.isdisjoint(part.get("config").fields))
+
+
+def _has_nothing_foreign(part: Value) -> bool:
+    is_bare = _has_only(part, ("kind", "enabled", "config"))
+    return is_bare and _is_component(part) and _has_only(part.get("config"), _SETTINGS)
 
 
 def is_relays_place(parent: str, key: str) -> bool:
@@ -113,7 +152,7 @@ _AMONG_OTHER_TEXT = "has a document among other text", "give the document a key 
 _AMONG_OTHER_KEYS = "has Relay's sections among other keys", "check the document that is made from them"
 _LOOK_ALIKE = (
     "may be an application's own settings, which only look like Relay's",
-    "if Relay gets this table as it stands, make it the `config` of a component with `kind: observability`",
+    "if Relay gets them as they stand, put them in a plugins.toml, or in a component with `kind: observability`",
 )
 
 

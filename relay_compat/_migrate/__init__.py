@@ -1,19 +1,22 @@
 """Works out the new text of documents for a release. It writes nothing; `writing` does."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from relay_compat._document import envelope
 from relay_compat._document.blocks import Sign
 from relay_compat._document.models import Config
 from relay_compat._document.reading import from_data
-from relay_compat._document.stored import File, read_file
+from relay_compat._document.stored import STDIN, File, read_file
 from relay_compat._errors import ConfigError
 from relay_compat._findings import Finding, has_errors
 from relay_compat._migrate.layers import SHARED, Comparison, arrange, as_layer, warn_of_lone_layer
 from relay_compat._migrate.rewriting import Texts, rewrite_file, spliced
 from relay_compat._plan.checking import check_native, check_placement
 from relay_compat._plan.conversion import Conversion, plan, plan_whole
+from relay_compat._plan.rules import plain_http_behind_placeholders
 from relay_compat._releases import Release
 
 
@@ -46,9 +49,7 @@ def migrate(
     """One result for each named file, and for each other layer that there is something to say about."""
     named, stacks = arrange(arguments, environ)
     stacked = {path: len(stack) > 1 for stack in stacks for path in stack.values()}
-    results = {
-        path: Result(read_file(path, least_sign=Sign.VERSION), release, path in named) for path in named | stacked
-    }
+    results = {path: Result(_read(path), release, path in named) for path in named | stacked}
     # These may hold just a switch or a header, and leave the rest to another layer.
     partial = {path for path in results if stacked.get(path) or named.get(path) in SHARED}
     configs = {
@@ -74,6 +75,24 @@ def migrate(
     return [result for result in results.values() if result.is_named or result.all_findings]
 
 
+def _read(path: str) -> File:
+    """As `scan` does, it doubts the settings alone if the project's code opens their file itself."""
+    file = read_file(path, least_sign=Sign.VERSION)
+    has_settings_alone = any({"kind", "components"}.isdisjoint(each.block.data) for each in file.documents)
+    if file.is_yaml and path != STDIN and has_settings_alone and _is_opened_by_code(Path(path)):
+        return read_file(path, least_sign=Sign.COMPONENT)
+    return file
+
+
+def _is_opened_by_code(path: Path) -> bool:
+    from relay_compat._detect.parsing import text_if_readable
+    from relay_compat._detect.project import project_around, python_files
+
+    name = re.compile(rf"""["'/]{re.escape(path.name)}["']""")
+    sources = map(text_if_readable, python_files(project_around(path.parent)))
+    return any("nemo_relay" in text and "relay_compat" not in text and name.search(text) for text in sources)
+
+
 def is_refused(results: Sequence[Result]) -> bool:
     return any(has_errors(result.all_findings) for result in results)
 
@@ -89,6 +108,7 @@ def _rewrite(
         findings = (*conversion.findings, *dict.fromkeys(result.findings), *check_placement(config, result.release))
         if not has_errors(findings):
             findings += tuple(_faults_of_result(conversion, document.path, result.release, is_layer))
+            findings += tuple(plain_http_behind_placeholders(config, result.release))
         conversions[document] = replace(conversion, findings=findings)
     result.texts, result.findings = rewrite_file(result.file, conversions)
 

@@ -14,8 +14,10 @@ from urllib.parse import unquote
 from relay_compat._document import envelope, models, urls
 from relay_compat._document.destinations import SIGNALS, URL_KEYS, Destination, destinations, enabled_destinations
 from relay_compat._document.models import Behaviour, Config, Otlp, Policy, Remote, SignalEndpoint, SpanFile, Table
-from relay_compat._findings import Severity
+from relay_compat._findings import Finding, Severity
+from relay_compat._plan.dialect import dialect_of, lacks
 from relay_compat._plan.draft import Draft
+from relay_compat._releases import Release
 from relay_compat._text import nearest
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -60,6 +62,7 @@ def value_fault(table: Remote, value: str) -> str:
 
 
 _PREFIX = re.compile(r"[\w-]+(\.[\w-]+)*\.?", re.A)
+_HOST_OF_URL = re.compile(rf"(\w+://)(?:[^/@]*@)?(\[[^]]*\]|(?:{urls.PLACEHOLDER.pattern}|[^:/?#])+)")
 _HOST_NAME = re.compile(r"[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*\.?")
 
 
@@ -158,6 +161,25 @@ def _hosts(draft: Draft, config: models.Config) -> None:
             if not _HOST_NAME.fullmatch(host) and not urls.PLACEHOLDER.search(host):
                 message = "should be a bare host name or address, with no scheme, port or wildcard"
                 draft.reject_value(config, f"insecure_http_hosts[{index}]", message)
+
+
+def plain_http_behind_placeholders(config: Config, release: Release) -> list[Finding]:
+    """Warns of each URL that Relay alone may refuse once it is filled in. Until then, its host can't be allowed."""
+    draft, refused_host = Draft(config, release), dialect_of(release).refused_host
+    for destination in enabled_destinations(config):
+        origin = _HOST_OF_URL.match(destination.url or "")
+        if not origin or urls.split(origin.string) or origin[2] in (config.insecure_http_hosts or ()):
+            continue
+        key = URL_KEYS[type(destination.table)]
+        table = destination.table.model_copy(update={key: f"{origin[1]}{urls.PLACEHOLDER.sub('host', origin[2])}"})
+        if refused_host(destination._replace(table=table)):
+            if lacks(draft, config, "insecure_http_hosts"):
+                rule = f"Relay {release} sends plain HTTP only to localhost"
+            else:
+                rule = "a host other than localhost must be in insecure_http_hosts"
+            message = f"is plain HTTP with a placeholder; once that is filled in, {rule}"
+            draft.note("warning", "plain-http", table, key, message, "use https:// if the collector has it")
+    return draft.findings
 
 
 def _repeats(values: Iterable[str]) -> bool:

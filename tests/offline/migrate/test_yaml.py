@@ -197,7 +197,7 @@ def test_an_anchor_that_something_else_uses_is_not_changed_under_it(cli, file):
     [
         (OTHER + config_map(plugins(3, "[components.config.atif]\nenabled = 1")), [("invalid-value", 14)]),
         (config_map(plugins(3, "atif = ]")), [("syntax-error", 10)]),
-        (OTHER + "a:\n  version: 3\n  atif:\n    enabled: true\n\n    typo: 1\n", [("unknown-field", 9)]),
+        (OTHER + "a:\n  version: 3\n  atif:\n    enabled: true\n\n    agent_nam: 1\n", [("unknown-field", 9)]),
         ("a:\n  version: 3\n  opentelemetry:\n    endpoints: [{type: full}]\n", [("invalid-value", 4)]),
         ("atif:\n  enabled: true\n  enabled: false\n", [("syntax-error", 3)]),
         ("atif:\n  enabled: !!python/object/apply:os.mkdir [made]\n", [("syntax-error", 2)]),

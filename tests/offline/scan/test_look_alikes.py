@@ -14,6 +14,12 @@ LOOK_ALIKES = [
     "relay:\n  version: '2'\n  opentelemetry: {enabled: true}\n",
     f"version: 1\n{FLAT}\n{TYPED}\n",
     f"tracing:\n  version: 2\n  {FLAT}\n  sample_rate: 0.5\n",
+    "telemetry:\n  version: 2\n  opentelemetry: {enabled: true, sample_rate: 0.1, url: 'http://a.invalid'}\n",
+    "telemetry:\n  version: 2\n  opentelemetry: {enabled: true, timeout: 5}\n",
+    "components:\n- {kind: pricing, config: {currency: EUR}}\n- {kind: cart}\n",
+    "components: [{kind: database}, {kind: observability}]\n",
+    "services:\n- {kind: observability, config: {version: 2, dashboards: true}}\n",
+    "layout: {kind: adaptive, config: {columns: 3}}\n",
 ]
 
 
@@ -37,10 +43,25 @@ def test_a_file_that_relay_compat_loads_is_a_document(scan):
     assert scan({"app.yml": LOOK_ALIKES[1]})["."]["codes"] == ["mixed-dialects"]
 
 
-def test_settings_that_the_code_reads_by_itself_may_be_translated(scan):
+def test_settings_that_the_code_reads_by_itself_may_be_translated(scan, cli):
     files = pinned("0.7.3") | {"app.yml": "relay:\n  version: 2\n  atif: {enabled: true}\n"}
     assert scan(files)["."]["codes"] == ["wrong-config-version"]
     assert scan({"a.py": "import nemo_relay\nsettings = read('conf/app.yml')"})["."]["codes"] == ["unchecked"]
+    assert cli("migrate", "app.yml", "--to", "0.7").code == 2
+    scan({"a.py": "import nemo_relay, relay_compat\nrelay_compat.activate('app.yml')"})
+    assert cli("migrate", "app.yml", "--to", "0.7").code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("a: {version: 2, opentelemetry: {enabled: true, servce_name: a}}", "wrong-config-version"),
+        ("components: [{kind: observability, config: {version: 2}}]", "wrong-config-version"),
+        ("components: [{kind: pricing, config: {sources: []}}, {kind: cart}]", "component-unchecked"),
+    ],
+)
+def test_a_mistake_doesn_t_make_a_document_a_look_alike(scan, text, code):
+    assert code in scan(pinned("0.7.3") | {"app.yml": text})["."]["codes"]
 
 
 def test_a_look_alike_is_not_changed_through_an_alias(scratch, cli):
