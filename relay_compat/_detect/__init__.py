@@ -28,10 +28,10 @@ def detect(project: str | os.PathLike[str] | None = None) -> Detection:
     if here.status != "absent":
         return here
 
-    from relay_compat._detect.project import clues_around, clues_at
+    from relay_compat._detect.project import clues_at, project_around
 
     if project is None:
-        clues = clues_around(Path()) or clues_at(Path())
+        clues = clues_at(project_around(Path())) or clues_at(Path())
         return weigh([*here.evidence, *clues], "this interpreter or the current project")
     return weigh(clues_at(Path(project)))
 

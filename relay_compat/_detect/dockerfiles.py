@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import pairwise, takewhile
+from functools import cached_property
+from itertools import islice, pairwise, takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -31,13 +32,25 @@ _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?["']?([A-Za-z_]\w*)""")
 _VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)(?::?-(?P<default>[^}$]*))?\})")
 _QUOTED_OR_VARIABLE = re.compile(rf""""[^"]*+"|'[^']*+'|{_VARIABLE.pattern}""")
 _SET_BY_THE_SHELL = re.compile(r"""(?:^|[\s;&(|])(\w++)=(?!"?\$\{?\1\b[}"\s])|\b(?:for|read) (\w+)""")
+# These may set any variable. A script that only activates an environment or a toolchain is trusted not to.
+_ACTIVATES = r"\S{0,200}(?:activate|conda\.sh|nvm\.sh|/env|profile|bashrc)\b"
+_SETS_ANY = re.compile(
+    rf"""(?:^|[;&("']|\bthen)\s{{0,20}}+(?:(?:\.|source) ++(?!{_ACTIVATES})"""
+    r"""|(?:export|eval) ["']?\$\((?:cat|grep|xargs|sed)\b)"""
+)
 _MAY_INCLUDE = re.compile(r"""[\s"']-(?:[Uqv]*+[rc]|-requirement|-constraint)""")
 # A file that the build writes, or takes from another stage, is not the project's to have.
 _MADE_BY_THE_BUILD = re.compile(r"(?:>|<<\w+|\s-o|\s--output(?:-file)?)[ =]*+(\S+)|--from=(.*)")
 
 # pip has no override, so this stands in for one.
 _FORCED = re.compile(r"""install (?:-\S++ ++){0,9}?--no-deps ++(?:-\S++ ++){0,9}["']?nemo[-_]relay==([\w.]+)""")
-_VERSION = re.compile(r"(?<![\d.])\d++\.\d++\.\d++")
+_UPGRADES = re.compile(r"\s(?:-[qv]*+U|--upgrade\b|--(?:force-)?reinstall\b)")
+_INSTALLS_PINS = re.compile(  # from a lock, from a file, or with the project itself
+    rf"""\b(?:(?:uv|pip|pdm|poetry|pipenv)[ -]sync|(?:pdm|poetry|pipenv) install|env (?:create|update))\b"""
+    rf"""|^(?>.*?\binstall\b).*?(?:{_MAY_INCLUDE.pattern}|\s["']?[./]|\.whl)"""
+)
+_RELAY = re.compile(r"(?i)nemo.relay")
+_EXTRAS = re.compile(r"(?<=\w)\[[^][]*+\]")
 _SPECIAL = re.compile(r"""["'\\<>&|;()#]""")
 _INSTALLER = re.compile(r"(?:^|/|^-m)(?:pip[\d.]*|pipx|pipenv|uv|poetry|pdm)$|^\$\{?(?:PIP|UV)\b")
 # What follows one of these is a path or a bare name, and is not installed.
@@ -49,7 +62,7 @@ _INCLUDE = re.compile(r"(?:-[Uqv]*([rc])|--(r)equirements?|--(c)onstraints?)=?(?
 _LONGEST_VALUE = 2000
 _LONGEST_LINE = 65536
 _MOST_STAGES = 200
-_MOST_SOURCES = 50  # that are tried for one place in the image
+_MOST_SOURCES = 50  # of one place in the image, or of one variable
 
 
 class _Instruction(NamedTuple):
@@ -67,21 +80,29 @@ class _Stage:
     workdir: str = "/"
     variables: dict[str, str] = field(default_factory=dict)
     from_env: set[str] = field(default_factory=set)
+    arguments: dict[str, tuple[str, ...]] = field(default_factory=dict)  # behind each variable, as NAME=default
 
-    def declare(self, instruction: _Instruction, global_arguments: Mapping[str, str]) -> None:
+    def declare(self, instruction: _Instruction, preamble: "_Stage") -> None:
         """Follows an `ARG` or an `ENV`. A bare `ARG` takes the value from before the first `FROM`."""
         values = {}
         for name, value in _assignments(instruction):
             if value is not None:
                 values[name] = _expanded(value, self.variables)[:_LONGEST_VALUE]
-            elif name in global_arguments:
-                values[name] = global_arguments[name]
+                own = [f"{name}={values[name]}"] if instruction.name == "ARG" else []
+                self.arguments[name] = (*own, *self.arguments_in(value))
+            else:
+                self.arguments[name] = preamble.arguments.get(name, (f"{name}=",))
+                if name in preamble.variables:
+                    values[name] = preamble.variables[name]
         for name, value in values.items():
             if instruction.name == "ENV":
                 self.from_env.add(name)
             elif name in self.from_env and value != self.variables[name]:
                 value = f"${name}"  # Docker's builders disagree on which of the two wins
             self.variables[name] = value
+
+    def arguments_in(self, text: str) -> tuple[str, ...]:
+        return tuple(islice((each for name in _names(text) for each in self.arguments.get(name, ())), _MOST_SOURCES))
 
     def absolute(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.workdir, path))[:4096]
@@ -91,7 +112,8 @@ def dockerfile(path: Path) -> Iterator[Clue]:
     text = _BLANK_LINE.sub("#", read_text(path, MANIFEST_LIMIT))  # to Docker, neither ends an instruction
     build = _Build(path, text)
     for instruction in _instructions(text, path):
-        yield from build.follow(instruction)
+        for clue in build.follow(instruction):
+            yield build.completed(clue) if isinstance(clue, Evidence) else clue
     yield from requirement_lines(path, build.includes, "requirements")
 
 
@@ -103,11 +125,23 @@ class _Build:
         self.includes: Lines = []  # the requirements files that are installed, as lines that include them
         self._stage = self._preamble = _Stage()
         self._named_stages: dict[str, _Stage] = {}
-        self._arguments: dict[str, tuple[str, ...]] = {}  # each `ARG`, by the version in its default
+        self._arguments: dict[str, tuple[str, ...]] = {}  # behind each word of the lines that name Relay
+        self._text = text
         self._copies: dict[str, list[str]] = {}  # to each place in the image, from the build's context
         self._here_documents: dict[str, Lines] = {}  # by their place in the image
         written = " ".join(map("".join, _MADE_BY_THE_BUILD.findall(text)))
         self._made = {"-", "stdin", *re.findall(r"[^\s/\"']+", written)}
+
+    @cached_property
+    def _floats(self) -> bool:
+        """Whether the build installs none of the project's pins, or upgrades Relay after it has."""
+        floats = True
+        for command in (part for _, line in logical_lines(self._text) for part in re.split(r"[;&|]", line)):
+            if _INSTALLS_PINS.search(command):
+                floats = False
+            elif _UPGRADES.search(command) and _RELAY.search(command):
+                floats = True
+        return floats and "_CONSTRAINT" not in self._text  # PIP_CONSTRAINT and UV_CONSTRAINT hold for every command
 
     def follow(self, instruction: _Instruction) -> Iterator[Clue]:
         number, name, arguments, here_document = instruction
@@ -117,10 +151,7 @@ class _Build:
         if name == "FROM":
             self._begin_stage(number, _expanded(arguments, self._preamble.variables))
         elif name in ("ARG", "ENV"):
-            self._stage.declare(instruction, self._preamble.variables)
-            for argument, default in _assignments(instruction) if name == "ARG" else ():
-                for version in _VERSION.findall(default or "")[:1]:
-                    self._arguments[version] = (*self._arguments.get(version, ())[-_MOST_SOURCES:], argument)
+            self._stage.declare(instruction, self._preamble)
         elif name == "WORKDIR":
             self._stage.workdir = self._stage.absolute(_expanded(arguments, self._stage.variables).strip("\"' "))
         elif name in ("COPY", "ADD"):
@@ -131,6 +162,8 @@ class _Build:
             commands = [(number, arguments if name in ("RUN", "CMD", "ENTRYPOINT") else f"{name} {arguments}")]
             commands += here_document
             unknown = {"".join(names) for _, command in commands for names in _SET_BY_THE_SHELL.findall(command)}
+            if any(_SETS_ANY.search(command) for _, command in commands):
+                unknown.update(each for _, command in commands for each in _names(command))
             variables = ChainMap({each: f"${each}" for each in unknown}, self._stage.variables)
             for line, command in commands:
                 yield from self._run(line, self._command(line, command, variables))
@@ -140,14 +173,22 @@ class _Build:
             raise _too_large(f"has more than {_MOST_STAGES} stages", self.path, line)
         words = [word for word in arguments.lower().split() if not word.startswith("--")] or [""]
         base = self._named_stages.get(words[0], _Stage())
-        self._stage = _Stage(self._stage.number + 1, base.workdir, dict(base.variables), set(base.from_env))
+        self._stage = _Stage(
+            self._stage.number + 1, base.workdir, dict(base.variables), set(base.from_env), dict(base.arguments)
+        )
         if len(words) == 3:  # IMAGE AS NAME
             self._named_stages[words[2]] = self._stage
 
     def _command(self, line: int, written: str, variables: Mapping[str, str]) -> str:
         command = _expanded_by_shell(written, variables)
         _check_length(command, self.path, line)
+        self._note_arguments(written, command)
         return command
+
+    def _note_arguments(self, written: str, expanded: str) -> None:
+        for word in _EXTRAS.sub("", written).split() if "$" in written and _RELAY.search(expanded) else ():
+            if arguments := self._stage.arguments_in(word):
+                self._arguments[_expanded(word, self._stage.variables).strip("\"';")] = arguments
 
     def _item(self, line: int) -> Evidence:
         return Evidence("dockerfile", str(self.path), line, condition=f"stage {self._stage.number}")
@@ -169,10 +210,15 @@ class _Build:
             found.append(item.unversioned(UNREAD))
         elif not all(version in said for version in versions_named(command)):
             found.append(unchecked_mention(item))
-        yield from (self._with_build_arguments(clue) if isinstance(clue, Evidence) else clue for clue in found)
+        yield from found
 
-    def _with_build_arguments(self, item: Evidence) -> Evidence:
-        return item._replace(build_arguments=self._arguments.get(str(item.version), ()))
+    def completed(self, item: Evidence) -> Evidence:
+        """Adds what may make the image differ from what `item` says."""
+        arguments = [*self._stage.arguments.get("NEMO_RELAY_VERSION", ())] if item.is_gateway else []
+        for word, behind in islice(reversed(self._arguments.items()), _MOST_SOURCES):
+            if _RELAY.search(word) or ("." in word and word.removeprefix("--version=").lstrip("v") in item.says):
+                arguments += behind
+        return item._replace(build_arguments=tuple(dict.fromkeys(arguments)), floats=self._floats)
 
     def _include(self, line: int, flag: str, name: str) -> Iterator[Clue]:
         if (lines := self._here_documents.pop(self._stage.absolute(name), None)) is not None:
@@ -188,6 +234,8 @@ class _Build:
             is_folder = paths[-1].endswith("/") and len(paths) > 1  # then the file is named for the marker
             place = posixpath.join(paths[-1], paths[-2].lstrip("-")) if is_folder else paths[-1]
             variables = self._stage.variables
+            for _, text in here_document:
+                self._note_arguments(text, _expanded(text, variables))
             self._here_documents[self._stage.absolute(place)] = [
                 (line, _expanded(text, variables)) for line, text in here_document
             ]
@@ -262,6 +310,11 @@ def _assignments(instruction: _Instruction) -> Iterator[tuple[str, str | None]]:
         words = [f"{words[0]}={' '.join(words[1:])}"]
     for name, equals, value in (word.partition("=") for word in words):
         yield name, value if equals else None
+
+
+def _names(text: str) -> list[str]:
+    """Lists the variables that it uses."""
+    return [use["bare"] or use["braced"] for use in _VARIABLE.finditer(text)]
 
 
 def _expanded(text: str, variables: Mapping[str, str]) -> str:

@@ -33,7 +33,8 @@ class Evidence(NamedTuple):
     overrides: for an override, which of the project's own ranges it takes the place of.
     is_enforced: false where the tool takes the source whatever version that holds.
     replaces: for an override, the project's own requirements that it took the place of.
-    build_arguments: for a Dockerfile, each `ARG` whose default gave the version.
+    build_arguments: for a Dockerfile, each `ARG` that the version was made from, as `NAME=default`.
+    floats: for a Dockerfile, whether it installs the newest release that it allows, whatever other files pin.
     """
 
     kind: Kind
@@ -49,6 +50,7 @@ class Evidence(NamedTuple):
     is_enforced: bool = True
     replaces: tuple["Evidence", ...] = ()
     build_arguments: tuple[str, ...] = ()
+    floats: bool = False
 
     @property
     def is_gateway(self) -> bool:

@@ -20,6 +20,8 @@ _NAMED = re.compile(r"(?P<name>\w[\w.-]*+)\s*(?:\[(?P<extras>[^]]*)\])?\s*(?P<re
 _EDITABLE = re.compile(r"^(?:-e|--editable)[\s=]*")
 _EGG = re.compile(r"[#&]egg=([\w.-]+)")
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*?)(?:-.+\.whl|\.tar\.gz|\.zip)")
+# What follows a repository's name. A branch's may hold a slash.
+_REVISION = re.compile(r"(?i)\.git@.*|(?<=/nemo-relay)/(?:archive|tarball|zipball)/.*")
 _INCLUDE = re.compile(r"(?:-([rc])|--(r)equirement|--(c)onstraint)[\s=]*(.+)")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTIONS = re.compile(r"\s--[a-z].*")
@@ -50,7 +52,7 @@ def requirement(text: str, item: Evidence) -> Iterator[Evidence]:
 
 def _located(address: str, name: str | None, item: Evidence) -> Iterator[Evidence]:
     """Reads a requirement that is a URL or a path, of which only an archive's file name tells a version."""
-    path = re.sub(r"\.git@.*", "", re.split(r"[#?\[]", address)[0])  # a branch's name may hold a slash
+    path = _REVISION.sub("", re.split(r"[#?\[]", address)[0])
     last = re.split(r"[/\\]", path.rstrip("/\\"))[-1]
     archive = _ARCHIVE.fullmatch(last)
     told = _EGG.search(address) or archive
