@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from relay_compat._findings import Finding, has_errors
@@ -49,7 +50,7 @@ def plan_upgrade(
     if not blockers and not any(map(is_unchecked, findings)):
         return Upgrade("migrate" if migrate else "ready", [], migrate), refusals
     lines = _serving_lines(contents, target, silence)
-    alternative = lines and _command("run", *lines.options, _program(contents))
+    alternative = lines and _in_project(contents, "run", *lines.options, *_program(contents))
     if blockers:
         return Upgrade("person", blockers, migrate, alternative=alternative), refusals
     return Upgrade("unchecked", [], migrate, _verify(contents, target), alternative), refusals
@@ -89,8 +90,8 @@ def _verify(contents: ProjectContents, target: Release) -> str:
     startup = contents.startup
     options = startup.written_for.options if startup.is_launched else []
     if startup.is_launched and len(startup.named) == 1 and not contents.program.loads:
-        options += ["--config", *map(_as_operand, startup.named)]
-    return _command("verify", *releases, *options, "--", _program(contents))
+        options += ["--config", *(_from_project(path, contents) for path in startup.named)]
+    return _in_project(contents, "verify", *releases, *options, "--", *_program(contents))
 
 
 def _serving_lines(contents: ProjectContents, target: Release, silence: Silence) -> WrittenFor | None:
@@ -121,7 +122,8 @@ def _candidates(contents: ProjectContents, target: Release, is_broken: bool, sil
         return silence([*checker.findings([release], bool(contents.documents)), *version_refusals(checker)])
 
     current = contents.detection.releases
-    told = (contents.own_release(target, by_locks=True), *(current if len(current) == 1 else ()))
+    allowed = (each.allowed_release(target) for each in contents.dependents if each.plain_ranges)
+    told = (contents.own_release(target, by_locks=True), *(current if len(current) == 1 else ()), *allowed)
     own = next((each for each in told if each and each.line != target.line), None)
     is_sound = own is not None and not has_errors(faults_on(own))
     if own and is_sound:
@@ -133,10 +135,26 @@ def _candidates(contents: ProjectContents, target: Release, is_broken: bool, sil
         yield from map(WrittenFor, sorted(others, key=lambda release: len(faults_on(release))))
 
 
-def _program(contents: ProjectContents) -> str:
-    """Gives the project's one script, or a word for the user to replace."""
-    scripts = contents.program.scripts
-    return _as_operand(contents.program.code.paths[scripts[0]]) if len(scripts) == 1 else "PROGRAM"
+def _program(contents: ProjectContents) -> list[str]:
+    """Gives the project's interpreter if it has one, then its one script or a word for the user to replace."""
+    program = contents.program
+    environments = [item.path for item in contents.detection.evidence if item.kind == "installed"]
+    if contents.project.folder == Path(program.folder):  # a script with its own header has no part in that
+        environments.append(str(contents.project.folder / ".venv"))
+    interpreters = (str(Path(each, "bin", "python")) for each in environments)
+    scripts = [program.code.paths[script] for script in program.scripts]
+    words = [_from_project(path, contents) for path in interpreters if os.access(path, os.F_OK)]
+    return [*words[:1], _from_project(scripts[0], contents) if len(scripts) == 1 else "PROGRAM"]
+
+
+def _from_project(path: str, contents: ProjectContents) -> str:
+    return _as_operand(os.path.relpath(path, contents.program.folder))
+
+
+def _in_project(contents: ProjectContents, *words: str) -> str:
+    """A program finds its files, and Relay its documents, from the working directory."""
+    folder, command = contents.program.folder, _command(*words)
+    return command if folder == os.curdir else f"cd {shell_word(_as_operand(folder))} && {command}"
 
 
 def _as_operand(path: str) -> str:

@@ -1,8 +1,9 @@
 """One project's findings: on the release that it has, and on the target."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from relay_compat._detect.evidence import Detection
@@ -62,14 +63,26 @@ def _audit(contents: ProjectContents, target: Release | None, silence: Silencer)
         upgrade = target and Upgrade("person", warnings)
         return Audit(contents.project, contents.detection, warnings, upgrade) if warnings else None
     always = [*(_weighed(finding, target) for finding in contents.unread), *_on_any_release(contents)]
-    now = [*_about_the_release(contents), *always, *_on_its_release(contents)]
+    now = [*_about_the_release(contents), *always, *_with_doubts(_on_its_release, contents, silence)]
     if target is None:
         return Audit(contents.project, contents.detection, silence(now), None)
-    on_target = silence([*always, *on_the_target(contents, target)])
+    on_target = silence([*always, *_with_doubts(partial(on_the_target, target=target), contents, silence)])
     known = {(_identity(finding), finding.severity) for finding in now}
     new = [finding for finding in on_target if (_identity(finding), finding.severity) not in known]
     upgrade, refusals = plan_upgrade(on_target, contents, target, silence)
     return Audit(contents.project, contents.detection, silence([*now, *new, *refusals]), upgrade)
+
+
+def _with_doubts(
+    find: Callable[[ProjectContents], Iterable[Finding]], contents: ProjectContents, silence: Silencer
+) -> list[Finding]:
+    """Adds the starts of relay-compat that may not reach the program, if it would fare worse without them."""
+    found = list(find(contents))
+    if surely := contents.startup.surely:
+        further = silence(set(find(contents.started_as(surely))).difference(found))
+        if any(each.severity == "error" or is_unchecked(each) for each in further):
+            found += contents.startup.doubts
+    return found
 
 
 def _weighed(unread: Finding, target: Release | None) -> Finding:
@@ -122,8 +135,8 @@ def _faults(contents: ProjectContents, release: Release) -> Iterator[Finding]:
 def _excluded(dependent: Dependent, release: Release) -> Finding:
     message = f"{dependent.requirement}, but the project has {release}, and nothing adapts one to the other"
     hint = "install a release that it allows"
-    if dependent.own_release(release):
-        hint += ', or install relay-compat and set RELAY_COMPAT_RUN="--written-for auto"'
+    if line := dependent.line_to_give(release):
+        hint += f', or install relay-compat and set RELAY_COMPAT_RUN="--written-for {line}"'
     return error("dependency-excludes-relay", message, path=dependent.path, hint=hint)
 
 

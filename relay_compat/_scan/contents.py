@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,8 +72,14 @@ class ProjectContents:
     def startup(self) -> Startup:
         found = find_startup(self.program, self.project.launchers, self._document_paths, self.detection.evidence)
         if self._unfollowed and any("relay_compat" in text_if_readable(path) for path in self.project.sources):
-            return found._replace(converted=frozenset(self._document_paths), names_project_file=True, findings=[])
+            converted = frozenset(self._document_paths)
+            return found._replace(converted=converted, names_project_file=True, findings=[], surely=None)
         return found
+
+    def started_as(self, startup: Startup) -> "ProjectContents":
+        other = copy(self)
+        other.startup = startup
+        return other
 
     def own_release(self, installed: Release, *, by_locks: bool) -> Release | None:
         """Gives the release that `--written-for auto` takes the project's own code to be for.

@@ -21,6 +21,7 @@ from relay_compat._releases import DISTRIBUTION, Release
 
 _TOML_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _UNDER_EXTRA = re.compile(r"""extra *== *["']([^"']+)""")
+_ON_SOME_MACHINES = re.compile(r"\b(python|platform|sys|os|implementation)[_.]")
 _WITH_EXTRAS = re.compile(r"(?<![\w.-])([\w.-]++) ?\[([\w., -]+)\]")
 _OWN_SOURCES = ("editable", "virtual")  # how uv marks the project itself, and the other members of its workspace
 _Extra = tuple[str, str]  # a package, and one of its extras
@@ -35,6 +36,7 @@ class Dependent(NamedTuple):
     ranges: Sequence[Range] = ()  # of Relay, of which one holds for this project
     optional_ranges: Sequence[Range] = ()  # under extras that the project doesn't ask for
     files: list[str] | None = None  # its Python, if it is installed
+    plain_ranges: Sequence[Range] = ()  # those under no extra, which are all that `auto` goes by if there are any
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}".strip()
@@ -49,7 +51,7 @@ class Dependent(NamedTuple):
 
     @property
     def needs(self) -> list[Need]:
-        return [need for need in [self.ranges or self.optional_ranges] if need]
+        return [need for need in [self.plain_ranges or self.ranges or self.optional_ranges] if need]
 
     def excludes(self, release: Release) -> bool:
         return bool(self.ranges) and not any(each.allows(parse_version(release.version)) for each in self.ranges)
@@ -58,9 +60,18 @@ class Dependent(NamedTuple):
         """Gives the release that `--written-for auto` takes it to be for."""
         return release_for(self.needs, installed)
 
+    def allowed_release(self, installed: Release) -> Release | None:
+        """Gives the nearest release that it allows, with the extras that are asked for."""
+        return release_for([self.ranges] if self.ranges else [], installed)
+
+    def line_to_give(self, installed: Release) -> str | None:
+        """Gives the value of `--written-for` that serves it, if any does."""
+        allowed = self.allowed_release(installed)
+        return allowed and ("auto" if allowed == self.own_release(installed) else allowed.line.name)
+
     def allows_line_of(self, release: Release) -> bool:
-        own = self.own_release(release)
-        return self.is_optional or bool(own and own.line == release.line)
+        allowed = self.allowed_release(release)
+        return self.is_optional or bool(allowed and allowed.line == release.line)
 
 
 def find_dependents(evidence: Sequence[Evidence], pin_files: Sequence[str]) -> list[Dependent]:
@@ -98,9 +109,9 @@ def _installed(environment: Path, asked: set[_Extra]) -> Iterator[Dependent]:
         files = each.python_files
         if files is None and not in_force:  # nothing shows that it uses Relay here
             continue
-        yield Dependent(
-            name, each.version, str(each.metadata_folder), _ranges_in(in_force), _ranges_in(optional), files
-        )
+        plain = _ranges_in([line for line in lines if not _UNDER_EXTRA.search(line)])
+        by_extras = [*filter(None, map(_range_of_relay, optional))]
+        yield Dependent(name, each.version, str(each.metadata_folder), _ranges_in(in_force), by_extras, files, plain)
 
 
 def _with_implied_extras(asked: set[_Extra], installed: Iterable[Installed]) -> set[_Extra]:
@@ -142,8 +153,14 @@ def _ranges_in(dependencies: Any) -> list[Range]:
         with suppress(ValueError):
             return [poetry(str(table(each).get("version", each))) for each in own]
         return [pep440("*")]
-    found = (_range_of_relay(str(table(each).get("name", each))) for each in listed(dependencies))
-    return list(dict.fromkeys(filter(None, found)))
+    lines = (str(table(each).get("name", each)) for each in listed(dependencies))
+    ranges = {line: found for line in lines if (found := _range_of_relay(line))}
+    # Those under no marker but an extra all hold. Of the others, any one may.
+    always = [found.written for line, found in ranges.items() if not _ON_SOME_MACHINES.search(line.partition(";")[2])]
+    with suppress(ValueError):
+        if always:
+            return [pep440(",".join(each for each in dict.fromkeys(always) if each != "*"))]
+    return list(dict.fromkeys(ranges.values()))
 
 
 def _range_of_relay(line: str) -> Range | None:

@@ -46,7 +46,8 @@ def _silenced_in(path: str) -> dict[str, set[int | None]]:
     A comment that stands alone is about the next line.
     """
     found: dict[str, set[int | None]] = {}
-    for number, line in enumerate(text_if_readable(path).split("\n"), 1):
+    line_end = r"\r\n?|\n" if path.endswith(".py") else r"\n"  # as the file's own reader counts lines
+    for number, line in enumerate(re.split(line_end, text_if_readable(path)), 1):
         for whole_file, codes in _COMMENT.findall(line):
             for code in codes.split(","):
                 found.setdefault(code.strip(), set()).add(

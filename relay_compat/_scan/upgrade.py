@@ -118,10 +118,11 @@ def _dependents_faults(contents: ProjectContents, target: Release) -> Iterator[F
     for each in contents.dependents:
         is_overridden = has_override or any(map(each.excludes, contents.detection.releases))
         steps = [] if is_overridden else [_how_to_override(evidence, target)]
-        steps += ["give it its own line with `--written-for auto`"] if each.name in unserved else []
+        line = each.line_to_give(target)
+        steps += [f"give it its own line with `--written-for {line}`"] if each.name in unserved else []
         if each.excludes(target) and steps:
             message = f"{each.requirement}, which excludes Relay {target}"
-            hint = f"upgrade {each.name}" + (f"; or {', and '.join(steps)}" if each.own_release(target) else "")
+            hint = f"upgrade {each.name}" + (f"; or {', and '.join(steps)}" if line else "")
             yield error("dependency-excludes-target", message, path=each.path, hint=hint)
         if each.files is None:
             message = f"{each} requires Relay, and its code isn't here to be read"

@@ -11,7 +11,7 @@ import string
 import sys
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
@@ -280,6 +280,7 @@ class Codebase(Syntax):
         self._modules: dict[str, ast.Module | None] = {}
         self._followed = 0
         self._searches: dict[tuple[str, str], bool] = {}
+        self._tests: dict[Callable[[bytes], bool], bool] = {}
 
     def read(self, path: str) -> ast.Module:
         module = self._modules.get(path) or parse_python(read_bytes(path, _MOST_BYTES), path)
@@ -304,6 +305,17 @@ class Codebase(Syntax):
             is_little = sum(len(self._contents[path]) for path in found) <= _MOST_FOR_ONE_NAME
             self._searches[word, pattern] = is_little and None not in [self._read_if_possible(path) for path in found]
         return self._searches[word, pattern]
+
+    def any_file(self, test: Callable[[bytes], bool]) -> bool:
+        """Whether the text of any file passes a test. Nothing is parsed for it."""
+        if test not in self._tests:
+            self._tests[test] = any(map(test, self._texts()))
+        return self._tests[test]
+
+    def _texts(self) -> Iterator[bytes]:
+        for path in self._files:
+            with suppress(UnreadableError):  # the walk has reported it
+                yield self._contents[path] if path in self._contents else read_bytes(path, LOCK_LIMIT)
 
     def _files_with(self, word: str) -> list[str]:
         encoded = word.encode()

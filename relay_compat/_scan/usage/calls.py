@@ -1,6 +1,7 @@
 """One call of Relay, and what its arguments and its callback show of the release that it was written for."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -21,6 +22,13 @@ _PLAIN_MAKERS = (
     *("dumps", "loads", "asdict", "model_dump", "join", "format", "upper", "lower", "strip"),
 )
 _INSTANT_METHODS = ("dumps", "loads", "format", "upper", "lower", "strip", "split", "append", "items", "keys", "values")
+# Where Python names an exception and can't be telling a callback's from another.
+_CATCHES_NO_CALLBACK = re.compile(
+    rb"""(?s:\"{3}.*?\"{3}|'{3}.*?'{3})|\#.*|\b(?:raise\ [\w.]+|class\ .*|get_\w+_loop\(\)\s+except\ \w+
+    |(?:asyncio\.)?(?:(?:Base)?Exception|(?:Import|ModuleNotFound|Cancelled)Error|KeyboardInterrupt|SystemExit)\b)""",
+    re.X,
+)
+_BY_CLASS = re.compile(rb"\b(?:except\b|suppress\(|isinstance\((?:e|exc?|err|error),)[\s(,*]*+(?!as\b)\w|Error\b")
 
 
 class CodeEvidence(NamedTuple):
@@ -78,13 +86,24 @@ def lacks(position: int | None, keywords: Collection[str], call: RelayCall) -> I
 
 
 def expects_wrapped_errors(call: RelayCall) -> Iterator[CodeEvidence]:
-    """Finds code that catches `RuntimeError` around the call, or matches the text of Relay's wrapper."""
+    """Finds code that may catch `RuntimeError`, however far from the call, or matches the text of Relay's wrapper."""
     code = call.flow.code
-    tries = [each for each, child in code.above(call.node) if isinstance(each, ast.Try) and code.is_in("body", child)]
-    handlers = (handler for each in tries for handler in each.handlers)
-    caught = [node for handler in handlers if handler.type for node in code.nodes_in(handler.type)]
-    if code.module_of(call.node) in call.references.matching_error_text or "RuntimeError" in map(last_name, caught):
+    if code.module_of(call.node) in call.references.matching_error_text or code.any_file(_names_runtime_error):
         yield CodeEvidence()
+
+
+def expects_own_errors(call: RelayCall) -> Iterator[CodeEvidence]:
+    """Finds code that may catch a callback's exception by its class, however far from the call."""
+    if call.flow.code.any_file(_tells_errors_apart):
+        yield CodeEvidence()
+
+
+def _names_runtime_error(source: bytes) -> bool:
+    return b"RuntimeError" in source and b"RuntimeError" in _CATCHES_NO_CALLBACK.sub(b"", source)
+
+
+def _tells_errors_apart(source: bytes) -> bool:
+    return bool(_BY_CLASS.search(_CATCHES_NO_CALLBACK.sub(b"", source)))
 
 
 def sends_plain_http(call: RelayCall) -> Iterator[CodeEvidence]:
@@ -142,8 +161,9 @@ def cannot_take(count: int, call: RelayCall) -> Iterator[CodeEvidence]:
             yield CodeEvidence.at(callback.step, _UNSEEN)
         elif not callback.takes(count):
             yield CodeEvidence.at(callback.step)
-        elif "execution" in call.name and callback.takes(count + 1):  # each line puts `next` last
-            yield CodeEvidence.at(callback.step, "its callback takes any number of arguments, and may misread them")
+        elif "execution" in call.name and (callback.takes(count - 1) or callback.takes(count + 1)):
+            # Each line puts `next` last.
+            yield CodeEvidence.at(callback.step, "its callback takes more or fewer arguments too, and may misread them")
 
 
 def is_async(call: RelayCall) -> Iterator[CodeEvidence]:
@@ -160,9 +180,15 @@ def may_depend_on_its_thread(call: RelayCall) -> Iterator[CodeEvidence]:
         if function is None:
             yield CodeEvidence.at(step, _UNSEEN)
         elif not isinstance(function, ast.AsyncFunctionDef):
-            inner = (node for node in call.flow.code.nodes_in(function) if isinstance(node, ast.Call))
-            if not all(_is_instant(node, call) for node in inner):
+            nodes = call.flow.code.nodes_in(function)
+            inner = (node for node in nodes if isinstance(node, ast.Call))
+            if not all(_is_instant(node, call) for node in inner) or any(_is_property(node, call) for node in nodes):
                 yield CodeEvidence.at(step)
+
+
+def _is_property(node: ast.AST, call: RelayCall) -> bool:
+    members = call.flow.names.sources(node) if isinstance(node, ast.Attribute) else ()
+    return any(isinstance(each, Function) and decorators(each) for each in members)
 
 
 def _is_instant(inner: ast.Call, call: RelayCall) -> bool:

@@ -41,8 +41,12 @@ class Checker:
             by_place[finding.path, finding.line].append(finding)
         for found in by_place.values():  # a line's errors, or else one unchecked finding
             yield from [finding for finding in found if not is_unchecked(finding)] or found[:1]
+        judged = set()  # a document's faults are told at the first call that meets them
         for given in self.program.given:
-            yield from self._of_document(given, current, has_documents)
+            call = given.call.node
+            key = id(given.data), given.goes_to_relay, self._line_of(call), self.runs(call, given.evidence)
+            yield from self._of_document(given._replace(data={}) if key in judged else given, current, has_documents)
+            judged.add(key)
         for node, reason in self.program.lost:
             if self.runs(node) is not Answer.NO:
                 yield unchecked(reason, *self.program.code.place(node))

@@ -1,7 +1,7 @@
 """The documents that code gives to Relay or to relay-compat: written in place, named by a path, or out of sight."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -62,11 +62,16 @@ class InlineDocument(NamedTuple):
         return self.call.name in STARTERS
 
 
-def documents_given(call: RelayCall) -> Iterator[InlineDocument]:
-    if argument(call.node, 0, "config", "source") or is_spread(call.node):
-        for origin in call.origins(0, "config", "source"):
+def documents_given(calls: Iterable[RelayCall]) -> Iterator[InlineDocument]:
+    """A document that several calls are given is worked out once, and they share its `data`."""
+    known: dict[object, InlineDocument] = {}
+    for call in calls:
+        is_given = argument(call.node, 0, "config", "source") or is_spread(call.node)
+        for origin in call.origins(0, "config", "source") if is_given else ():
             if not _needs_no_check(origin, call):
-                yield _given(origin, call)
+                key = origin.node, origin.entered
+                known[key] = given = known.get(key) or _given(origin, call)
+                yield given._replace(call=call, evidence=given.evidence._replace(needs=origin.nodes))
 
 
 def _given(origin: FlowStep, call: RelayCall) -> InlineDocument:

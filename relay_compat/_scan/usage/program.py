@@ -29,15 +29,15 @@ class Program:
 
     def __init__(self, folder: str, sources: Sequence[str], files: Sequence[str]) -> None:
         """`sources` name Relay or relay-compat. The other `files` are read as far as those lead."""
-        self._folder = str(PurePath(folder).parent) if folder in sources else folder  # a script is its own project
-        self.code = Codebase(files, self._folder, external=PACKAGES)
+        self.folder = str(PurePath(folder).parent) if folder in sources else folder  # a script is its own project
+        self.code = Codebase(files, self.folder, external=PACKAGES)
         self.flow = Flow(Names(self.code))
         self.unread: list[Finding] = []
         self.modules = list(self._read(sources))
         self.references = References(self.flow, self.modules)
         self.uses = sorted(find_uses(self.references, self.flow), key=lambda use: self.code.place(use.node))
         starts = [*self.calls("nemo_relay", *STARTERS), *self.calls("relay_compat", "activate")]
-        self.given = [given for call in starts for given in documents_given(call)]
+        self.given = list(documents_given(starts))
 
     def _read(self, sources: Sequence[str]) -> Iterator[ast.Module]:
         for path in sources:
@@ -66,8 +66,8 @@ class Program:
         return bool(self.references.lookups or self.references.lost)
 
     @property
-    def imports_relay_compat(self) -> bool:
-        return any(name.startswith("relay_compat") for name, _ in self.references.lookups)
+    def imports_of_relay_compat(self) -> list[ast.AST]:
+        return [step.node for name, step in self.references.lookups if name.startswith("relay_compat")]
 
     @property
     def names_project_file(self) -> bool:
@@ -86,7 +86,7 @@ class Program:
     def own_path(self, node: ast.AST) -> str:
         """Gives the path of the node's file, below the project's folder."""
         path = self.code.place(node)[0]
-        return path.removeprefix(os.path.join(self._folder, ""))  # noqa: PTH118 - it is asked for every use
+        return path.removeprefix(os.path.join(self.folder, ""))  # noqa: PTH118 - it is asked for every use
 
     def is_test(self, node: ast.AST) -> bool:
         return bool(_TEST_FILE.search(self.own_path(node)))

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +25,7 @@ STARTERS = ("plugin.initialize", "plugin.plugin", "plugin.activate", "plugin.ini
 _MODULE_NAME = re.compile(rf"({'|'.join(PACKAGES)})(\.\w*)*")
 _IMPORT_IN_TEXT = re.compile(r"(?m)(^|;) *(import nemo_relay\b|from nemo_relay[\w.]* import )")
 _IMPORTERS = ("import_module", "__import__", "importorskip")
+_PATCHERS = ("patch", "setattr")  # of mock, and of pytest's monkeypatch
 _WORKER_SDK = "nemo_relay_plugin"  # its context has the same methods, with arguments of its own
 _MAY_IMPORT = re.compile(r"(?i)import|load|require|locate|resolve|lazy|module")
 _ONLY_LOOK = ("hasattr", "callable", "isinstance", "issubclass", "bool", "dir", "signature", "print", "repr")
@@ -124,6 +125,11 @@ def _by_name(name: str, node: ast.AST, code: Syntax, computes_a_name: bool) -> R
             return Reference(name, FlowStep(found))
         case ast.Subscript(ast.Attribute(attr="modules"), ctx=ast.Load()) as found:
             return Reference(name, FlowStep(found))
+        case ast.Call(_, [first, *_], keywords) if last_name(call) in _PATCHERS and first is node:
+            # The name must be there, but isn't used. From a statement, nothing is followed.
+            statement = next(each for each, _ in code.above(node) if isinstance(each, ast.stmt))
+            is_optional = any(each.arg in ("create", "raising") for each in keywords)
+            return None if is_optional else Reference(name, FlowStep(statement))
     may_import = _MAY_IMPORT.search(last_name(call)) if call else computes_a_name
     return Unfollowed(node, "Relay may be imported here, in a way that the scan can't follow") if may_import else None
 
@@ -172,6 +178,10 @@ class References:
         """The modules that have the text with which some releases wrap a callback's exception."""
         constants = self._code.constants.items()
         return {self._code.module_of(node) for text, nodes in constants if "internal error" in text for node in nodes}
+
+    @cached_property
+    def call_counts(self) -> Counter[str]:
+        return Counter(name for name, _ in self.calls)
 
     def _look_up(self, name: str, step: FlowStep) -> None:
         if _PRIVATE.search(name) and is_module(name.partition("._")[0]):

@@ -25,6 +25,19 @@ def is_read_as_a_handle(call: RelayCall) -> Iterator[CodeEvidence]:
     return _is_read(_as_a_handle, call)
 
 
+def may_start_again(call: RelayCall) -> Iterator[CodeEvidence]:
+    """Finds a start that is one of several, in a loop, or in a function with several callers, and isn't closed."""
+    code = call.flow.code
+    function = code.function_around(call.node)
+    is_repeated = (
+        call.references.call_counts[f"nemo_relay.{call.name}"] > 1
+        or any(isinstance(each, ast.For | ast.AsyncFor | ast.While) for each, _ in code.above(call.node))
+        or (function is not None and len(call.flow.references(function)) > 1)
+    )
+    if is_repeated and not any(is_read_as_a_handle(call)):
+        yield CodeEvidence()
+
+
 def _as_a_dict(user: ast.AST) -> bool:
     if isinstance(user, ast.Call):
         return last_name(user) in ("dumps", "dump", "dict")

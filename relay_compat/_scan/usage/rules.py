@@ -104,6 +104,8 @@ PATTERNS: dict[str, list[Pattern]] = {
              f"keep it and read its .report, or {ACTIVATE}", only="initialize"),
         Pattern("from", results.is_read_as_a_handle, "api-too-new",
              "returns a dict before Relay {since}, not a handle", ACTIVATE, only="initialize"),
+        Pattern("same", results.may_start_again, only="initialize",
+             problem="raises while an earlier start is active from Relay {since} on, and may be called twice"),
     ],
     "validate_report": [
         Pattern("before", results.reads_the_flat_report, "report-shape",
@@ -125,7 +127,12 @@ PATTERNS: dict[str, list[Pattern]] = {
     "failing_sanitizer": [Pattern("down", None)],
     "credential_headers": [Pattern("down", None, only="Exporter")],
     "codec_error": [Pattern("down", partial(calls.has, None, ["response_codec"]))],
-    "callback_errors": [Pattern("same", calls.expects_wrapped_errors, only="^(tools|llm|typed)")],
+    "callback_errors": [
+        Pattern("same", calls.expects_wrapped_errors, only="^(tools|llm|typed)",
+             problem="raises a callback's own exception from Relay {since} on, and code may expect RuntimeError"),
+        Pattern("down", calls.expects_own_errors, only="^(tools|llm|typed)",
+             problem="raises only RuntimeError before Relay {since}, and code may expect a callback's exception"),
+    ],
     "cache_priority": [Pattern("same", partial(calls.lacks, None, ["priority"]))],
     "allowed_types": [Pattern("same", partial(calls.lacks, None, ["allowed_types"]))],
 }

@@ -1,7 +1,6 @@
 """The lines that a project says it was written for, by `written_for` or by `run --written-for`."""
 
 import ast
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import PurePath
@@ -13,9 +12,6 @@ from relay_compat._releases import Release, resolve
 from relay_compat._scan.python.codebase import argument, is_spread
 from relay_compat._scan.usage.calls import RelayCall
 
-_OPTION = re.compile(r"""--written-for["',=\s-]+(?:(\w+)=)?(\d+\.\d+)""")
-_AUTO_OPTION = re.compile(r"""--written-for["',=\s-]+auto\b(?!=)""")
-
 
 class WrittenFor(NamedTuple):
     line: Release | None = None
@@ -24,12 +20,15 @@ class WrittenFor(NamedTuple):
     is_auto: bool = False  # then `line` is filled in for each release that the project is judged on
 
     @classmethod
-    def from_command(cls, text: str) -> "WrittenFor":
-        try:
-            lines = {package: resolve(line) for package, line in _OPTION.findall(text)}
-        except DetectionError:  # `run` would refuse it, so it excuses nothing
-            return cls()
-        return cls(lines.pop("", None), lines, is_auto=bool(_AUTO_OPTION.search(text)))
+    def from_options(cls, values: Iterable[str]) -> "WrittenFor":
+        """Reads the values of `--written-for`, and raises `DetectionError` where `run` would refuse them."""
+        lines: dict[str, Release | None] = {}
+        for package, _, text in (value.rpartition("=") for value in values if "$" not in value):
+            line = None if text == "auto" else resolve(resolve(text).line.name)
+            if lines.setdefault(package, line) != line:
+                raise DetectionError("the same code is given two lines")
+        packages = {package: line for package, line in lines.items() if package and line}
+        return cls(lines.get(""), packages, is_auto="" in lines and not lines[""])
 
     @classmethod
     def from_call(cls, call: RelayCall) -> "WrittenFor | None":

@@ -1,5 +1,6 @@
 """The scan's advice agrees with what it knows, and the commands that it prints work."""
 
+import argparse
 import os
 import shlex
 import subprocess
@@ -7,6 +8,8 @@ import sys
 
 import pytest
 
+from relay_compat._cli import run
+from relay_compat._scan.launchers import SWITCHES, WITH_A_VALUE
 from support.projects import entry, environment, installed, lock, pinned, plugins, pyproject, write
 
 OLD = "import nemo_relay\nnemo_relay.tools.call_end(handle, 1)\n"
@@ -14,6 +17,10 @@ OPEN = {"pyproject.toml": pyproject("nemo-relay>=0.6")}
 OVERRIDE = '[tool.uv]\noverride-dependencies = ["nemo-relay==0.11.2"]\n'
 FOR_0_7 = installed("host", "nemo-relay>=0.7.1,<0.8", code=OLD)
 OVERRIDDEN = {"pyproject.toml": pyproject("host", more=OVERRIDE)} | environment("0.11.2") | FOR_0_7
+CAPPED_BY_AN_EXTRA = installed("host", "nemo-relay>=0.6", 'nemo-relay<0.8; extra == "a"', code=OLD)
+CAPPED_BY_AN_EXTRA["requirements.txt"] = "host[a]"
+SETTING = 'RELAY_COMPAT_RUN="--written-for 0.7"'
+COMMAND = "relay-compat run --written-for 0.7 a.py"
 WITH_US = {"requirements-ops.txt": "relay-compat"}
 
 
@@ -38,6 +45,12 @@ def gen_ai(version):
         (under("--written-for 0.6"), True),
         (under("--written-for other=0.7"), True),
         ({".env": 'RELAY_COMPAT_RUN="--written-for auto"'}, True),
+        (CAPPED_BY_AN_EXTRA, True),
+        (CAPPED_BY_AN_EXTRA | under("--written-for auto"), True),  # which can't know that the extra was asked for
+        (CAPPED_BY_AN_EXTRA | under("--written-for host=0.7"), False),
+        (installed("host", "nemo-relay>=0.6", "nemo-relay<0.8"), True),
+        (installed("host", 'nemo-relay>=0.8; os_name == "posix"', 'nemo-relay<0.8; os_name == "nt"'), False),
+        (installed("host", "nemo-relay>=0.6", 'nemo-relay<0.8; os_name == "nt"'), False),
         (under("--written-for auto"), False),
         (under("--written-for 0.7"), False),
         (under("--written-for 0.11 --written-for host=0.7"), False),
@@ -67,6 +80,7 @@ def test_a_dependency_under_an_override_is_broken_until_it_gets_its_line(scan, f
         ({"pyproject.toml": pyproject("nemo-relay>=0.6,<0.8"), "a.py": OLD}, "0.11", "0.7"),
         ({"pyproject.toml": pyproject("nemo-relay<0.8", more=OVERRIDE), "a.py": OLD}, "0.11", "0.7"),
         (OPEN | {"uv.lock": lock("0.7.3"), "a.py": OLD}, "0.11", "0.7"),
+        (OVERRIDDEN | CAPPED_BY_AN_EXTRA, "0.11", "0.7"),
     ],
 )
 def test_the_advised_line_is_the_code_s_own_and_nothing_refutes_it(scan, files, target, line):
@@ -93,6 +107,13 @@ def test_under_auto_a_pin_is_to_be_overridden_not_changed(scan):
         {"Dockerfile": 'ENV A=1 RELAY_COMPAT_RUN="--no-spool \\\n  --written-for 0.7"'},
         {"Dockerfile": "ENV RELAY_COMPAT_RUN --written-for=0.7"},
         {"run.sh": "export RELAY_COMPAT_RUN='--written-for 0.7'"},
+        {"run.sh": "RELAY_COMPAT_RUN='--written-for 0.7' python a.py"},
+        {"run.sh": "RELAY_COMPAT_RUN='--written-for 0.7'\nexport A RELAY_COMPAT_RUN"},
+        {"run.sh": "set -ea\nRELAY_COMPAT_RUN='--written-for 0.7'"},
+        {"Dockerfile": f"FROM a AS base\nENV {SETTING}\nFROM b AS c\nFROM base"},
+        {"Dockerfile": f"FROM a\nARG {SETTING}\nENV RELAY_COMPAT_RUN=$RELAY_COMPAT_RUN"},
+        {"compose.yaml": "environment:\n  RELAY_COMPAT_RUN: ${OPTIONS:---written-for 0.7}\n"},
+        {"a.service": 'Environment="RELAY_COMPAT_RUN=--written-for 0.7" "A=1"'},
         {"a.service": 'Environment="RELAY_COMPAT_RUN=--written-for 0.7"'},
         {"compose.yaml": "environment:\n  - RELAY_COMPAT_RUN=--written-for 0.7\n"},
         {"pod.yaml": "env:\n- name: RELAY_COMPAT_RUN\n  value: --written-for 0.7\n"},
@@ -105,6 +126,54 @@ def test_the_variable_counts_once_relay_compat_is_installed(scan, setting):
     assert ("idle-variable" in idle["codes"], blockers(idle)) == (True, ["plain-tool-result"])
     read = scan(WITH_US, "--to", "0.11")["."]
     assert ("idle-variable" in read["codes"], read["upgrade"]["verdict"]) == (False, "ready")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        WITH_US | {"Dockerfile": f"FROM a AS test\nENV {SETTING}\nFROM a"},
+        WITH_US | {"Dockerfile": f"FROM a\nARG {SETTING}"},
+        WITH_US | {"Dockerfile": f"FROM a\nRUN {COMMAND}"},
+        WITH_US | {"run.sh": f"{SETTING}\npython a.py"},
+        WITH_US | {"run.sh": f'python a.py || echo "failed; try {COMMAND}"'},
+        WITH_US | {".env.example": SETTING},
+        WITH_US | {".github/workflows/a.yml": f"steps:\n- run: {COMMAND}", "Procfile": "web: relay-compat run a.py"},
+        {".env": SETTING, "requirements-dev.txt": "relay-compat", "conftest.py": "import relay_compat"},
+        {".env": SETTING, "uv.lock": lock("0.11.2", more=entry("relay-compat"))}
+        | {"pyproject.toml": pyproject("nemo-relay", more='[dependency-groups]\ndev = ["relay-compat"]')},
+        {"Dockerfile": f"FROM a\nCMD {COMMAND}"},
+    ],
+)
+def test_a_start_that_may_not_reach_the_program_is_unchecked_if_the_program_needs_it(scan, files):
+    files = OPEN | pinned("0.11.2") | files
+    assert scan(files | {"a.py": OLD}, "--to", "0.11")["."]["upgrade"]["verdict"] == "unchecked"
+    assert scan({})["."]["codes"] == ["unchecked"]
+    assert scan({"a.py": "import nemo_relay"}, "--to", "0.11")["."]["upgrade"]["verdict"] == "ready"
+
+
+@pytest.mark.parametrize(
+    ("line", "needy", "healthy"),
+    [
+        ("relay-compat run a.py --written-for 0.7", "person", "ready"),
+        ("relay-compat run --written-for 0.7 --confg a a.py", "person", "unchecked"),
+        ("relay-compat run --written-for 0.7 --written-for 0.6 a.py", "person", "unchecked"),
+        ("relay-compat run --written-for 0.1 a.py", "person", "unchecked"),
+        ("export RELAY_COMPAT_RUN=1", "person", "unchecked"),
+        ("relay-compat run $MORE --spool 'a b' --written-for=0.7 -m a --own", "ready", "ready"),
+        (f"echo 'starting' && relay-compat run b.py; {COMMAND}", "ready", "ready"),
+    ],
+)
+def test_options_are_read_as_run_reads_them(scan, line, needy, healthy):
+    for code, verdict in ((OLD, needy), ("import nemo_relay", healthy)):
+        project = scan(OPEN | WITH_US | {"run.sh": line, "a.py": code}, "--to", "0.11")["."]
+        assert project["upgrade"]["verdict"] == verdict
+
+
+def test_the_scan_knows_each_option_of_run():
+    parser = argparse.ArgumentParser(add_help=False)
+    run.configure(parser)
+    is_switch = {flag: action.nargs == 0 for action in parser._actions for flag in action.option_strings}
+    assert is_switch == dict.fromkeys(SWITCHES, True) | dict.fromkeys(WITH_A_VALUE, False)
 
 
 @pytest.mark.parametrize("line", ["RELAY_COMPAT_RUN=", "unset RELAY_COMPAT_RUN A", "echo $RELAY_COMPAT_RUN a"])
@@ -220,6 +289,17 @@ def test_the_printed_command_names_the_real_file(scratch, cli, form):
     script = "".join(f'set -- {command}; test -f "$1" && echo found\n' for command in commands)
     done = subprocess.run(["bash"], input=script.encode(sys.getfilesystemencoding()), capture_output=True, check=False)
     assert done.stdout.split() == [b"found"] * len(NAMES)
+
+
+@pytest.mark.parametrize("command", ["verify", "alternative"])
+def test_a_program_is_to_run_in_its_own_folder_and_environment(scan, command):
+    code = "import nemo_relay\nif __name__ == '__main__': use(nemo_relay)"
+    files = OPEN | environment("0.7.3") | {".venv/bin/python": "", "src/a.py": code}
+    projects = scan({f"{name}/{path}": text for name in NAMES for path, text in files.items()}, "--to", "0.11")
+    script = 'relay-compat() { test -f src/a.py && echo "${@: -2}"; }\n'
+    script += "".join(f"({project['upgrade'][command]})\n" for project in projects.values())
+    done = subprocess.run(["bash"], input=os.fsencode(script), capture_output=True, check=False)
+    assert done.stdout.splitlines() == [b".venv/bin/python src/a.py"] * len(NAMES)
 
 
 @pytest.mark.parametrize("name", HARMLESS_NAMES)

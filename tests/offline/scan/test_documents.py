@@ -82,7 +82,8 @@ def test_a_literal_credential_is_found_and_not_shown(scan, header, is_literal):
     ],
 )
 def test_only_a_file_loaded_through_relay_compat_is_judged_by_whether_it_converts(scan, loader):
-    project = scan(pinned("0.7.3") | loader | {"relay/plugins.toml": V2, "raw/plugins.toml": V2})["."]
+    files = {"requirements.txt": "nemo-relay==0.7.3\nrelay-compat", "relay/plugins.toml": V2, "raw/plugins.toml": V2}
+    project = scan(files | loader)["."]
     assert [(found["code"], found["path"]) for found in project["findings"]] == [
         ("wrong-config-version", "raw/plugins.toml")
     ]

@@ -54,6 +54,14 @@ def test_an_entangled_dependency_is_unchecked(scan, code):
     assert upgrade["verdict"] == "unchecked"
 
 
+def test_a_document_that_many_calls_are_given_is_judged_once(scan):
+    sinks = repeated("{{'type': 'file', 'filename': '{}'}}, ")
+    settings = f"{{'version': 2, 'atof': {{'enabled': True, 'sinks': [{sinks}]}}}}"
+    code = f"D = {{'components': [{{'kind': 'observability', 'config': {settings}}}]}}\n"
+    files = pinned("0.7.3") | {"a.py": HEAD + code + repeated("nr.plugin.initialize(D)\n")}
+    assert scan(files)["."]["codes"] == ["wrong-config-version"]
+
+
 def test_a_name_is_followed_into_the_files_of_a_large_project(scan):
     files = {f"m{number}.py": HEAD for number in range(120)} | {"last.py": "from m99 import nr\nnr.plugin.clear()"}
     assert [each["path"] for each in scan(pinned("0.9.4") | files)["."]["findings"]] == ["last.py"]

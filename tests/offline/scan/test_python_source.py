@@ -101,3 +101,9 @@ def test_a_file_that_no_release_runs_is_found_even_without_a_pin(scan):
 def test_python_is_not_judged_by_another_ecosystem_s_release(scan):
     files = {"package.json": '{"dependencies": {"nemo-relay-node": "0.9.4"}}', "a.py": FOUND[0]}
     assert scan(files)["."]["codes"] == []
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_comment_silences_its_line_however_lines_end(scan, end):
+    lines = ["import nemo_relay as nr", "nr.plugin.clear()  # relay-compat: ignore[api-removed]", "nr.plugin.clear()"]
+    assert [each["line"] for each in scan(pinned("0.9.4") | {"a.py": end.join(lines)})["."]["findings"]] == [3]

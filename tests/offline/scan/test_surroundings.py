@@ -8,6 +8,7 @@ import pytest
 from support.projects import SITE, entry, environment, installed, lock, pinned, plugins, pyproject
 
 OPEN = {"requirements.txt": "nemo-relay>=0.6,<1"}
+WITH_US = {"requirements-ops.txt": "relay-compat"}
 OLD = "import nemo_relay\nif __name__ == '__main__':\n    nemo_relay.tools.call_end(handle, 1)\n"
 DECLARE = "import relay_compat\nrelay_compat.written_for({})\n"
 EMITS = "import nemo_relay\nnemo_relay.scope.event('a')\n"
@@ -43,7 +44,7 @@ def outcome(project):
     ],
 )
 def test_code_is_judged_as_of_the_line_that_it_is_written_for(scan, files, expected):
-    assert outcome(scan(OPEN | files, "--to", "0.11")["."]) == expected
+    assert outcome(scan(OPEN | WITH_US | files, "--to", "0.11")["."]) == expected
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,30 @@ def test_a_change_of_behaviour_counts_only_for_a_move_across_it(scan):
     files = {"pyproject.toml": pyproject("nemo-relay"), "a.py": "from nemo_relay import capture_propagation_context"}
     assert outcome(scan(files | {"uv.lock": lock("0.8.4")}, "--to", "0.11")["."]) == "unchecked"
     assert outcome(scan(files | {"uv.lock": lock("0.9.4")}, "--to", "0.11")["."]) == "ready"
+
+
+ASK = "import nemo_relay\nasync def ask(): return await nemo_relay.llm.execute('m', request, ask)\n"
+
+
+@pytest.mark.parametrize(
+    ("caller", "up", "down"),
+    [
+        ("try: await ask()\nexcept RuntimeError: pass", "unchecked", "unchecked"),
+        ("with suppress(RuntimeError): await ask()", "unchecked", "unchecked"),
+        ("RETRY = (RuntimeError, OSError)", "unchecked", "unchecked"),
+        ("try: await ask()\nexcept Exception as e: isinstance(e, RuntimeError)", "unchecked", "unchecked"),
+        ("try: await ask()\nexcept ValueError: pass", "ready", "unchecked"),
+        ("try: await ask()\nexcept (KeyboardInterrupt, RateLimit): pass", "ready", "unchecked"),
+        ("try: await ask()\nexcept Exception as e: raise RuntimeError from e  # a RuntimeError", "ready", "ready"),
+        ("try: asyncio.get_running_loop()\nexcept RuntimeError: pass", "ready", "ready"),
+        ("class Failed(RuntimeError):\n    '''A RuntimeError, except for its name.'''", "ready", "ready"),
+    ],
+)
+def test_code_that_tells_exceptions_apart_is_unchecked_where_a_callback_s_change(scan, caller, up, down):
+    files = {"pyproject.toml": pyproject("nemo-relay"), "a.py": ASK, "b.py": caller}
+    moves = [("0.9.4", "0.10"), ("0.10.4", "0.9"), ("0.10.4", "0.11")]
+    outcomes = [outcome(scan(files | {"uv.lock": lock(old)}, "--to", new)["."]) for old, new in moves]
+    assert outcomes == [up, down, "ready"]
 
 
 CAPPED = ["dependency-excludes-target"]
@@ -180,7 +205,7 @@ def test_documents_in_yaml_are_judged_and_migrated(scan, cli):
 
 def test_a_mounted_document_may_go_through_relay_compat(scan):
     image = "ENV RELAY_COMPAT_CONFIG=/etc/relay/plugins.toml\nCMD relay-compat run a.py"
-    files = {"a.yaml": config_map(plugins(2)), "Dockerfile": image}
+    files = {"a.yaml": config_map(plugins(2)), "Dockerfile": image} | WITH_US
     assert scan(pinned("0.7.3") | files)["."]["codes"] == []
 
 

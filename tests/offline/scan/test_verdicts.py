@@ -42,6 +42,8 @@ CASES = {
         "optional('nemo_relay').plugin.clear()",
         "def stop(host=plugin): host.clear()\nstop()",
         "getattr(plugin, 'clear')()",
+        "with mock.patch('nemo_relay.plugin.clear'): pass",
+        "def test(monkeypatch): monkeypatch.setattr('nemo_relay.plugin.clear', print)",
         "if (p := getattr(nemo_relay, 'plugin', None)): p.clear()",
         {"a.py": "", "b.py": "from a import plugin\nplugin.clear()"},
         {"a.py": "", "b.py": "import a as telemetry\ntelemetry.plugin.clear()"},
@@ -180,6 +182,12 @@ CASES = {
         started("plugin.PluginConfig(components=[nemo_relay.pii_redaction.ComponentSpec(policy)])"),
         {"a.py": started("json.loads(TEMPLATE.format(url))"), "plugins.toml": plugins(4)},
         "intercepts.register_llm_execution('a', 1, lambda *arguments: arguments[2](arguments[1]))",
+        "intercepts.register_llm_execution('a', 1, lambda name, request, go, retries=3: go(request))",
+        "class A:\n    @property\n    def rows(self): return asyncio.run(fetch())\n"
+        "a = A()\ntools.execute('t', {}, lambda args: Wrapped(a.rows))",
+        started("{}") + "\nother = asyncio.run(plugin.initialize({}))",
+        "for each in tenants: " + started("{}"),
+        "async def load():\n    global H\n    H = await plugin.initialize({})\n" + "asyncio.run(load())\n" * 2,
         "library.check(plugin.validate({}))",
         "async def start():\n    handle = await plugin.initialize({})\n    await warm_up()",
         "library.run_later(plugin.initialize({}))",
@@ -222,6 +230,9 @@ CASES = {
         "class A:\n    async def around(self, call, go): ...\nintercepts.register_tool_execution('a', 1, A().around)",
         "subscribers.register('a', library.sink)\nguardrails.register_tool_sanitize_request('a', 1, library.scrub)",
         FLUSH + "async def turn(): await asyncio.to_thread(finish)\nasyncio.run(turn())\nfinish()",
+        "mock.patch('nemo_relay.tools.execute'), mock.patch('nemo_relay.plugin.clear', create=True)",
+        "async def main():\n    for each in tenants:\n        handle = await plugin.initialize({})\n"
+        "        await handle.close()",
         "import atexit\natexit.register(subscribers.flush)",
         FLUSH + "async def scrub(name, args): finish()\nasync def main():\n"
         "    guardrails.register_tool_sanitize_request('a', 1, scrub)",
