@@ -46,6 +46,9 @@ class Content(Flag):
 
 
 ALL_CONTENT = ~Content.NONE
+INPUT_WORDS = Content.INPUT_MESSAGES | Content.INPUT_TEXT
+OUTPUT_WORDS = Content.OUTPUT_MESSAGES | Content.OUTPUT_TEXT
+IN_MESSAGES = INPUT_WORDS | OUTPUT_WORDS | Content.INPUT_IMAGES
 
 _SWITCH = "capture_content"
 _PAYLOADS = Content.INPUTS | Content.OUTPUTS
@@ -91,7 +94,7 @@ def withheld(destination: Destination, release: Release, options: Options, envir
     """All that an activation on `release` must keep from a destination."""
     if destination.kind == "logs":
         is_exempt = asks_for_all(destination.table)
-        return Content.NONE if is_exempt else hidden_by_variables("logs", environ) & Content.MARK_DATA
+        return Content.NONE if is_exempt else hidden_by_variables("logs", environ) & (Content.MARK_DATA | IN_MESSAGES)
     if not gets_spans(destination) or asks_for_all(destination.table):
         return Content.NONE
     if declines_all(destination.table):

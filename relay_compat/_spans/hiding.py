@@ -12,19 +12,11 @@ from typing import Any
 from openinference.semconv.trace import SpanAttributes
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from relay_compat._plan.content import Content
+from relay_compat._plan.content import IN_MESSAGES, INPUT_WORDS, OUTPUT_WORDS, Content
 from relay_compat._spans.content import USAGE_KEYS, counts_text
-from relay_compat._spans.messages import (
-    IN_MESSAGES,
-    INPUT_WORDS,
-    OUTPUT_WORDS,
-    SYSTEM_KEYS,
-    masked_input,
-    masked_output,
-    masked_payload,
-)
 from relay_compat._spans.messages import REDACTED as REDACTED
-from relay_compat._spans.values import Editable, Json, json_text, parsed, spans_in, table
+from relay_compat._spans.messages import SYSTEM_KEYS, masked_input, masked_output, masked_payload
+from relay_compat._spans.values import Editable, Json, decode_value, json_text, parsed, spans_in, table
 
 # Given what is hidden and an attribute's text, gives its new text, or None to remove the attribute.
 Edit = Callable[[Content, str], str | None]
@@ -82,13 +74,20 @@ def hide_in_spans(hidden: Content, request: Any) -> None:
             _edit_attributes(event, hidden, is_llm=False)
 
 
-def hide_in_logs(request: Any) -> None:
+def hide_in_logs(hidden: Content, request: Any) -> None:
     """A log record is a mark, and its body is the mark's data."""
     for sender in request.resource_logs:
         for scope in sender.scope_logs:
             for record in scope.log_records:
                 if record.HasField("body"):
-                    record.body.string_value = REDACTED
+                    _hide_in_body(hidden, record.body)
+
+
+def _hide_in_body(hidden: Content, body: Any) -> None:
+    data = decode_value(body)
+    masked = REDACTED if Content.MARK_DATA in hidden else masked_payload(hidden, data, is_input=False, is_tool=False)
+    if masked != data:
+        body.string_value = masked if isinstance(masked, str) else json_text(masked)
 
 
 def _hide_conversations(hidden: Content, holder: Editable) -> None:

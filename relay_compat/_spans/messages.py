@@ -2,14 +2,11 @@
 
 from typing import Any
 
-from relay_compat._plan.content import Content
+from relay_compat._plan.content import INPUT_WORDS, Content
 from relay_compat._spans.values import Json, json_text, parsed, table
 
 REDACTED = "__REDACTED__"
 
-INPUT_WORDS = Content.INPUT_MESSAGES | Content.INPUT_TEXT
-OUTPUT_WORDS = Content.OUTPUT_MESSAGES | Content.OUTPUT_TEXT
-IN_MESSAGES = INPUT_WORDS | OUTPUT_WORDS | Content.INPUT_IMAGES
 SYSTEM_KEYS = {"system", "instructions", "system_prompt", "systemInstruction", "system_instruction"}
 
 # An object with one of these keys is a message, a part or a tool call. In any other, a `name` is the user's data.

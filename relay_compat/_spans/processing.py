@@ -42,10 +42,10 @@ class Processing:
 def processing_for(route: "Route", sink: "Sink") -> Processing:
     """Puts a route's stages together, and imports only those that it needs."""
     processing, shaping = Processing(), route.shaping
-    if route.signal == "logs":
+    if route.signal == "logs" and shaping:
         from relay_compat._spans.hiding import hide_in_logs
 
-        return Processing(for_all=[hide_in_logs])
+        return Processing(for_all=[partial(hide_in_logs, shaping.hidden)])
     table, adapter = route.destination.table, _registry.installed_adapter()
     if shaping and shaping.from_events:
         from relay_compat._spans.gen_ai import GenAi

@@ -34,13 +34,13 @@ def encode_value(encoded: Any, value: Any) -> None:
 
 def decode_attributes(pairs: Iterable[Any]) -> Attributes:
     """Gives attributes as plain values. Relay repeats some keys, and the last one counts."""
-    return {pair.key: _decode_value(pair.value) for pair in pairs}
+    return {pair.key: decode_value(pair.value) for pair in pairs}
 
 
-def _decode_value(encoded: Any) -> Any:
+def decode_value(encoded: Any) -> Any:
     kind = encoded.WhichOneof("value")
     if kind == "array_value":
-        return [_decode_value(item) for item in encoded.array_value.values]
+        return [decode_value(item) for item in encoded.array_value.values]
     return decode_attributes(encoded.kvlist_value.values) if kind == "kvlist_value" else kind and getattr(encoded, kind)
 
 

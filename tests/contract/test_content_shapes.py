@@ -130,3 +130,17 @@ def test_what_a_variable_names_is_gone_in_any_shape_and_the_rest_stays(relay, re
         assert among(left, named) == set(), kind
         if kind == "full":  # the others keep a whole request in one value
             assert everything - left - among(everything, named | in_one_piece) == set()
+
+
+@pytest.mark.parametrize("variable", ["INPUT_MESSAGES", pytest.param("OUTPUT_TEXT", marks=pytest.mark.long)])
+def test_the_messages_in_a_mark_are_gone_from_its_log_record_too(relay, receiver, variable):
+    if not relay.since("0.8"):
+        pytest.skip("logs came with 0.8")
+    collector, marks = receiver(), [*MARKS, {"step": "<OTHER_step>"}]
+    whole = document(4, opentelemetry=traces(endpoint(f"{collector.url}/v1/traces"), logs={"enabled": True}))
+    env = {f"OPENINFERENCE_HIDE_{variable}": "true"}
+    relay.run(PROGRAM, env=env, document=whole, scopes=[], marks=marks, calls=[])
+
+    collector.requests[:] = [request for request in collector.requests if "logs" in request.path]
+    kept = {"REPLY_mark"} if variable == "INPUT_MESSAGES" else {"PROMPT_mark", "PROMPT_one"}
+    assert canaries(collector) == {*kept, "OTHER_step"}
