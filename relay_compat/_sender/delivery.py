@@ -32,8 +32,8 @@ _ADOPT_SECONDS = 30  # between looks for a backlog
 _PATIENCE_TO_SPOOL, _PATIENCE_TO_DROP = 1.0, 5.0
 _FAILING_CLOSE_SECONDS = 1.7  # leaves the rest of a close some of its two seconds
 _BACKLOG_SECONDS = 1.0  # from the start, so that a backlog is sent even if every run is short
-# A backlog's request that a close cuts off may be sent twice. So the first are small, and the last is given some time.
-_BACKLOG_FIRST_BYTES, _BACKLOG_ANSWER_SECONDS = 125_000, 1.7
+# A backlog's request that a close cuts off may be sent twice. So a short job's are small, and the last gets some time.
+_SHORT_JOB_SECONDS, _BACKLOG_ANSWER_SECONDS = 5, 1.7
 
 
 class Delivery:
@@ -57,7 +57,7 @@ class Delivery:
         self._worker = ExportWorker(self._queue, Carrier(route, destination), stats, limits, collect)
         self._replayer: ExportWorker | None = None
         if spool:
-            replaying = limits._replace(delay=_ADOPT_SECONDS, first_bytes=_BACKLOG_FIRST_BYTES)
+            replaying = limits._replace(delay=_ADOPT_SECONDS, gentle_seconds=_SHORT_JOB_SECONDS)
             self._replayer = ExportWorker(
                 self._backlog,
                 Carrier(route, destination),

@@ -25,6 +25,7 @@ _MOST_REQUEST_BYTES = 16 * REQUEST_BYTES  # within the Collector's limit over HT
 _USUAL_BATCH = 512
 _BEHIND_SECONDS = 0.5  # a backlog that takes longer than this to send calls for larger requests
 _SLOW_ANSWER_SECONDS = 2  # larger requests would gain little, and risk a timeout
+_GENTLE_BYTES, _GENTLE_ANSWER_SECONDS = REQUEST_BYTES // 8, 0.25
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_WHEN_AWAITED = 0.1, 5.0, 0.25
 _SPILL_SECONDS = 1
 _LONGEST_RETRY_AFTER = 300
@@ -40,7 +41,7 @@ class Limits(NamedTuple):
     delay: float  # the seconds between rounds, in each of which all that is queued leaves; 0 sends at once
     batch_size: int | None = None  # items in a request, if the user has set that
     retry_seconds: float = math.inf  # for how long the destination may have been failing, and data still be kept
-    first_bytes: int = REQUEST_BYTES  # in a request, until the worker finds itself behind
+    gentle_seconds: float = 0  # at first, in which requests start small and stay quick
 
 
 class ExportWorker:
@@ -54,7 +55,7 @@ class ExportWorker:
         self.failed_at = 0.0  # the latest time
         self.has_collected = False
         self._carrier, self._stats, self._limits, self._collect = carrier, stats, limits, collect
-        self._size = _RequestSize(limits.batch_size, limits.first_bytes)
+        self._size = _RequestSize(limits.batch_size, limits.gentle_seconds)
         self._due = 0  # this many of the items ever queued don't wait for the next round
         self._position = 0  # of the batch to try next; those before it have just failed
         self._failures = 0  # in a row
@@ -242,9 +243,9 @@ def _suppress_instrumentation() -> None:
 class _RequestSize:
     """How much one request may hold. It grows while the worker is behind, which makes up for a distant collector."""
 
-    def __init__(self, batch_size: int | None, first_bytes: int) -> None:
-        self._batch_size = batch_size
-        self.bytes, self._ceiling = first_bytes, _MOST_REQUEST_BYTES
+    def __init__(self, batch_size: int | None, gentle_seconds: float) -> None:
+        self._batch_size, self._gentle_until = batch_size, Deadline(gentle_seconds)
+        self.bytes, self._ceiling = _GENTLE_BYTES if gentle_seconds else REQUEST_BYTES, _MOST_REQUEST_BYTES
 
     @property
     def items(self) -> int:
@@ -252,9 +253,10 @@ class _RequestSize:
 
     def follow(self, queue: Queue, sent: int, seconds: float) -> None:
         """Adapts to what is left after `sent` items took so long."""
+        slow = _SLOW_ANSWER_SECONDS if self._gentle_until.has_passed() else _GENTLE_ANSWER_SECONDS
         if not queue.count:  # what was too large may have been a passing lack of room
             self.bytes, self._ceiling = REQUEST_BYTES, _MOST_REQUEST_BYTES
-        elif seconds * queue.count > _BEHIND_SECONDS * sent and seconds < _SLOW_ANSWER_SECONDS:
+        elif seconds * queue.count > _BEHIND_SECONDS * sent and seconds < slow:
             self.bytes = min(self.bytes * 2, self._ceiling)
 
     def stay_below(self, size: int) -> None:

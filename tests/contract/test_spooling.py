@@ -253,16 +253,16 @@ def test_a_close_outwaits_a_slow_destination_but_not_a_failing_one_or_a_backlog(
 def test_short_jobs_work_off_a_backlog_to_a_distant_collector_and_repeat_nothing(relay, collector):
     script = """
     with relay_compat.activate(given["whole"]):
-        for index in range(40):
+        for index in range(80):
             with nemo_relay.scope.scope(f"old{index}", nemo_relay.ScopeType.Agent, input={"text": "x" * 8000}):
                 pass
     """
     relay.run(script, whole=to(collector))
-    collector.reply = lambda request: time.sleep(0.05 + len(request.body) / 400_000) or Reply()
-    for _ in range(6):
+    collector.reply = lambda request: time.sleep(0.05 + len(request.body) / 500_000) or Reply()
+    for _ in range(12):
         job(relay, to(collector))
 
-    assert (collector.span_names, batches()) == (sorted(f"old{index}" for index in range(40)), [])
+    assert (collector.span_names, batches()) == (sorted(f"old{index}" for index in range(80)), [])
 
 
 @pytest.mark.exits
