@@ -6,7 +6,6 @@ of any config version. `load`, `validate`, `convert` and `detect` need no Relay.
 
 from importlib import import_module as _import_module
 
-from relay_compat._runtime import forks as _forks  # noqa: F401 - it must be watching before the first fork
 from relay_compat._runtime import relay_import as _relay_import
 from relay_compat._version import __version__ as __version__
 

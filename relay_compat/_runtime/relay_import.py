@@ -1,5 +1,6 @@
 """Acts as soon as a module has been imported: Relay, or a library that tells its version."""
 
+import os
 import sys
 
 TYPE_CHECKING = False  # `import relay_compat` runs this module, which therefore imports next to nothing
@@ -9,13 +10,47 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+_PACKAGE = "relay_compat"
+_is_for_verify = "RELAY_COMPAT_VERIFY" in os.environ  # whose hook imports the package before the program can
+_is_watching = False
+
 
 def watch() -> None:
     """Lets the installed release's adapter act once both Relay and relay-compat are imported, in either order.
 
     Programs register their sanitizers before they activate, and Relay has no way to list them afterwards.
     """
+    global _is_watching
+    if _is_for_verify:
+        return
+    _is_watching = True
+    from relay_compat._runtime import forks  # noqa: F401 - it must be watching before the first fork
+
     after_import("nemo_relay", lambda _: _tell_adapter())
+
+
+def for_verify(act: "Callable[[], Any]") -> "Any":
+    """Runs verify's own code in a program, which is to meet Relay as it is until it imports the package itself."""
+    global _is_for_verify
+    _is_for_verify = True
+    try:
+        return act()
+    finally:
+        _is_for_verify = False
+        if not _is_watching and (package := sys.modules.pop(_PACKAGE, None)):
+            from importlib.machinery import PathFinder
+
+            sys.meta_path.insert(sys.meta_path.index(PathFinder), _SameCopy(package.__spec__))
+
+
+class _SameCopy:
+    """Finds the package where its loaded modules are from, though the program may put another copy first."""
+
+    def __init__(self, spec: "ModuleSpec | None") -> None:
+        self._spec = spec
+
+    def find_spec(self, name: str, *_: object) -> "ModuleSpec | None":
+        return self._spec if name == _PACKAGE else None
 
 
 def after_import(name: str, act: "Callable[[ModuleType], None]") -> None:

@@ -41,7 +41,7 @@ def install() -> None:
     elif folder:
         pin(lambda: folder)
     if _watcher.is_verified:  # now, since a parent that never imports Relay can still start a child
-        _call("relay_compat._verify.children:watch")
+        _call_verify("children:watch")
 
 
 def drop_options() -> None:
@@ -75,6 +75,12 @@ def _call(function: str, *arguments: "Any") -> "Any":
     """Calls a function by its "module:name"."""
     module, _, name = function.partition(":")
     return getattr(__import__(module, fromlist=[name]), name)(*arguments)
+
+
+def _call_verify(function: str, *arguments: "Any") -> "Any":
+    return _call(
+        "relay_compat._runtime.relay_import:for_verify", lambda: _call(f"relay_compat._verify.{function}", *arguments)
+    )
 
 
 def _asks_for_relay(context: "Any") -> bool:
@@ -147,9 +153,10 @@ class _RelayWatcher:
     def _begin(self) -> None:
         from importlib.util import find_spec
 
-        if self.is_verified and not _call("relay_compat._verify.inside:on_import", bool(self.begin)):
+        if self.is_verified and not _call_verify("inside:on_import", bool(self.begin)):
             return
         if self.begin and find_spec("relay_compat"):
+            __import__("relay_compat")  # under verify, only this mends Relay
             _call(*self.begin)
         elif self.begin:
             sys.stderr.write(
