@@ -95,6 +95,12 @@ _LAUNCHERS = {
     *("conda", "hatch", "opentelemetry-instrument", "pdm", "pipenv", "poetry", "relay-compat", "uv"),
 }
 _SHELL_WORDS = {"!", "{", "command", "do", "elif", "else", "exec", "export", "if", "then", "until", "while"}
+# These start nothing, and a variable that is set for one of them ends with it.
+_BUILTINS = {"[", "[[", "cd", "echo", "false", "popd", "printf", "pushd", "pwd", "test", "true", "type", "umask"}
+_HEREDOC = re.compile(
+    r"""(?m)^(?P<line>.*?(?<!<)<<-?[ \t]*(?P<quote>['"\\]?)(?P<end>\w+)\b.*\n)(?P<body>(?:.*\n)*?)\t*(?P=end)$"""
+)
+_KEEPS_OUTPUT = re.compile(r">(?!&)|[|(`]|\btee\b")
 _SCRIPT_BYTES = 65536
 _MOST_WORDS = 20  # of a launcher's own
 
@@ -146,10 +152,8 @@ def _escape_of_file(path: str, seen: set[str], *, is_shell: bool = False) -> str
 
 
 def _escape_of_script(text: str, seen: set[str]) -> str | None:
-    for words in _simple_commands(text):
-        start = next((index for index, word in enumerate(words) if not _is_prefix(word)), len(words))
-        prefix, command = words[:start], words[start:]
-        if any(map(_REPLACING.match, prefix)) and not (command and _is_native(command[0])):
+    for prefix, command in map(_split_prefix, _simple_commands(_HEREDOC.sub(_without_data, text))):
+        if any(map(_REPLACING.match, prefix)) and not (command and _is_harmless(command[0])):
             return "replaces PYTHONPATH"
         if command[:1] == ["unset"] and "PYTHONPATH" in command:
             return "unsets PYTHONPATH"
@@ -157,6 +161,17 @@ def _escape_of_script(text: str, seen: set[str]) -> str | None:
         if cause := _escape_of_file(command[1], seen, is_shell=True) if is_sourced else escape(command, seen):
             return cause
     return None
+
+
+def _without_data(heredoc: re.Match[str]) -> str:
+    """Leaves out a here-document's text, unless a shell may run it: at once, or later from a file or a variable."""
+    line = heredoc["line"]
+    readers = line + heredoc.string[heredoc.end() :] if _KEEPS_OUTPUT.search(line) else line
+    for _, command in map(_split_prefix, _simple_commands(readers)):
+        names = [Path(word).name for word in command]
+        if _SHELLS.intersection(names) or (command and not (_is_harmless(command[0]) or _PYTHON.fullmatch(names[0]))):
+            return heredoc[0]
+    return line + "\n".join([] if heredoc["quote"] else re.findall(r"(?s)(?:\$\(|`).*[)`]", heredoc["body"]))
 
 
 def _simple_commands(script: str) -> Iterator[list[str]]:
@@ -174,6 +189,11 @@ def _simple_commands(script: str) -> Iterator[list[str]]:
         yield words
 
 
+def _split_prefix(words: list[str]) -> tuple[list[str], list[str]]:
+    start = next((index for index, word in enumerate(words) if not _is_prefix(word)), len(words))
+    return words[:start], words[start:]
+
+
 def _is_prefix(word: str) -> bool:
     return word in _SHELL_WORDS or bool(re.match(r"\w+=", word))
 
@@ -185,6 +205,10 @@ def _is_command(word: str) -> bool:
 def _starts_others(word: str) -> bool:
     name = Path(word).name
     return "=" not in word and bool(name in _SHELLS or name in _LAUNCHERS or _PYTHON.fullmatch(name))
+
+
+def _is_harmless(word: str) -> bool:
+    return word in _BUILTINS or _is_native(word)
 
 
 def _is_native(word: str) -> bool:
