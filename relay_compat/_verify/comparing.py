@@ -189,26 +189,29 @@ _INSIDE = {
     Change.CONTENT_LOST: "lost content:",
     Change.ATTRIBUTES_LOST: "lost attributes:",
     Change.ATTRIBUTES_NEW: "new attributes:",
+    Change.CONTENT_NEW: "new content:",
 }
 
 
 def _inside(before: Tree, after: Tree) -> Iterator[tuple[Change, str]]:
-    """Compares the spans of each name that both runs have."""
+    """Compares the spans of each name. One that is new may hold the kinds of content that any other did."""
     found: dict[Change, tuple[dict[str, None], dict[str, None]]] = {}  # what has changed, and in which spans
-    for key, old in before.contents.items():
-        for change, what in _of_contents(old, after.contents[key]) if key in after.contents else ():
+    unheard = contents.beyond(before.content, after.content)
+    for key, new in after.contents.items():
+        changes = [*_of_contents(before.contents[key], new)] if key in before.contents else []
+        changes += [(Change.CONTENT_NEW, contents.in_words(kind)) for kind in new.content if kind in unheard]
+        for change, what in changes:
             things, spans = found.setdefault(change, ({}, {}))
             things[what] = spans[key[0]] = None
     for change, words in _INSIDE.items():
         if change in found:
             things, spans = found[change]
             yield change, f"{words} {listed(list(things))} (in {listed(list(spans), _LISTED_NAMES)})"
-    if added := contents.beyond(before.content, after.content):
-        yield Change.CONTENT_NEW, f"new content: {listed(contents.in_words(added))}"
 
 
 def _of_contents(old: contents.Contents, new: contents.Contents) -> Iterator[tuple[Change, str]]:
     absent = max(old.count - new.count, 0)  # whole spans, which are told of as missing
+    extra = max(new.count - old.count, 0)
 
     def lost(before: Counter[_Held], after: Counter[_Held]) -> list[_Held]:
         return [each for each, count in before.items() if after[each] < count - absent]
@@ -216,10 +219,14 @@ def _of_contents(old: contents.Contents, new: contents.Contents) -> Iterator[tup
     yield from ((Change.USAGE_LOST, name) for name in lost(old.usage, new.usage))
     for name, total in old.totals.items():
         now = new.totals.get(name, 0)
-        if (old.count, old.usage[name]) == (new.count, new.usage[name]) and not isclose(total, now):
+        more = new.usage[name] - old.usage[name]  # more calls explain a higher total, and fewer a lower one
+        if (more >= 0 if now < total else more == 0) and not isclose(total, now):
             yield Change.USAGE_LOWER if now < total else Change.USAGE_HIGHER, f"{name} {now:.10g} for {total:.10g}"
     kinds: list[Content] = lost(old.content, new.content)
-    yield from ((Change.CONTENT_LOST, words) for kind in kinds for words in contents.in_words(kind))
+    yield from ((Change.CONTENT_LOST, contents.in_words(kind)) for kind in kinds)
+    for kind, count in new.content.items():
+        if count > old.covered[kind] + (extra if old.covered[kind] else 0):
+            yield Change.CONTENT_NEW, contents.in_words(kind)
     yield from ((Change.ATTRIBUTES_LOST, contents.safe_to_show(name)) for name in sorted(lost(old.names, new.names)))
     added = sorted({*new.names, *new.usage} - {*old.names, *old.usage})
     yield from ((Change.ATTRIBUTES_NEW, contents.safe_to_show(name)) for name in added)

@@ -27,10 +27,14 @@ _CONTENT = (
 # A whole payload holds these too, so they are nothing new to a destination that gets it.
 _WITHIN = {
     Content.INPUT_PAYLOADS: Content.INPUT_MESSAGES | Content.TOOL_DEFINITIONS | Content.TOOL_ARGUMENTS,
-    Content.OUTPUT_PAYLOADS: Content.OUTPUT_MESSAGES | Content.TOOL_RESULTS,
+    Content.OUTPUT_PAYLOADS: Content.OUTPUT_MESSAGES | Content.OUTPUT_TEXT | Content.TOOL_RESULTS,
+    Content.OUTPUT_MESSAGES: Content.OUTPUT_TEXT,
 }
 _USAGE = re.compile(r"llm\.(token_count|cost)\..*|gen_ai\.usage\..*|nemo_relay\.llm\.cost\.total")
 _USAGE_IN_REPLY = re.compile(rf"nemo_relay\.end\.(data|output)\.({'|'.join(USAGE_KEYS)})")
+# An empty reply is still a payload. These keys hold what a model has said, or the tool that it calls.
+_REPLY = re.compile(r"(?s)nemo_relay\.end\.(?:data|output)(?:\.(.*))?")
+_SAID = ("content", "text", "output_text", "refusal", "name")
 # A payload's own keys become the ends of these names.
 _PAYLOAD_KEY = re.compile(r"(?s)^(nemo_relay\.(?:start|end|mark)\.(?:data|input|output|category_profile))(\..*)?")
 _METADATA_KEY = re.compile(r"(?s)^((?:nemo_relay\.\w+\.|openinference\.)?metadata)\..*")
@@ -38,6 +42,7 @@ _METADATA_KEY = re.compile(r"(?s)^((?:nemo_relay\.\w+\.|openinference\.)?metadat
 _NOT_COMPARED = re.compile(
     r"llm\.system|resource (telemetry\..*|nemo_relay\.version)|.*metadata\.(otel|nemo_relay)\..*"
 )
+_EMPTY_PAYLOADS = ("null", "{}")  # such as a sanitizer leaves
 _EVENT_CONTENT = {"start": Content.INPUT_PAYLOADS, "end": Content.OUTPUT_PAYLOADS, None: Content.MARK_DATA}
 _RELAYS_METADATA = ("otel.", "error.type", "exception.type")
 
@@ -59,12 +64,14 @@ class Contents:
     usage: Counter[str] = field(default_factory=Counter)
     totals: dict[str, float] = field(default_factory=dict)  # of the usage
     content: Counter[Content] = field(default_factory=Counter)
+    covered: Counter[Content] = field(default_factory=Counter)  # the content, and what is within it
 
     def add(self, facts: Facts) -> None:
         self.count += 1
         self.names.update(facts.names)
         self.usage.update(facts.usage.keys())
         self.content.update(facts.content)
+        self.covered.update(_covered(facts.content))
         for name, value in facts.usage.items():
             self.totals[name] = self.totals.get(name, 0) + value
 
@@ -83,7 +90,9 @@ def of_attributes(attributes: Mapping[str, Any], *, has_error_text: bool = False
         else:
             name, kind = _classified(key)
             names.add(name)
-            content |= kind
+            content |= Content.NONE if value in _EMPTY_PAYLOADS else kind
+            if (part := is_llm and _REPLY.fullmatch(key)) or key == "gen_ai.output.messages":
+                content |= _said(parsed(str(value)), part[1] if part else None)
     return Facts(frozenset(name for name in names if not _NOT_COMPARED.fullmatch(name)), usage, content)
 
 
@@ -104,6 +113,10 @@ def of_events(*events: Json) -> Facts:
         names |= {f"metadata.{key}" for key in table(event.get("metadata")) if not key.startswith(_RELAYS_METADATA)}
         counts = table(table(profile.get("annotated_response")).get("usage"))
         usage |= _numbers("usage", {key: value for key, value in counts.items() if key != "uncached_input_tokens"})
+        if (event.get("category"), event.get("scope_category")) == ("llm", "end"):
+            content |= _said(event.get("data"))
+            for key in USAGE_KEYS:  # with no codec, only the reply itself has them
+                usage |= _numbers(f"data.{key}", table(event.get("data")).get(key))
         if event.get("data") not in (None, {}):
             content |= _EVENT_CONTENT.get(event.get("scope_category"), Content.OTHER)
     return Facts(frozenset(names), usage, content)
@@ -115,6 +128,16 @@ def of_step(step: Json) -> Facts:
     counts = {key: value for key, value in table(step.get("metrics")).items() if key != "extra"}
     kind = Content.OUTPUT_MESSAGES if step.get("source") == "agent" else Content.INPUT_MESSAGES
     return Facts(names, _numbers("metrics", counts), kind if step.get("message") else Content.NONE)
+
+
+def _said(reply: Any, key: str | None = None) -> Content:
+    """Tells whether a model's reply, or the part of it under a key, says anything."""
+    if isinstance(reply, dict | list):
+        parts = reply.items() if isinstance(reply, dict) else ((key, each) for each in reply)
+        says = any(_said(part, name) for name, part in parts)
+    else:
+        says = reply not in (None, "", REDACTED) and (key is None or key in _SAID)
+    return Content.OUTPUT_TEXT if says else Content.NONE
 
 
 def _numbers(prefix: str, counts: Any) -> dict[str, float]:
@@ -130,17 +153,21 @@ def _numbers(prefix: str, counts: Any) -> dict[str, float]:
 
 
 def beyond(before: Content, after: Content) -> Content:
-    """Gives the kinds of content that a destination newly gets. Exception text comes and goes with failures."""
-    covered = before | Content.OTHER
+    """Gives the kinds of content that a destination newly gets."""
+    return after & ~_covered(before)
+
+
+def _covered(content: Content) -> Content:
+    """Gives what is nothing new beside this content. Exception text comes and goes with failures."""
+    covered = content | Content.OTHER
     for payload, parts in _WITHIN.items():
-        if payload in before:
+        if payload in content:
             covered |= parts
-    return after & ~covered
+    return covered
 
 
-def in_words(content: Content) -> list[str]:
-    names = (str(kind.name).lower().replace("_", " ") for kind in content)
-    return ["exception text or user ids" if name == "other" else name for name in names]
+def in_words(kind: Content) -> str:
+    return "exception text or user ids" if kind is Content.OTHER else str(kind.name).lower().replace("_", " ")
 
 
 def safe_to_show(name: str) -> str:

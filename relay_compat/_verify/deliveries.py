@@ -102,7 +102,11 @@ def collect(capture: Capture, *, is_synthetic: bool) -> tuple[Delivery, list[Del
 
 def _steady_path(destination: Destination) -> str:
     """Spells a file alike whether `activate` has made it absolute or not, and whatever id or time is in its name."""
-    return steady(destination.target.removeprefix(f"{Path.cwd()}/").removeprefix("./"))
+    return steady(_relative(destination))
+
+
+def _relative(destination: Destination) -> str:
+    return destination.target.removeprefix(f"{Path.cwd()}/").removeprefix("./")
 
 
 def _read(name: str, targets: Sequence[Target], causes: Causes | None) -> Delivery:
@@ -142,11 +146,11 @@ Row = dict[str, Delivery]  # one destination, by the name of each run that has i
 
 
 def rows(by_run: Mapping[str, Sequence[Delivery]]) -> list[Row]:
-    """Pairs the runs' destinations. One whose folder or port is made up afresh pairs with a spare one like it."""
+    """Pairs the runs' destinations. One whose folder, port or name is made up afresh pairs with a spare one like it."""
     table: list[Row] = []
     for run, deliveries in by_run.items():
         unpaired = list(deliveries)
-        for key in (lambda each: (each.kind, each.target), _likeness):
+        for key in (lambda each: (each.kind, each.target), _likeness, _form):
             for delivery in unpaired.copy():
                 spare = (row for row in table if run not in row and key(first(row)) == key(delivery))
                 if (row := next(spare, None)) is not None:
@@ -163,3 +167,11 @@ def first(row: Row) -> Delivery:
 def _likeness(delivery: Delivery) -> tuple[str, str]:
     target = delivery.target
     return delivery.kind, re.sub(r":\d+", "", target) if "://" in target else PurePath(target).name
+
+
+def _form(delivery: Delivery) -> tuple[object, ...]:
+    """A made-up name, such as a temporary file's, keeps its length and its suffix. A default in its place doesn't."""
+    if delivery.destination.file is None:
+        return _likeness(delivery)
+    path = _relative(delivery.destination)
+    return delivery.kind, len(path), PurePath(path).suffix

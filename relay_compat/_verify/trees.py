@@ -19,10 +19,17 @@ from relay_compat._verify import agent, contents, otlp
 from relay_compat._verify.contents import Contents, Facts
 
 Branch = tuple[str, ...]  # names, from the root down
-# What changes from run to run: UUIDs, hex ids, long ids with a digit, times and process ids.
-_VOLATILE = re.compile(
-    r"(?i)(?<![a-z\d])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{6,}|(?=[a-z]*\d)[a-z\d]{16,})(?![a-z\d])|\d{4,}"
+_DATE, _AFTER_SECONDS = r"\d{4}(?:[-_/.]\d\d){2}", r"(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)?"
+_TIMES = (
+    rf"(?:{_DATE}|\d{{8}})T\d{{4,6}}{_AFTER_SECONDS}",
+    rf"{_DATE}(?:[-_T ]\d\d(?:[-_:.]\d\d){{1,2}}{_AFTER_SECONDS})?",
+    rf"\d\d?(?::\d\d){{1,2}}{_AFTER_SECONDS}",
+    r"\d\d(?:-\d\d){2,5}",
+    r"\d{10}\.\d+",
 )
+_IDS = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{6,}|(?=[a-z]*\d)[a-z\d]{16,}"
+# What changes from run to run: dates and times, UUIDs, hex ids, long ids with a digit, and process ids.
+_VOLATILE = re.compile(rf"(?i)(?:(?<!\d)(?:{'|'.join(_TIMES)})|(?<![a-z\d])(?:{_IDS}))(?![a-z\d])|\d{{4,}}")
 # The number of chunks is the model's choice, and only some releases can emit the synthetic agent's metric.
 _UNCOUNTED = ("llm.chunk", "exception", agent.METRIC)
 _LONGEST_NAME = 80
@@ -32,15 +39,18 @@ _PAYLOADS = Content.INPUT_PAYLOADS | Content.OUTPUT_PAYLOADS
 # What comes and goes with the release, whatever the program does; and the releases that lack it.
 _PLAIN_SCOPE = "gen_ai has no span for a plain scope on 0.7.0"
 _GRAPH_NODE = "Relay's deepagents integration opens no scope for a graph's node from 0.8"
-_CANCELLED = "a cancelled call or scope ends, as a failure, only from 0.7"
+_CANCELLED_CALL = "a cancelled call ends only from 0.7"
+_CANCELLED_SCOPE = "a cancelled scope is marked as failed only from 0.7"
 _TOOL_TURN = "the turn that hands in tool results is a step of its own only on 0.6"
 _LACKS: dict[str, Callable[[Release], bool]] = {
     _PLAIN_SCOPE: lambda release: release.since("0.7") and not release.since("0.7.1"),
     _GRAPH_NODE: lambda release: release.since("0.8"),
-    _CANCELLED: lambda release: not release.since("0.7"),
+    _CANCELLED_CALL: lambda release: not release.since("0.7"),
+    _CANCELLED_SCOPE: lambda release: not release.since("0.7"),
     _TOOL_TURN: lambda release: True,  # our own trajectories leave it out on 0.6 too
 }
 Causes = Mapping[str, str]  # one of those, by the id of the scope's span
+_SAYS_CANCELLED = re.compile(r"^(?:tool|LLM) execution cancelled$|\bRelayCallCancelled\b")  # Relay's words, or ours
 
 
 class Node(NamedTuple):
@@ -57,7 +67,7 @@ class Node(NamedTuple):
 class Tree:
     counts: Counter[Branch] = field(default_factory=Counter)  # in order of start
     failures: Counter[Branch] = field(default_factory=Counter)
-    causes: dict[Branch, str] = field(default_factory=dict)
+    causes: Counter[tuple[Branch, str]] = field(default_factory=Counter)
     contents: dict[tuple[str, bool], Contents] = field(default_factory=dict)  # by name, and by whether they failed
 
     @property
@@ -94,7 +104,7 @@ def tree_of(kind: str, records: Sequence[Any], causes: Causes) -> Tree:
         if node.has_failed:
             tree.failures[branch] += 1
         if node.cause:
-            tree.causes[branch] = node.cause
+            tree.causes[branch, node.cause] += 1
         facts = node.facts._replace(names=frozenset(map(steady, node.facts.names)))
         tree.contents.setdefault((branch[-1], node.has_failed), Contents()).add(facts)
     return tree
@@ -114,16 +124,18 @@ def compare(before: Tree, after: Tree, old: Release, new: Release) -> tuple[Chan
     """Gives the program's own changes, and Relay's by their cause."""
     changes = difference(before, after)
     known: dict[str, Counter[Branch]] = {}
+    # A missing span is explained by the run that has it, and a missing failure by the run that lacks it.
     for branches, tree, lacking, is_status in (
         (changes.missing, before, new, False),
         (changes.new, after, old, False),
-        (changes.failing, after, old, True),
-        (changes.no_longer_failing, before, new, True),
+        (changes.failing, before, old, True),
+        (changes.no_longer_failing, after, new, True),
     ):
-        for branch in list(branches):
-            cause = tree.causes.get(branch)
-            if cause and _LACKS[cause](lacking) and (cause == _CANCELLED or not is_status):
-                known.setdefault(cause, Counter())[branch] += branches.pop(branch)
+        for (branch, cause), count in tree.causes.items():
+            if branches[branch] and _LACKS[cause](lacking) and (cause == _CANCELLED_SCOPE) == is_status:
+                explained = Counter({branch: min(count, branches[branch])})
+                known.setdefault(cause, Counter()).update(explained)
+                branches -= explained
     # What was below a scope that one release lacks has moved up for the same cause.
     parents = {branch for branches in known.values() for branch in branches}
     moved = (*changes.moved_from, *changes.moved_to)
@@ -149,8 +161,10 @@ def causes_in(events: Sequence[Json]) -> Causes:
     causes = {}
     for event in events:
         metadata = table(event.get("metadata"))
-        if "cancel" in str(metadata.get("otel.status_description")).lower():
-            causes[_span_id(event["uuid"])] = _CANCELLED
+        if _SAYS_CANCELLED.search(str(metadata.get("otel.status_description"))):
+            causes[_span_id(event["uuid"])] = _CANCELLED_CALL
+        elif metadata.get("otel.status_code") == "UNSET":  # neither its end nor an Exception has closed the scope
+            causes.setdefault(_span_id(event["uuid"]), _CANCELLED_SCOPE)
         elif event.get("category") == "agent" and "langchain_run_id" in metadata and "deepagents" in str(metadata):
             causes.setdefault(_span_id(event["uuid"]), _GRAPH_NODE)
     return causes

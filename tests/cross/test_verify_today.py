@@ -41,6 +41,29 @@ def test_a_first_release_of_the_programs_line_runs_without_us(verify, versions, 
     assert ("attributes-new" in codes(outcome, "info")) == baselines[0]
 
 
+@pytest.mark.parametrize(
+    ("options", "module", "leaks"),
+    [
+        ("", "sys", [True]),
+        pytest.param("", "relay_compat", [False], marks=long),
+        pytest.param("", "relay_compat.guardrails", [False], marks=long),
+        pytest.param("--written-for=0.6", "sys", [True, False], marks=long),
+        pytest.param("--written-for=auto", "sys", [True, False], marks=long),
+    ],
+)
+def test_relay_is_mended_only_under_options_or_for_a_program_that_imports_us(verify, options, module, leaks):
+    runs = verify("0.6.0", options, PROGRAMS / "broken_sanitizer.py", module).json["runs"]
+    assert [(run["exit_code"], run["destinations"][0]["content"]) for run in runs] == [(0, each) for each in leaks]
+
+
+@long
+@pytest.mark.parametrize("versions", ["0.6.0 0.7.3", "0.7.3 0.6.0"])
+@pytest.mark.parametrize(("cancelled", "code"), [("always", 0), ("from 0.7", 1)])
+def test_a_cancellation_is_known_only_if_both_runs_had_it(verify, versions, cancelled, code):
+    outcome = verify(versions, "", PROGRAMS / "cancels.py", cancelled)
+    assert (outcome.code, "known-difference" in codes(outcome, "info")) == (code, not code)
+
+
 def test_a_rollback_that_loses_tokens_fails(verify):
     lost = verify("0.10.4 0.7.3", "--written-for=0.10 --spans-as=installed", PROGRAMS / "costed_reply.py")
     assert (lost.code, codes(lost)) == (1, ["usage-missing", "content-missing", "attributes-missing"])

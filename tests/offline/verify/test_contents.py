@@ -11,6 +11,7 @@ from relay_compat._verify.redirecting import described
 from relay_compat._verify.running import Run
 
 LLM = {"nemo_relay.scope_type": "llm"}
+CHOICES, MESSAGES = "nemo_relay.end.data.choices", "gen_ai.output.messages"
 NODE_ID = "01a2c563-89f3-79b0-92df-5c6cb20fa81d"
 
 
@@ -39,6 +40,10 @@ def verdicts(*arguments, **keywords):
         ({"llm.token_count.prompt": 141}, {"llm.token_count.prompt": 30}, ["error usage-changed"]),
         ({"llm.token_count.prompt": 30}, {"llm.token_count.prompt": 141}, ["warning usage-changed"]),
         (LLM | {"nemo_relay.end.data.usage": '{"prompt_tokens": 5}'}, LLM, ["error usage-missing"]),
+        (LLM | {CHOICES: '[{"text": "a"}]'}, LLM | {CHOICES: '[{"text": "", "role": "a"}]'}, ["error content-missing"]),
+        (LLM | {CHOICES: '[{"text": "a"}]'}, LLM | {CHOICES: '[{"function": {"name": "add"}}]'}, []),
+        (LLM | {CHOICES: "[]"}, LLM | {CHOICES: '[{"text": "a"}]'}, []),
+        ({MESSAGES: '[{"parts": [{"content": "a"}]}]'}, {MESSAGES: '[{"parts": []}]'}, ["error content-missing"]),
         ({"llm.model_name": "m"}, {}, ["error attributes-missing"]),
         ({"llm.model_name": "m"}, {"llm.model_name": "other"}, []),
         ({}, {"tool_call.id": "1"}, ["info attributes-new"]),
@@ -48,6 +53,8 @@ def verdicts(*arguments, **keywords):
             ["error content-missing", "error attributes-missing"],
         ),
         ({}, {"gen_ai.tool.call.result": "a"}, ["info attributes-new", "error content-added"]),
+        ({"input.value": "null"}, {"input.value": "a"}, ["error content-added"]),
+        ({"output.value": "a"}, {"output.value": "{}"}, ["error content-missing"]),
         ({"input.value": "a"}, {"input.value": "a", "tool.parameters": "a"}, ["info attributes-new"]),
         ({"nemo_relay.start.data.a": "x"}, {"nemo_relay.start.data.b": "x"}, []),
         ({"llm.system": "a"}, {"llm.input_messages.0.message.content": "a"}, ["info attributes-new"]),
@@ -61,6 +68,33 @@ def test_a_loss_in_one_of_two_spans_counts_but_a_missing_span_is_told_once():
     whole = span({"llm.token_count.prompt": 5})
     assert verdicts([whole, whole], [whole, span({})]) == ["error usage-missing"]
     assert verdicts([whole, whole], [whole]) == ["error spans-missing"]
+
+
+def test_lower_tokens_count_though_there_are_more_calls():
+    five, zero = span({"llm.token_count.prompt": 5}), span({"llm.token_count.prompt": 0})
+    assert verdicts([five], [zero, zero]) == ["info spans-new", "error usage-changed"]
+    assert verdicts([five], [five, five]) == ["info spans-new"]
+
+
+@pytest.mark.parametrize("name", ["chat", "login"])
+def test_new_content_in_one_span_counts_though_another_had_its_kind(name):
+    full = span({"input.value": "a"})
+    assert "error content-added" in verdicts([full, span({}, name)], [full, span({"input.value": "a"}, name)])
+    assert verdicts([full], [full, span({"input.value": "a"}, name)]) == ["info spans-new"]
+
+
+@pytest.mark.parametrize(
+    ("category", "change", "said"),
+    [
+        ("llm", {"usage": None}, ["error usage-missing"]),
+        ("llm", {"content": [{"type": "text", "text": ""}]}, ["error content-missing"]),
+        ("tool", {"usage": None, "content": ""}, []),
+    ],
+)
+def test_the_reply_in_an_event_counts_without_a_codec(category, change, said):
+    reply = {"model": "m", "content": [{"type": "text", "text": "a"}], "usage": {"input_tokens": 5}}
+    end = {"uuid": "1", "name": "chat", "timestamp": "", "scope_category": "end", "category": category}
+    assert verdicts([end | {"data": reply}], [end | {"data": reply | change}], "atof") == said
 
 
 def test_a_lost_status_is_an_error():

@@ -14,7 +14,8 @@ from relay_compat._verify.running import Program, Run
 
 GRAPH_NODE = {"langchain_run_id": "1", "lc_versions": {"deepagents": "0.6"}}
 CANCELLED = {"otel.status_code": "ERROR", "otel.status_description": "tool execution cancelled"}
-FAILED = {"otel.status_code": "ERROR", "otel.status_description": "KeyError"}
+UNSET = {"otel.status_code": "UNSET"}
+FAILED = {"otel.status_code": "ERROR", "otel.status_description": "the order can't be cancelled"}
 
 
 def scope(path, metadata=None):
@@ -29,7 +30,7 @@ def tree_of(*events):
 
 
 def delivery(*events, kind="atof", target="out", has_content=False, forbids_content=False):
-    table = (Endpoint, {"capture_content": False}) if forbids_content else (AtofFile, {})
+    table = (Endpoint, {"capture_content": False}) if forbids_content else (AtofFile, {"filename": target})
     return Delivery(described(kind, *table), target, list(events), tree_of(*events), has_content)
 
 
@@ -45,6 +46,11 @@ def judged(by_release):
         ("hermes-20261226_162400_a1b2c3", "hermes-*_*_*"),
         ("call_Zx81kLmNoPqRsTuVwXyZ", "call_*"),
         ("worker-48213", "worker-*"),
+        ("events-2026-12-26_16-24-00.jsonl", "events-*.jsonl"),
+        ("job 2026-12-26T16:24:00.123+01:00", "job *"),
+        ("job 20261226T162400Z", "job *"),
+        ("job at 6:24:00.5", "job at *"),
+        ("job 1798300000.25", "job *"),
         ("gpt-4o step 2", "gpt-4o step 2"),
         ("SummarizationMiddleware", "SummarizationMiddleware"),
     ],
@@ -70,7 +76,14 @@ def test_a_scope_that_never_ends_and_a_chunk_are_not_counted():
         ([scope("a/n", GRAPH_NODE)], [], [("info", "known-difference")]),
         ([scope("a/n", GRAPH_NODE) | {"category": "llm"}], [], [("error", "spans-missing")]),
         ([scope("a/n", {"langchain_run_id": "1"})], [], [("error", "spans-missing")]),
-        ([scope("a/n")], [scope("a/n", CANCELLED)], [("info", "known-difference")]),
+        ([scope("a/n")], [scope("a/n", CANCELLED)], [("error", "spans-failing")]),
+        ([scope("a/n", UNSET)], [scope("a/n", FAILED)], [("info", "known-difference")]),
+        ([scope("a/n", UNSET)], [], [("error", "spans-missing")]),
+        (
+            [scope("a/n", UNSET), scope("a/n") | {"uuid": "other"}],
+            [scope("a/n", FAILED)] * 2,
+            [("error", "spans-failing"), ("info", "known-difference")],
+        ),
         ([], [scope("a/n", CANCELLED)], [("info", "known-difference")]),
         ([scope("a/n")], [scope("a/n", FAILED)], [("error", "spans-failing")]),
         ([scope("a/n", FAILED)], [scope("a/n", FAILED)], []),
@@ -94,8 +107,14 @@ def test_destinations_pair_by_target_and_then_by_name():
         "0.7.3": [delivery(two, target="fixed"), delivery(one, target="tmp-y/a")],
     }
     assert judged(runs) == [("warning", "releases-differ")]
-    runs["0.7.3"][1].target = "tmp-x/b"
-    assert ("error", "telemetry-missing") in judged(runs)
+
+
+@pytest.mark.parametrize(
+    ("after", "is_paired"), [("tmpq0_zt3kw.jsonl", True), ("events.jsonl", False), ("tmpq0_zt3kw.jsonp", False)]
+)
+def test_a_file_whose_name_is_made_up_pairs_with_one_of_the_same_form(after, is_paired):
+    runs = {"0.6.0": [delivery(scope("a"), target="tmpx8kd02mv.jsonl")], "0.7.3": [delivery(scope("a"), target=after)]}
+    assert (("error", "telemetry-missing") not in judged(runs)) == is_paired
 
 
 @pytest.mark.parametrize(("kind", "severity"), [("full", "error"), ("logs", "warning")])
