@@ -31,8 +31,11 @@ CHANGES = (
     changed(
         "plain_callbacks",
         f"tools.execute llm.execute llm.stream_execute {_CONDITIONS} "
-        + intercept_registrations("tool_request", "llm_request"),
-        "A managed call runs plain functions on the caller's loop, not on another thread.",
+        + intercept_registrations(
+            "tool_request", "llm_request", "tool_execution", "llm_execution", "llm_stream_execution"
+        ),
+        "Plain functions run on the caller's loop, not on another thread, and `next` no longer hands on an intercept's "
+        "context variables.",
         keeps_form=True,
     ),
     changed(

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import itertools
+import re
 from _queue import SimpleQueue
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
@@ -10,6 +11,7 @@ from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any
 
+from adapters_v07.intercept_context import handing_on, keeping_back
 from relay_compat._runtime.callbacks import is_async
 from relay_compat._runtime.calls import Callback
 from relay_compat._runtime.threads import is_on_a_loop
@@ -18,6 +20,7 @@ from relay_compat._written_for.api import Api
 from relay_compat._written_for.wrapping import fitting, like, settled
 
 _MOST_THREADS = 256
+_EXECUTION_INTERCEPT = re.compile("register_(tool|llm|llm_stream)_execution")
 
 
 class _Pool:
@@ -50,7 +53,7 @@ def on_threads(below: Api, name: str) -> Callback:
     """Makes the step for a program for 0.6, whose plain functions may block, or run a loop of their own."""
     function = below[name]
     if "register" in name:
-        return fitting(function, _off_the_loop)
+        return fitting(function, handing_on if _EXECUTION_INTERCEPT.search(name) else _off_the_loop)
 
     def execute(name: str, payload: Any, func: Callback, *more: Any, **options: Any) -> Any:
         start = partial(function, name, payload, _off_the_loop(func), *more, **options)
@@ -63,6 +66,8 @@ def on_threads(below: Api, name: str) -> Callback:
 def on_the_loop(below: Api, name: str) -> Callback:
     """Makes the step for a later program. A blocked function then holds up its own loop, not 0.6's few threads."""
     function = below[name]
+    if _EXECUTION_INTERCEPT.search(name):
+        return fitting(function, keeping_back)
     if "register" in name:
         return function  # type: ignore[no-any-return]  # 0.6 can't await middleware
 

@@ -13,6 +13,7 @@ from relay_compat._runtime import hooks
 from relay_compat._runtime.callbacks import is_async
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
+from relay_compat._written_for.attempts import Attempt, arriving
 from relay_compat._written_for.wrapping import (
     TranslatedStream,
     Translation,
@@ -97,19 +98,23 @@ class _Call:
 
     def __init__(self) -> None:
         self.has_begun = False
-        self._errors: list[tuple[str, BaseException]] = []  # each with the text that Relay's own error ends in
+        self.attempts: list[Attempt] = []
+        # Each with the text that Relay's own error ends in, and the attempt that led to it.
+        self._errors: list[tuple[str, Attempt | None, BaseException]] = []
 
-    def note(self, error: BaseException) -> BaseException:
-        self._errors.append((_text(error), error))
+    def note(self, error: BaseException, attempt: Attempt | None = None) -> BaseException:
+        self._errors.append((_text(error), attempt, error))
         return error
 
-    def original_of(self, error: BaseException) -> BaseException:
+    def original_of(self, error: BaseException, attempt: Attempt | None = None) -> BaseException:
+        """Prefers the attempt's own errors. One that came by way of an older intercept may be noted under none."""
         if type(error) is not RuntimeError or not str(error).startswith("internal error"):
             return error
         if (number := _NUMBER.search(str(error))) and number[0] in _numbered:
             return _numbered.pop(number[0])
-        for each in reversed(self._errors):
-            text, original = each
+        own = [each for each in self._errors if each[1] is attempt]
+        for each in reversed(self._errors + own):
+            text, _, original = each
             if _readable(str(error)).endswith(_readable(text)):
                 self._errors = [other for other in self._errors if other is not each]
                 return original
@@ -160,14 +165,21 @@ def _begin(proceed: Callback, name: str, *arguments: Any, **options: Any) -> Any
     asked_for = _current_call()
     call = _Call() if asked_for is None or asked_for.has_begun else asked_for  # one that has begun encloses this one
     call.has_begun = True
-    note = partial(_note_in, ref(call))
-    arguments = (name, *arguments[:1], *[partial(_call_translating, callback, note) for callback in arguments[1:]])
+    if len(arguments) > 1:
+        payload, func, *of_a_stream = arguments
+        note = partial(_note_in, ref(call), None)
+        of_a_stream = [partial(_call_translating, callback, note) for callback in of_a_stream]
+        arguments = (payload, partial(_call_func, func, ref(call), call.attempts), *of_a_stream)
     if call is asked_for:
-        return proceed(*arguments, **options)
-    running = call_with(_call, ref(call), proceed, *arguments, **options)
+        return proceed(name, *arguments, **options)
+    running = call_with(_call, ref(call), proceed, name, *arguments, **options)
     if hasattr(running, "add_done_callback"):
         running.add_done_callback(call.end_unasked)  # this also keeps the call alive
     return running
+
+
+def _call_func(func: Callback, reference: "ref[_Call]", attempts: list[Attempt], payload: Any) -> Any:
+    return _call_translating(func, partial(_note_in, reference, arriving(attempts)), payload)
 
 
 def _current_call() -> _Call | None:
@@ -175,14 +187,14 @@ def _current_call() -> _Call | None:
     return current() if current else None
 
 
-def _note_in(reference: "ref[_Call]", error: BaseException) -> BaseException:
-    call = reference()
-    return call.note(error) if call else error
+def _note_in(reference: "ref[_Call]", attempt: Attempt | None, error: BaseException) -> BaseException:
+    call = reference()  # on 0.6 a function begins on Relay's thread, and is in its attempt's context only by now
+    return call.note(error, attempt or arriving(call.attempts)) if call else error
 
 
 def _note_in_current_call(error: BaseException) -> BaseException:
     if current := _call.get():
-        return _note_in(current, error)
+        return _note_in(current, None, error)
     number = f"(error {next(_numbers)})"
     _numbered[number] = error
     return RuntimeError(f"{_text(error)} {number}")
@@ -190,8 +202,16 @@ def _note_in_current_call(error: BaseException) -> BaseException:
 
 def _in_its_call(intercept: Callback) -> Callback:
     async def run(*arguments: Any) -> Any:  # as a coroutine, it runs in the call's context on 0.6 too
+        *given, next_call = arguments
         call = _current_call() or _Call()
-        return await settled(_call_translating(_intercept, call.note, intercept, call.original_of, *arguments))
+
+        def try_next(payload: Any) -> Any:
+            attempt = Attempt()
+            running = attempt.start(call.attempts, next_call, payload)
+            return _translated(running, partial(call.original_of, attempt=attempt))
+
+        note = partial(call.note, attempt=arriving(call.attempts))
+        return await settled(_call_translating(intercept, note, *given, try_next))
 
     return run
 

@@ -21,6 +21,23 @@ def test_each_of_many_concurrent_calls_gets_its_own_exception(relay):
     }
 
 
+def test_so_does_each_of_an_intercepts_concurrent_attempts(relay):
+    assert answer_of(relay, "0.11", "failing_calls.py", "concurrent_attempts") == {"own": 100}
+
+
+@pytest.mark.parametrize(
+    ("line", "tenants", "model", "stream"),
+    [("0.6", [*"abcd"], "caller++", "caller+"), ("0.7", ["caller"] * 4, "caller", "caller")],
+)
+def test_an_intercepts_context_variables_reach_what_it_calls_only_before_0_7(relay, line, tenants, model, stream):
+    assert answer_of(relay, line, "intercept_context.py") == {
+        "tool": tenants,
+        "model": model,
+        "stream intercept": [stream],
+        "caller": "caller",
+    }
+
+
 @pytest.mark.on_every_line_alike
 def test_failed_calls_are_freed(relay):
     assert answer_of(relay, "0.11", "failing_calls.py", "errors_left_alive") <= 2  # Relay may still hold the last

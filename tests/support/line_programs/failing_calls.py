@@ -78,6 +78,28 @@ async def concurrent_failures():
     return seen | {"guardrail": await owners_of(call)}
 
 
+async def concurrent_attempts():
+    """Counts whose error each `next` of one call gets, where all have the same text."""
+    seen = Counter()
+
+    async def fan_out(_context, next_call):
+        seen.update(await owners_of(lambda user: next_call({"user": user})))
+        return ToolExecutionInterceptOutcome(None)
+
+    async def pass_on(context, next_call):
+        await next_call(context.args)
+
+    async def tool(args):
+        await all_started.wait()
+        raise RateLimitError(args["user"])
+
+    all_started = asyncio.Barrier(len(USERS))
+    for priority, intercept in enumerate((fan_out, pass_on)):
+        intercepts.register_tool_execution(intercept.__name__, priority, intercept)
+        await tools.execute("tool", {}, tool)
+    return seen
+
+
 async def errors_left_alive():
     alive = weakref.WeakSet()
 
