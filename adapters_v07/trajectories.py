@@ -21,7 +21,7 @@ def name_answering_model(trajectory: Trajectory) -> None:
             call.body.get("model"),
             profile(call.start).get("model_name"),
             call.annotated_request.get("model"),
-            call.content.get("model"),
+            call.content.get("model") if _has_known_form(call.content) else None,
         )
         assign(step, "model_name", next((name for name in names if isinstance(name, str)), None))
 
@@ -73,12 +73,21 @@ def count_tokens(trajectory: Trajectory) -> None:
             step.setdefault("metrics", {}).update(known)
 
 
+def _has_known_form(request: Json) -> bool:
+    """Tells whether later lines can decode a request. Their codecs take more than the installed ones may."""
+    if "messages" in request:
+        return all("role" in message for message in _listed(request["messages"]))
+    return not request.keys().isdisjoint(("input", "instructions", "contents"))
+
+
 def _continues(call: Call) -> bool:
     """Judges by the request's last message that is no instruction."""
     content = call.content
     # Of a Responses request's own items, Relay reads only those that have a type.
     typed_items = [item for item in _listed(content.get("input")) if "type" in item]
-    for messages in (_listed(call.annotated_request.get("messages")), _listed(content.get("messages")), typed_items):
+    # Of a chat's own messages it never reads the type, which LangChain's have in place of a role.
+    chat = [message | {"type": "message"} for message in _listed(content.get("messages"))]
+    for messages in (_listed(call.annotated_request.get("messages")), chat, typed_items):
         for message in reversed(messages):
             item = table(message.get("value")) if message.get("role") == "provider_native" else message
             if item.get("role") not in _INSTRUCTING_ROLES:

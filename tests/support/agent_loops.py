@@ -89,6 +89,13 @@ async def content_parts():
         await tools.execute("screenshot", {}, lambda _, parts=parts: parts)
 
 
+async def requests_of_no_known_api():
+    """The first has its messages as LangChain serializes them. No reply names a model."""
+    for request in ({"messages": [{"type": "human", "data": {"content": "Rain?"}}]}, {"prompt": "Rain?"}):
+        await call({"model": "asked", **request}, {"type": "ai", "content": "Yes."})
+    await call({"model": "asked", "messages": [QUESTION]}, {"content": "Yes."})
+
+
 async def streams_left_at_the_last_chunk():
     async def chunks(_):
         yield {"chunk": 1}
@@ -151,5 +158,5 @@ def cases():
         for has_ids in (True, False)
     }
     others = (overlapping_calls, subagents, content_parts, streams_left_at_the_last_chunk, cancellations, prices)
-    others += (calls_that_only_their_ids_tell_apart,)
+    others += (calls_that_only_their_ids_tell_apart, requests_of_no_known_api)
     return loops | {case.__name__: case() for case in others}
