@@ -10,7 +10,7 @@ A range gives the installed release if it allows that, and otherwise the nearest
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,16 +18,17 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from relay_compat._errors import UnreadableError
 from relay_compat._installed import Installed, distributions_in
-from relay_compat._releases import DISTRIBUTION, Release, nearest_release
+from relay_compat._releases import DISTRIBUTION, SUPPORTED, Release, nearest_release
 
 if TYPE_CHECKING:  # `packaging` is loaded only once something requires Relay
-    from relay_compat._detect.evidence import Clue
+    from relay_compat._detect.evidence import Clue, Evidence
     from relay_compat._detect.ranges import Range
 
 _SITES = {"site-packages", "dist-packages"}
 _OURS = (DISTRIBUTION, "relay-compat")
 _EXTRA = re.compile(r"""extra *== *["']([^"']+)["']""")
 _NAME_AND_URL = re.compile(r"^[\w.-]+\s*(\[.*?\])?\s*(@.*)?")
+_OVERRIDE_FILE = re.compile(r"[-_./\\]overrides?\.(txt|in)$")  # such as requirements-override.txt
 
 Need = Sequence["Range"]  # at least one of these holds
 
@@ -129,7 +130,8 @@ def _holds(marker: str, extra: str) -> bool:
 
 class _Pins(NamedTuple):
     asked: list[Need]  # by manifests and requirements files
-    recorded: list[Need]  # by locks, constraints and Dockerfiles, which may be the means of a move
+    recorded: list[Need]  # by locks, constraints, overrides and Dockerfiles, which may be the means of a move
+    evidence: "list[Evidence]"  # of those that are asked, or else of the others
 
 
 class OwnLines:
@@ -151,19 +153,37 @@ class OwnLines:
 
     def release_of(self, file: str | None) -> Release | None:
         """Gives a file's release, or None if nothing tells. Code that has no file is the program's."""
+        source = self._source_of(file)
+        if isinstance(source, RequiringPackage):
+            return release_for(source.needs, self._installed)
+        return _by_pins(source, self.packages, self._installed)
+
+    def why_unknown(self, file: str | None) -> str:
+        """Says why `release_of` gives None."""
+        source = self._source_of(file)
+        if isinstance(source, RequiringPackage):
+            return f"{source.requirement}, which is none of {SUPPORTED}"
+        if source is None:
+            return f"it has no pin of {DISTRIBUTION}, and its packages' ranges name no one line"
+        unsupported = [item for item in source.evidence if not release_for([[_range_of(item)]], self._installed)]
+        if unsupported:
+            return f"{unsupported[0].place} pins {DISTRIBUTION} {unsupported[0].says}, which is none of {SUPPORTED}"
+        pins = ", ".join(f"{item.says} in {item.place}" for item in source.evidence)
+        return f"its pins of {DISTRIBUTION} disagree: {pins}"
+
+    def _source_of(self, file: str | None) -> RequiringPackage | _Pins | None:
         path = _real(file) if file else self._program
         if owner := next((each for each in self.packages if each.owns(path)), None):
-            return release_for(owner.needs, self._installed)
+            return owner
         if not _is_installed(path):
-            return _by_pins(_pins_of_script(path) or _pins_around(path.parent), self.packages, self._installed)
+            return _pins_of_script(path) or _pins_around(path.parent)
         if path != self._program:
-            return self.release_of(None)
-        # Such as gunicorn, serving the project there.
-        return _by_pins(_pins_around(self._folder_at_start), self.packages, self._installed)
+            return self._source_of(None)
+        return _pins_around(self._folder_at_start)  # such as gunicorn, serving the project there
 
 
 def _by_pins(pins: _Pins | None, packages: Sequence[Requirer], installed: Release) -> Release | None:
-    asked, recorded = pins or ([], [])
+    asked, recorded, _ = pins or ([], [], [])
     needs = asked or _shared_needs(packages, installed)
     for need in recorded:
         if release_for([*needs, need], installed):
@@ -222,16 +242,29 @@ def _telling(clues: Iterable["Clue"]) -> "list[Clue]":
 
 def _pins_in(clues: "Sequence[Clue]") -> _Pins | None:
     from relay_compat._detect.evidence import Evidence
-    from relay_compat._detect.ranges import pep440
     from relay_compat._detect.verdict import claims_of, declared
 
-    def needs(*kinds: str) -> Iterator[Need]:
-        for claim in claims_of([item for item in evidence if item.kind in kinds]):
-            if claim.narrows:
-                yield [item.range or pep440(f"=={item.version}") for item in claim.evidence]
+    def claims(*kinds: str) -> "list[Sequence[Evidence]]":
+        return [
+            each.evidence for each in claims_of([item for item in evidence if _kind(item) in kinds]) if each.narrows
+        ]
+
+    def needs(groups: "list[Sequence[Evidence]]") -> list[Need]:
+        return [[*map(_range_of, group)] for group in groups]
 
     locked = (clue for clue in clues if isinstance(clue, Evidence) and clue.kind == "lock")
     evidence = [*declared(clues), *(item for item in locked if item.package == DISTRIBUTION)]
     evidence = [item for item in evidence if item.ecosystem == "python"]
-    pins = _Pins([*needs("manifest", "requirements")], [*needs("lock", "constraint", "dockerfile")])
+    asked, recorded = claims("manifest", "requirements"), claims("lock", "constraint", "override", "dockerfile")
+    pins = _Pins(needs(asked), needs(recorded), [item for group in asked or recorded for item in group])
     return pins if any(pins) else None
+
+
+def _kind(item: "Evidence") -> str:
+    return "override" if _OVERRIDE_FILE.search(item.path) else item.kind
+
+
+def _range_of(item: "Evidence") -> "Range":
+    from relay_compat._detect.ranges import pep440
+
+    return item.range or pep440(f"=={item.version}")

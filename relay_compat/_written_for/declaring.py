@@ -133,7 +133,7 @@ def _release_of_file(file: str | None) -> Release:
     _own_lines().search(_import_folders())  # the program may have added some
     release = _own_lines().release_of(file)
     if release is None:
-        cause = "it has no pin of nemo-relay, and its packages' ranges name no one line"
+        cause = printable(_own_lines().why_unknown(file))
         warn_once(f"nothing tells which Relay the program is for ({cause}), so it gets {installed()}; {_FLAG_HINT}")
     _adapt_for(release or installed())
     return release or installed()

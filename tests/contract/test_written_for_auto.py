@@ -1,6 +1,7 @@
 """`--written-for auto` gives each file the line that its metadata asks for, and each line sees its own version."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -76,8 +77,9 @@ def test_each_package_gets_its_own_line_and_a_script_its_projects(relay):
         ({}, "0.8"),
         ({"main.py": f'# /// script\n# dependencies = ["nemo-relay==0.7.*"]\n# ///\n{REPORTER}'}, "0.7"),
         ({"uv.lock": 'version = 1\n[[package]]\nname = "nemo-relay"\nversion = "0.11.2"\n'}, "0.8"),
+        ({"requirements.txt": "nemo-relay==0.7.3", "requirements-override.txt": "nemo-relay==0.11.2"}, "0.7"),
     ],
-    ids=["no pin", "its own header", "the lock of an override"],
+    ids=["no pin", "its own header", "the lock of an override", "the file of an override"],
 )
 def test_a_script_with_no_pin_of_its_own_follows_its_packages(relay, files, line):
     install("adapter", "nemo-relay>=0.8,<0.9; extra == 'runtime'")
@@ -95,11 +97,25 @@ def test_a_package_in_a_folder_that_the_program_adds_later_gets_its_line(relay):
     assert (seen["__main__"]["line"], seen["vendored"]["line"]) == ("0.9", "0.7")
 
 
-def test_where_nothing_tells_it_says_so_and_names_the_flag(relay):
-    write("main.py")
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({}, "it has no pin"),
+        ({"requirements.txt": "nemo-relay==0.5.0"}, r"requirements.txt:1 pins nemo-relay 0.5.0, which is none of"),
+        ({"constraints.txt": "nemo-relay<0.6"}, r"constraints.txt:1 pins nemo-relay <0.6, which is none of"),
+        (
+            {"requirements-a.txt": "nemo-relay==0.7.3", "requirements-b.txt": "nemo-relay>=0.9"},
+            r"its pins of nemo-relay disagree: 0.7.3 in \S+-a.txt:1, >=0.9 in \S+-b.txt:1",
+        ),
+    ],
+    ids=["no pin", "too old", "constrained", "conflict"],
+)
+def test_where_nothing_tells_it_says_why_and_names_the_flag(relay, files, cause):
+    for name, text in ({"main.py": REPORTER} | files).items():
+        write(name, text)
     done = run(relay, "main.py")
     assert done.answer["__main__"]["line"] == line_of(relay)
-    assert "nothing tells which Relay" in done.err
+    assert re.search(f"nothing tells which Relay .*{cause}", done.err)
     assert done.err.count("--written-for LINE") == 1
 
 
