@@ -43,6 +43,7 @@ _SESSION_KEYS = ("codex_subagent_session_id", "subagent_session_id", "subagent_i
 _SESSION_HEADERS = ("x-dynamo-session-id", "x-dynamo-parent-session-id")
 _SENDING_REQUESTS = ("llm_call_execute", "llm_stream_call_execute", "llm_request_intercepts")
 _GENERATOR_FLAGS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+_POOL_MODULES = {"threading", "queue", "concurrent", "asyncio", "anyio"}
 _CAPTURES = ("capture_propagation_context", "capture_traceparent")
 _WITH_PARENT = (*hooks.MARKS, *hooks.MANUAL_CALLS, *hooks.MANAGED_CALLS)
 
@@ -363,7 +364,7 @@ def _current(top: Scope, visit: _Visit | None, handle: Any, *, is_push: bool) ->
 
     def is_passed_over(scope: _Turn) -> bool:
         inside = _who_is_inside(scope)
-        if scope.has_ended or inside is None or scope in own or inside.runner in related:
+        if scope.has_ended or inside is None or scope in own or inside.runner in related or _is_handed_on(scope):
             return scope.has_ended
         return inside.tie >= tie
 
@@ -371,6 +372,12 @@ def _current(top: Scope, visit: _Visit | None, handle: Any, *, is_push: bool) ->
     while isinstance(current, _Turn) and current.below and is_passed_over(current):
         current = current.below
     return named if named and named not in current.lineage() else current
+
+
+def _is_handed_on(scope: _Turn) -> bool:
+    """Whether Relay has copied it from one callback's stack to this one's, as an intercept's `next` does from 0.7."""
+    here = stack_variable.get(None)
+    return here is not None and scope.stack is not here and scope.stack is not scope.home.stack
 
 
 def _tie(top: Scope, visit: _Visit | None) -> _Tie:
@@ -399,7 +406,19 @@ def _is_overlapped(scope: Scope) -> bool:
 def _who_is_inside(scope: _Turn) -> _Visit | None:
     """None if whoever pushed the scope has finished, and so has left it to others."""
     visit = scope.visit()
-    return None if visit is None or (isinstance(visit.runner, asyncio.Future) and visit.runner.done()) else visit
+    return None if visit is None or _has_finished(visit.runner) else visit
+
+
+def _has_finished(runner: Any) -> bool:
+    """A pool's thread hands its result on before it lets go of the job's context."""
+    if isinstance(runner, asyncio.Future):
+        return runner.done()
+    frame = sys._current_frames().get(runner)
+    if frame is None:
+        return False
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _POOL_MODULES:
+        frame = frame.f_back
+    return frame is None
 
 
 def _above(scope: Scope) -> Iterator[_Turn]:

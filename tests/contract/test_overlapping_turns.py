@@ -84,6 +84,12 @@ def test_other_shapes_of_overlap(relay, play, parents, said):
     assert plays(relay)[play] == {"parents": parents, "unended": [], "said": said}
 
 
+def test_each_attempt_of_an_intercept_has_the_tool_under_its_own_scope(relay):
+    played = plays(relay)["attempts_of_an_intercept_that_overlap"]
+    assert (played["parents"]["inside one"], played["parents"]["inside two"]) == ("one", "two")
+    assert (played["said"], played["unended"]) == ([True, True], [])
+
+
 def test_a_nested_fan_out_has_every_parent_right(relay):
     played = plays(relay)["a_nested_fan_out"]
     assert len(played["parents"]) == 80
@@ -118,6 +124,7 @@ def test_a_request_names_its_agents_and_its_trace(relay):
         "handed_over_after_other_stacks_were_made",
         "handed_on_by_a_context_that_was_handed_it",
         "a_scope_that_was_never_popped",
+        "a_scope_that_an_intercept_opens",
     ],
 )
 def test_a_program_without_overlap_is_as_on_relay_alone(relay, play):

@@ -471,6 +471,44 @@ def handed_on_by_a_context_that_was_handed_it():
         in_a_thread(worker)
 
 
+async def call_through(intercept):
+    """Has `intercept(proceed)` around a tool that opens a scope, and tries a forbidden call in it."""
+
+    async def body(_):
+        name = scope.get_handle().name
+        with step(f"inside {name}"):
+            return as_result(await is_blocked(f"forbidden in {name}"))
+
+    async def middleware(*arguments):
+        *_, given, proceed = arguments
+        given = getattr(given, "args", given)
+        result = await (intercept(lambda: proceed(given)) if given else proceed(given))
+        return nemo_relay.ToolExecutionInterceptOutcome(getattr(result, "result", result))
+
+    with agent() as handle:
+        scope_local.register_tool_execution(handle, "around", 1, middleware)
+        result = await nemo_relay.tools.execute("tool", {"outer": True}, body)
+    return getattr(result, "result", result)
+
+
+async def attempt(name, proceed):
+    with step(name) as handle:
+        forbid(handle, f"forbidden in {name}")
+        await asyncio.sleep(0)
+        result = await proceed()
+    return getattr(result, "result", result)
+
+
+@play
+def a_scope_that_an_intercept_opens():
+    return call_through(lambda proceed: attempt("retry", proceed))
+
+
+@play
+def attempts_of_an_intercept_that_overlap():
+    return call_through(lambda proceed: asyncio.gather(attempt("one", proceed), attempt("two", proceed)))
+
+
 @play
 def a_scope_that_was_never_popped():
     with agent():
