@@ -1,5 +1,7 @@
 """A file that names Relay in a way that no parser reads is reported, by `detect` and by `scan`."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from relay_compat import detect
@@ -135,7 +137,7 @@ def test_what_may_overrule_a_pin_that_was_read_is_unchecked(scratch, files, plac
 def test_a_build_argument_may_overrule_a_range(scratch, default, pin):
     dockerfile = f'FROM a\nARG V={default}\nRUN pip install "nemo-relay{pin}"'
     write(scratch, {"Dockerfile": dockerfile, "compose.yaml": "args:\n  V: '0.9'"})
-    for found in (detect("."), detect()):
+    for found in [detect(".")] if find_spec("nemo_relay") else [detect("."), detect()]:  # an installed one comes first
         assert (found.line, [(each.path, each.line) for each in found.findings]) == ("0.7", [("compose.yaml", 2)])
 
 
