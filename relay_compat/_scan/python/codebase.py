@@ -279,7 +279,8 @@ class Codebase(Syntax):
         self._files, self._folder, self._external = files, PurePath(folder), external
         self._modules: dict[str, ast.Module | None] = {}
         self._followed = 0
-        self._searches: dict[tuple[str, str], bool] = {}
+        self._searches: dict[tuple[str, tuple[str, ...]], bool] = {}
+        self._having: dict[str, list[str]] = {}  # files, by a word
         self._tests: dict[Callable[[bytes], bool], bool] = {}
 
     def read(self, path: str) -> ast.Module:
@@ -297,14 +298,18 @@ class Codebase(Syntax):
                 self._followed += len(self._contents[path])
         return self._modules.get(path)
 
-    def read_mentions(self, word: str, pattern: str) -> bool:
-        """Parses the files that have `word`, and `pattern` too. False if they are too much, or one can't be read."""
-        if (word, pattern) not in self._searches:
+    def read_mentions(self, word: str, *patterns: str) -> bool:
+        """Parses the files that have `word`, and one of `patterns`. False if they are too much, or one can't be read.
+
+        Each pattern is searched by itself, which is many times faster for one that begins with plain text.
+        """
+        if (word, patterns) not in self._searches:
+            searches = [re.compile(pattern.encode()).search for pattern in patterns]
             unread = (path for path in self._files_with(word) if not self._modules.get(path))
-            found = [path for path in unread if re.search(pattern.encode(), self._contents[path])]
+            found = [path for path in unread if any(search(self._contents[path]) for search in searches)]
             is_little = sum(len(self._contents[path]) for path in found) <= _MOST_FOR_ONE_NAME
-            self._searches[word, pattern] = is_little and None not in [self._read_if_possible(path) for path in found]
-        return self._searches[word, pattern]
+            self._searches[word, patterns] = is_little and None not in [self._read_if_possible(path) for path in found]
+        return self._searches[word, patterns]
 
     def any_file(self, test: Callable[[bytes], bool]) -> bool:
         """Whether the text of any file passes a test. Nothing is parsed for it."""
@@ -321,7 +326,9 @@ class Codebase(Syntax):
         encoded = word.encode()
         if word.isidentifier() and len(self._searches) > _SEARCHES_WORTH_AN_INDEX:
             return self._by_word.get(encoded, [])
-        return [path for path, data in self._contents.items() if encoded in data]
+        if word not in self._having:
+            self._having[word] = [path for path, data in self._contents.items() if encoded in data]
+        return self._having[word]
 
     @cached_property
     def _by_word(self) -> dict[bytes, list[str]]:

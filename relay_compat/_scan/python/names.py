@@ -232,8 +232,8 @@ class Readers:
         # A list of imported names is searched only so far. A longer one counts as having the name.
         lists = (rf"{start}(?:{part}{{0,2000}}?\b{name}\b|{part}{{2000}})" for start, part in _IMPORT_LISTS)
         takes_it = rf"\s++import\s++(?:\*|{'|'.join(lists)})"
-        uses_it = rf"{stem}(?:\.{name}\b|{takes_it})|" + _has_both(rf"{stem}\s++as\s", rf"\.{name}\b")
-        are_all = not stem.isidentifier() or code.read_mentions(stem, uses_it)
+        uses_it = rf"{stem}(?:\.{name}\b|{takes_it})", _has_both(rf"{stem}\s++as\s", rf"\.{name}\b")
+        are_all = not stem.isidentifier() or code.read_mentions(stem, *uses_it)
         if path.endswith("__init__.py"):
             are_all &= code.read_mentions("from .", rf"from \.+{takes_it}")
         unsorted = code.foreign_reads[variable.name]
@@ -261,7 +261,7 @@ class Readers:
     def _reads_of_attribute(self, name: str) -> _AttributeReads:
         if name not in self._attributes:
             names, code, word = self._names, self._code, re.escape(name)
-            are_all = code.read_mentions(name, rf"\.{word}\b|" + _has_both(r"getattr\(", f"[\"']{word}[\"']"))
+            are_all = code.read_mentions(name, rf"\.{word}\b", _has_both(r"getattr\(", f"[\"']{word}[\"']"))
             self._attributes[name] = found = _AttributeReads(defaultdict(list), defaultdict(list), [], [], are_all)
             for read in list(code.attributes.get(name, ())):
                 for kind in names.classes(read.value):
@@ -292,4 +292,4 @@ class Readers:
 
 def _has_both(one: str, other: str) -> str:
     """Makes the pattern of a text that has both patterns, anywhere."""
-    return rf"\A(?=(?s:.*?){one})(?=(?s:.*?){other})"
+    return rf"\A(?=(?s:.*){one})(?=(?s:.*){other})"
