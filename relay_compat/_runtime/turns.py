@@ -43,7 +43,6 @@ _SESSION_KEYS = ("codex_subagent_session_id", "subagent_session_id", "subagent_i
 _SESSION_HEADERS = ("x-dynamo-session-id", "x-dynamo-parent-session-id")
 _SENDING_REQUESTS = ("llm_call_execute", "llm_stream_call_execute", "llm_request_intercepts")
 _GENERATOR_FLAGS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
-_POOL_MODULES = {"threading", "queue", "concurrent", "asyncio", "anyio"}
 _CAPTURES = ("capture_propagation_context", "capture_traceparent")
 _WITH_PARENT = (*hooks.MARKS, *hooks.MANUAL_CALLS, *hooks.MANAGED_CALLS)
 
@@ -406,19 +405,7 @@ def _is_overlapped(scope: Scope) -> bool:
 def _who_is_inside(scope: _Turn) -> _Visit | None:
     """None if whoever pushed the scope has finished, and so has left it to others."""
     visit = scope.visit()
-    return None if visit is None or _has_finished(visit.runner) else visit
-
-
-def _has_finished(runner: Any) -> bool:
-    """A pool's thread hands its result on before it lets go of the job's context."""
-    if isinstance(runner, asyncio.Future):
-        return runner.done()
-    frame = sys._current_frames().get(runner)
-    if frame is None:
-        return False
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _POOL_MODULES:
-        frame = frame.f_back
-    return frame is None
+    return None if visit is None or (isinstance(visit.runner, asyncio.Future) and visit.runner.done()) else visit
 
 
 def _above(scope: Scope) -> Iterator[_Turn]:

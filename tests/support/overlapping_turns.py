@@ -290,7 +290,9 @@ async def streams_whose_steps_are_on_a_pool():
                 yield asyncio.run(is_blocked(f"forbidden{index}"))
 
     async def read(steps):
-        said = [await asyncio.to_thread(next, steps, None) for _ in range(4)]
+        # Each step's thread has ended, and so let go of its context, before the next step begins.
+        take_step = lambda context: in_a_thread(lambda: context.copy().run(next, steps, None))  # noqa: E731
+        said = [await asyncio.to_thread(take_step, contextvars.copy_context()) for _ in range(4)]
         return said[2]
 
     with agent():
