@@ -39,7 +39,8 @@ def test_its_spans_equal_an_endpoints(relay, receiver, hiding):
     for projection, collector in collectors.items():
         assert got["spans"][projection] == [*map(described, collector.spans)]
         assert len(collector.spans) == 3
-        assert ("CANARY" in json.dumps(got["spans"][projection])) == (not hiding)
+        has_content = projection != "gen_ai" or relay.version != "0.7.0"
+        assert ("CANARY" in json.dumps(got["spans"][projection])) == (has_content and not hiding)
     assert len(got["spans"]["declined"]) == 3 and "CANARY" not in json.dumps(got["spans"]["declined"])
     assert (got["deliveries"], got["target"]) == (["ok"], "InMemorySpanExporter")
 

@@ -508,7 +508,13 @@ def a_scope_that_an_intercept_opens():
 
 @play
 def attempts_of_an_intercept_that_overlap():
-    return call_through(lambda proceed: asyncio.gather(attempt("one", proceed), attempt("two", proceed)))
+    async def both(proceed):  # to the end, whatever one of them raises
+        return await asyncio.gather(attempt("one", proceed), attempt("two", proceed), return_exceptions=True)
+
+    async def checked(proceed):
+        return [each is True for each in await both(proceed)]
+
+    return call_through(checked)
 
 
 @play
