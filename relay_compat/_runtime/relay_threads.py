@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from relay_compat._deadline import Deadline
 
@@ -13,8 +14,14 @@ RUNTIME = b"tokio-r"  # runs every awaitable of Relay's, but other Rust extensio
 DISPATCHER = b"nemo-relay-subs"  # calls subscribers
 
 
+class _Thread(NamedTuple):
+    name: bytes
+    state: bytes
+    is_new: bool  # it has yet to use one tick of a processor
+
+
 def exist(name: bytes) -> bool:
-    return any(own.startswith(name) for own, _ in _names_and_states())
+    return any(each.name.startswith(name) for each in _threads())
 
 
 def is_dispatcher() -> bool:
@@ -27,7 +34,7 @@ def is_dispatcher() -> bool:
 
 def is_dispatching() -> bool:
     """Whether the dispatcher is at work, or waiting for a processor or a disk."""
-    return any(state in b"RD" and name.startswith(DISPATCHER) for name, state in _names_and_states())
+    return any(each.state in b"RD" and each.name.startswith(DISPATCHER) for each in _threads())
 
 
 def go_idle(timeout: float) -> bool:
@@ -55,11 +62,15 @@ def _a_thread_is_calling_back() -> bool:
 
 
 def _are_running() -> bool:
-    return any(state == b"R" and name.startswith((RUNTIME, DISPATCHER)) for name, state in _names_and_states())
+    """Waiting for a disk counts. So does any thread that has only just started, since it has no name of its own yet."""
+    return any(
+        each.state in b"RD" and (each.is_new or each.name.startswith((RUNTIME, DISPATCHER))) for each in _threads()
+    )
 
 
-def _names_and_states() -> Iterator[tuple[bytes, bytes]]:
+def _threads() -> Iterator[_Thread]:
     for thread in Path("/proc/self/task").glob("*"):
         with suppress(OSError):  # the thread has ended
             name, _, rest = (thread / "stat").read_bytes().partition(b"(")[2].rpartition(b") ")
-            yield name, rest[:1]
+            is_other = thread.name != str(threading.get_native_id())
+            yield _Thread(name, rest[:1], is_other and rest.split()[11:13] == [b"0", b"0"])
