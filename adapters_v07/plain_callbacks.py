@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import itertools
-import re
 from _queue import SimpleQueue
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
@@ -17,10 +16,10 @@ from relay_compat._runtime.calls import Callback
 from relay_compat._runtime.threads import is_on_a_loop
 from relay_compat._threads import Thread
 from relay_compat._written_for.api import Api
+from relay_compat._written_for.attempts import EXECUTION_INTERCEPT
 from relay_compat._written_for.wrapping import fitting, like, settled
 
 _MOST_THREADS = 256
-_EXECUTION_INTERCEPT = re.compile("register_(tool|llm|llm_stream)_execution")
 
 
 class _Pool:
@@ -53,7 +52,7 @@ def on_threads(below: Api, name: str) -> Callback:
     """Makes the step for a program for 0.6, whose plain functions may block, or run a loop of their own."""
     function = below[name]
     if "register" in name:
-        return fitting(function, handing_on if _EXECUTION_INTERCEPT.search(name) else _off_the_loop)
+        return fitting(function, handing_on if EXECUTION_INTERCEPT.search(name) else _off_the_loop)
 
     def execute(name: str, payload: Any, func: Callback, *more: Any, **options: Any) -> Any:
         start = partial(function, name, payload, _off_the_loop(func), *more, **options)
@@ -66,7 +65,7 @@ def on_threads(below: Api, name: str) -> Callback:
 def on_the_loop(below: Api, name: str) -> Callback:
     """Makes the step for a later program. A blocked function then holds up its own loop, not 0.6's few threads."""
     function = below[name]
-    if _EXECUTION_INTERCEPT.search(name):
+    if EXECUTION_INTERCEPT.search(name):
         return fitting(function, keeping_back)
     if "register" in name:
         return function  # type: ignore[no-any-return]  # 0.6 can't await middleware

@@ -13,7 +13,7 @@ from relay_compat._runtime import hooks
 from relay_compat._runtime.callbacks import is_async
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.api import Api
-from relay_compat._written_for.attempts import Attempt, arriving
+from relay_compat._written_for.attempts import EXECUTION_INTERCEPT, Attempt, arriving
 from relay_compat._written_for.wrapping import (
     TranslatedStream,
     Translation,
@@ -28,7 +28,6 @@ from relay_compat._written_for.wrapping import (
 _RELAYS_OWN = re.compile(
     "internal error|guardrail rejected|invalid argument|not found|already exists|scope stack empty"
 )
-_EXECUTION_INTERCEPT = re.compile("register_(tool|llm|llm_stream)_execution")
 # What `typed` calls outside the managed call, so that its errors have always arrived as themselves.
 _OUTER_CODECS = {"args_codec": "to_json", "result_codec": "from_json", "response_json_codec": "from_json"}
 
@@ -39,7 +38,7 @@ _OUTER_CODECS = {"args_codec": "to_json", "result_codec": "from_json", "response
 def as_runtime_errors(below: Api, name: str) -> Callback:
     """Makes the step for an older program."""
     function: Callback = below[name]
-    if _EXECUTION_INTERCEPT.search(name):
+    if EXECUTION_INTERCEPT.search(name):
         # What an intercept only lets through must reach a newer caller as itself.
         return fitting(function, lambda intercept: _translating(partial(_intercept, intercept, _wrapped), _cause))
     if "register" in name:
@@ -137,7 +136,7 @@ def as_themselves(below: Api, name: str) -> Callback:
     """Makes the step for a newer program."""
     _follow_calls()
     function = below[name]
-    if _EXECUTION_INTERCEPT.search(name):
+    if EXECUTION_INTERCEPT.search(name):
         return fitting(function, _in_its_call)
     if "register" in name:
         return fitting(function, lambda middleware: _translating(middleware, _note_in_current_call))

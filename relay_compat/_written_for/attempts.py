@@ -5,6 +5,7 @@ snapshot of the scope stack, so there an idle scope-local subscriber marks the s
 """
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -13,6 +14,8 @@ from typing import Any
 from relay_compat._registry import installed, installed_relay
 from relay_compat._runtime.calls import Callback
 from relay_compat._written_for.wrapping import call_with
+
+EXECUTION_INTERCEPT = re.compile("register_(tool|llm|llm_stream)_execution")  # in a registration's name
 
 _relay = installed_relay()
 _native = _relay._native  # past our hooks, which would copy a mark to other stacks
