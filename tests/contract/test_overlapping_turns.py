@@ -13,6 +13,8 @@ PLAYER = """
     if given["is_activated"]:
         relay_compat.activate({"version": 4})
     answer({"release": nemo_relay.__file__, "plays": {name: run(name) for name in PLAYS}})
+    if not given["is_activated"]:
+        os._exit(0)  # raw Relay may crash while the interpreter shuts down
 """
 TESTS = Path(__file__).parents[1]
 THREE_TURNS = {"agent": None, "after": "agent"} | {
